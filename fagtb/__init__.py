@@ -1,0 +1,49 @@
+"""Fair classifiers, and the figures that show whether they are fair."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fagtb.errors import FagtbError, FagtbWarning, InputError
+
+if TYPE_CHECKING:
+    from fagtb.boosting.classifier import FAGTBClassifier
+    from fagtb.linear.classifiers import DemographicParityClassifier, EqualOpportunityClassifier
+    from fagtb.linear.information_filter import InformationFilter
+    from fagtb.metrics.report import fairness_report
+    from fagtb.metrics.scorers import equal_opportunity_score, p_percent_score
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DemographicParityClassifier",
+    "EqualOpportunityClassifier",
+    "FAGTBClassifier",
+    "FagtbError",
+    "FagtbWarning",
+    "InformationFilter",
+    "InputError",
+    "equal_opportunity_score",
+    "fairness_report",
+    "p_percent_score",
+]
+
+# Imported on first use, so that the API process and `fagtb --help` do not pay for scikit-learn.
+_MODULES = {
+    "DemographicParityClassifier": "fagtb.linear.classifiers",
+    "EqualOpportunityClassifier": "fagtb.linear.classifiers",
+    "FAGTBClassifier": "fagtb.boosting.classifier",
+    "InformationFilter": "fagtb.linear.information_filter",
+    "equal_opportunity_score": "fagtb.metrics.scorers",
+    "fairness_report": "fagtb.metrics.report",
+    "p_percent_score": "fagtb.metrics.scorers",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'fagtb' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,39 @@
+"""The library's exceptions, and helpers for wording them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FagtbError(Exception):
+    """Base of every error that fagtb raises on purpose."""
+
+
+class InputError(FagtbError, ValueError):
+    """The caller's data or settings cannot be used; the message names the cause."""
+
+
+class LimitError(InputError):
+    """The input is past a stated limit."""
+
+
+class FagtbWarning(UserWarning):
+    """The work went on, but the caller should know something about its result."""
+
+
+def show(value: object, width: int = 60) -> str:
+    """Quote a user's value for a message, cut short so that the message stays readable."""
+    text = repr(value.item() if hasattr(value, "item") and hasattr(value, "dtype") else value)
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def show_all(values: Iterable[object], most: int = 10) -> str:
+    listed = list(values)
+    shown = ", ".join(show(value) for value in listed[:most])
+    return shown if len(listed) <= most else f"{shown} and {len(listed) - most} more"
+
+
+def unknown_column(name: object, available: Iterable[object], role: str = "column") -> InputError:
+    names = [str(column) for column in available]
+    close = get_close_matches(str(name)[:200], names, n=1)
+    hint = f"did you mean {show(close[0])}?" if close else f"the columns are {show_all(names, 30)}"
+    return InputError(f"{role} {show(name)} is not in the table; {hint}")

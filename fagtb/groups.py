@@ -1,0 +1,147 @@
+"""From raw sensitive values to groups and their intersections."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fagtb.errors import InputError, show
+from fagtb.values import value_key, value_text
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class SensitiveColumn:
+    """A column that defines groups: by its values, or by bins that are closed on the left."""
+
+    column: str
+    bins: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        finite = all(math.isfinite(edge) for edge in self.bins)
+        if not finite or any(low >= high for low, high in pairwise(self.bins)):
+            raise InputError(
+                f"the bins of {show(self.column)} must be finite and rising, got {list(self.bins)}"
+            )
+
+    @classmethod
+    def from_json(cls, entry: str | Mapping[str, Any]) -> "SensitiveColumn":
+        if isinstance(entry, str):
+            return cls(entry)
+        return cls(entry["column"], tuple(entry.get("bins") or ()))
+
+    def to_json(self) -> str | dict[str, Any]:
+        return {"column": self.column, "bins": list(self.bins)} if self.bins else self.column
+
+    @cached_property
+    def bin_names(self) -> tuple[str, ...]:
+        edges = [value_text(edge) for edge in self.bins]
+        inner = (f"[{low}, {high})" for low, high in pairwise(edges))
+        return (f"<{edges[0]}", *inner, f">={edges[-1]}") if edges else ()
+
+    def group_of(self, value: object, unknown_keys: Collection[str | None] = ()) -> str | None:
+        """The group of one value, or None. `unknown_keys` holds `value_key`s that mean unknown."""
+        text = value_text(value)
+        if text is None or text.casefold() in unknown_keys:
+            return None
+        if not self.bins or text in self.bin_names:
+            return text
+        try:
+            number = float(text)
+        except ValueError:
+            number = math.nan
+        if math.isnan(number):
+            raise InputError(
+                f"{show(self.column)} is grouped by bins, so it needs a number, got {show(value)}"
+            )
+        return self.bin_names[bisect_right(self.bins, number)]
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Each row's group. A row is `UNKNOWN` when any of its sensitive values is."""
+
+    columns: tuple[str, ...]
+    values: tuple[tuple[str, ...], ...]
+    codes: NDArray[np.int32]
+
+    def name(self, code: int) -> str:
+        pairs = zip(self.columns, self.values[code], strict=True)
+        return ", ".join(f"{column}={value}" for column, value in pairs)
+
+
+def encode_groups(
+    sensitive_features: Any,
+    *,
+    binned: Sequence[SensitiveColumn] = (),
+    unknown_values: Collection[object] = (),
+) -> Groups:
+    """Number the intersections of one or more columns.
+
+    Codes follow first appearance, so they do not depend on how the groups are spelt or typed.
+    """
+    import pandas as pd
+
+    frame = _as_frame(sensitive_features)
+    rules = {rule.column: rule for rule in binned}
+    unknown_keys = {value_key(value) for value in unknown_values}
+    known = np.ones(len(frame), dtype=bool)
+    encoded = []
+    for position, name in enumerate(frame.columns):
+        rule = rules.get(str(name), SensitiveColumn(str(name)))
+        column_codes, spellings = _encode_column(frame.iloc[:, position], rule, unknown_keys)
+        known &= column_codes != UNKNOWN
+        encoded.append((column_codes, spellings))
+
+    combined = np.zeros(np.count_nonzero(known), dtype=np.int64)
+    values: list[tuple[str, ...]] = [()]
+    for column_codes, spellings in encoded:
+        width = len(spellings)
+        combined, pairs = pd.factorize(combined * width + column_codes[known])
+        values = [(*values[pair // width], spellings[pair % width]) for pair in pairs]
+    codes = np.full(len(frame), UNKNOWN, dtype=np.int32)
+    codes[known] = combined
+    return Groups(tuple(str(name) for name in frame.columns), tuple(values), codes)
+
+
+def _as_frame(features: Any) -> Any:
+    import pandas as pd
+
+    if isinstance(features, pd.Series):
+        return features.to_frame("group" if features.name is None else features.name)
+    if isinstance(features, pd.DataFrame | Mapping):
+        frame = pd.DataFrame(features)
+    else:
+        # A list goes through `object`, since NumPy would turn NaN beside strings into "nan".
+        array = np.asarray(features, dtype=object if isinstance(features, list | tuple) else None)
+        if array.ndim not in (1, 2):
+            raise InputError("sensitive_features must be one column or a table of columns")
+        names = ["group"] if array.ndim == 1 else [f"group_{i}" for i in range(array.shape[1])]
+        frame = pd.DataFrame(array, columns=names)
+    if frame.shape[1] == 0:
+        raise InputError("sensitive_features has no columns")
+    return frame
+
+
+def _encode_column(
+    column: Any, rule: SensitiveColumn, unknown_keys: Collection[str | None]
+) -> tuple[NDArray[np.int32], list[str]]:
+    raw_codes, raw_values = column.factorize()
+    code_by_key: dict[str, int] = {}
+    spellings: list[str] = []
+    # The spare last entry serves pandas' code for a missing value, -1.
+    recode = np.full(len(raw_values) + 1, UNKNOWN, dtype=np.int32)
+    for raw_code, value in enumerate(raw_values):
+        group = rule.group_of(value, unknown_keys)
+        if group is not None:
+            recode[raw_code] = code_by_key.setdefault(group.casefold(), len(spellings))
+            if recode[raw_code] == len(spellings):
+                spellings.append(group)
+    return recode[raw_codes], spellings
