@@ -1,0 +1,1 @@
+"""Fair adversarial gradient tree boosting."""

@@ -1,0 +1,1 @@
+"""Contributions and principal reasons for a score."""

@@ -1,0 +1,1 @@
+"""ONNX graphs, their parity check and their runtime."""

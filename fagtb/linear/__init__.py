@@ -1,0 +1,1 @@
+"""The information filter and constrained logistic regression."""

@@ -1,0 +1,1 @@
+"""From counts to rates, disparities, intervals and sequential tests."""

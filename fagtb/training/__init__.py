@@ -1,0 +1,1 @@
+"""From a table and a job's settings to a checked, evaluated model."""
