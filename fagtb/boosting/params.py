@@ -1,0 +1,179 @@
+"""The classifier's parameters: validated here alone, for Python and for HTTP."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from fagtb.errors import InputError, show
+from fagtb.values import Label, value_text
+
+DEFAULT_MIN_RATIO = 0.9
+DEFAULT_MAX_GAP = 0.02
+
+Constraint = Literal["demographic_parity", "equalized_odds", "equal_opportunity"]
+Direction = Literal[-1, 0, 1]
+Weight = Annotated[float, Field(gt=0, le=1e6)]
+
+_FLAGS = ("line_search", "early_stopping", "pos_label")
+
+
+class BoostingParams(BaseModel):
+    """Parameters of the `fagtb` algorithm. Sizes left unset are chosen from the data."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    constraint: Constraint | None = Field(
+        default="demographic_parity", description="What to equalise; null for plain boosting."
+    )
+    min_ratio: float | None = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="The p-rule to reach on unseen rows; 0.9 when no goal and no weight is given.",
+    )
+    max_gap: float | None = Field(
+        default=None,
+        ge=0,
+        lt=1,
+        description="The largest FPR and FNR gap on unseen rows (FNR alone for equal "
+        "opportunity); 0.02 when no goal and no weight is given.",
+    )
+    adversary_weight: float | None = Field(
+        default=None,
+        ge=0,
+        le=1e6,
+        description="The paper's λ. Without a goal, training is Algorithm 2 and nothing is steered.",
+    )
+    adversary: Literal["mlp", "logistic"] = Field(
+        default="mlp", description="A small network (FAGTB-NN) or one unit (FAGTB-1-Unit)."
+    )
+    adversary_steps: int | None = Field(
+        default=None, ge=1, le=1000, description="Steps that the adversary takes each round."
+    )
+    adversary_learning_rate: float = Field(
+        default=0.01, gt=0, le=100, description="The adversary's step size, the paper's α."
+    )
+    adversary_warm_start: int | None = Field(
+        default=None,
+        ge=0,
+        le=10_000,
+        description="Rounds of plain boosting, on whose biased scores the adversary is first fitted.",
+    )
+    weak_learner: Literal["cart"] | None = Field(
+        default=None, description="null for LightGBM's trees, `cart` for scikit-learn's exact ones."
+    )
+    line_search: bool = Field(
+        default=False, description="Solve for γ each round instead of using the learning rate."
+    )
+    threshold: float | None = Field(
+        default=None, gt=0, lt=1, description="The cut-off on the score; 0.5 by default."
+    )
+    selection_rate: float | None = Field(
+        default=None, gt=0, lt=1, description="The share of rows to select; sets the cut-off."
+    )
+    sensitive_cols: list[str | int] | None = Field(
+        default=None, min_length=1, description="Columns to use as groups and never as inputs."
+    )
+    categorical_features: list[str | int] | None = Field(
+        default=None, description="Columns of numbers that are codes."
+    )
+    n_estimators: int | None = Field(
+        default=None, ge=1, le=10_000, description="Trees to grow; the most, with early stopping."
+    )
+    learning_rate: float | None = Field(
+        default=None, gt=0, le=100, description="The weight of each tree."
+    )
+    num_leaves: int | None = Field(
+        default=None, ge=2, le=4096, description="The most leaves in a tree."
+    )
+    max_depth: int | None = Field(
+        default=None, ge=-1, le=4096, description="The deepest a tree may be; -1 or 0 for no limit."
+    )
+    min_samples_leaf: int | None = Field(
+        default=None, ge=1, le=10**9, description="The fewest rows in a leaf."
+    )
+    early_stopping: bool | Literal["auto"] = Field(
+        default="auto",
+        description="Choose the number of trees on held-out rows; `auto` does unless "
+        "n_estimators is given.",
+    )
+    class_weight: Literal["balanced"] | dict[str, Weight] | None = Field(
+        default=None, description="`balanced`, or a weight for each label."
+    )
+    pos_label: Label | None = Field(
+        default=None, description="The label whose rate is compared; the greater one by default."
+    )
+    monotone_constraints: dict[str, Direction] | list[Direction] | None = Field(
+        default=None, description="1 (rising), -1 (falling) or 0, by column name or in order."
+    )
+    n_jobs: int | None = Field(
+        default=None, ge=-256, le=256, description="Threads that grow the trees; -1 for all cores."
+    )
+    random_state: int | None = Field(
+        default=None, ge=0, lt=2**32, description="The seed: one seed gives one model."
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _from_python(cls, value: Any, info: ValidationInfo) -> Any:
+        if hasattr(value, "tolist"):
+            value = value.tolist()
+        if isinstance(value, bool) and info.field_name not in _FLAGS:
+            raise ValueError("true and false are not allowed here")
+        if info.field_name == "class_weight" and isinstance(value, Mapping):
+            return {value_text(label): weight for label, weight in value.items()}
+        if info.field_name in ("sensitive_cols", "categorical_features"):
+            return [value] if isinstance(value, str | int) else value
+        return value
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        allowed = {
+            "min_ratio": self.constraint == "demographic_parity",
+            "max_gap": self.constraint in ("equalized_odds", "equal_opportunity"),
+            "adversary_weight": self.constraint is not None or self.adversary_weight == 0,
+        }
+        for name, applies in allowed.items():
+            if getattr(self, name) is not None and not applies:
+                raise ValueError(
+                    f"{name} does not apply to constraint={show(self.constraint)}: demographic "
+                    "parity takes min_ratio, and equalized odds and equal opportunity take max_gap"
+                )
+        if self.threshold is not None and self.selection_rate is not None:
+            raise ValueError("give threshold or selection_rate, not both")
+        if self.n_jobs == 0:
+            raise ValueError("n_jobs cannot be 0")
+        return self
+
+    @property
+    def goal(self) -> dict[str, Any] | None:
+        """What training steers to; None for plain boosting and for Algorithm 2."""
+        stated = self.min_ratio if self.max_gap is None else self.max_gap
+        if self.constraint is None or (stated is None and self.adversary_weight is not None):
+            return None
+        if self.constraint == "demographic_parity":
+            return {"metric": "p_rule", "min_ratio": stated or DEFAULT_MIN_RATIO}
+        metric = "fpr_fnr" if self.constraint == "equalized_odds" else "fnr"
+        return {"metric": metric, "max_gap": DEFAULT_MAX_GAP if stated is None else stated}
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate, raising an InputError that names each bad parameter."""
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            problems = (
+                (f"{problem['loc'][0]}={show(problem['input'])}: " if problem["loc"] else "")
+                + problem["msg"].removeprefix("Value error, ")
+                for problem in error.errors()
+            )
+            raise InputError("; ".join(problems)) from None
