@@ -1,0 +1,87 @@
+"""What a bias audit adds to a report: scoring rates, shortfalls and Fisher's test."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from fagtb.metrics.counts import Group, group_key
+from fagtb.metrics.disparities import highest_group, impact_ratios
+from fagtb.metrics.intervals import Floats
+from fagtb.metrics.rates import Json, rates
+
+
+def add_audit_figures(
+    report: Json,
+    median_score: float | None,
+    above_median: Iterable[tuple[Group | None, float]],
+    *,
+    scored_squares: Floats | None = None,
+) -> Json:
+    """A copy of `report` with the audit's figures.
+
+    `median_score` is over all rows, those of unknown group included, and `above_median` counts
+    each group's rows that score strictly above it; repeated groups are summed.
+    `scored_squares` sums each group's squared weights, where weights are not repeated rows.
+    """
+    groups = report["groups"]
+    places = {group_key(entry["group"].values()): place for place, entry in enumerate(groups)}
+    above = np.zeros(len(groups))
+    for group, count in above_median:
+        if group is not None and group_key(group) in places:
+            above[places[group_key(group)]] += count
+    scored = np.array([entry["scored"] for entry in groups], dtype=np.float64)
+    squares = scored if scored_squares is None else scored_squares
+    scoring = rates(above, scored, squares, "there are no scores")
+
+    compared = [place for place, entry in enumerate(groups) if not entry["excluded"]]
+    base = places.get(group_key(report["reference"].values())) if report["reference"] else None
+    scoring_base = base if report["reference_chosen"] else highest_group(scoring, compared)
+    figures = zip(
+        groups, scoring.estimates(), impact_ratios(scoring, compared, scoring_base), strict=True
+    )
+    return report | {
+        "median_score": median_score,
+        "groups": [
+            entry
+            | {"scoring_rate": rate, "scoring_impact_ratio": ratio}
+            | _against_reference(entry, None if base is None else groups[base])
+            for entry, rate, ratio in figures
+        ],
+    }
+
+
+def median(scores: Floats, weights: Floats) -> float | None:
+    """The middle score, or halfway between the middle two; NaN is no score."""
+    kept = ~np.isnan(scores) & (weights > 0)
+    if not kept.any():
+        return None
+    order = np.argsort(scores[kept])
+    ranked, reached = scores[kept][order], np.cumsum(weights[kept][order])
+    # The slack keeps fractional weights from missing an exact half by rounding.
+    halves = reached[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12])
+    below, above = ranked[np.searchsorted(reached, halves)]
+    return midpoint(float(below), float(above))
+
+
+def midpoint(below: float, above: float) -> float:
+    """The median from the two middle scores: no overflow, and never rounded up to `above`."""
+    middle = below / 2 + above / 2
+    return middle if below <= middle < above else below
+
+
+def _against_reference(entry: Json, base: Json | None) -> Json:
+    if base is None or any(side["excluded"] or not side["decided"] for side in (entry, base)):
+        return {"shortfall": None, "p_value": None}
+    if entry is base:
+        return {"shortfall": 0.0, "p_value": None}
+    from scipy.stats import fisher_exact
+
+    table = [[side["selected"], side["decided"] - side["selected"]] for side in (entry, base)]
+    (selected, rejected), (base_selected, base_rejected) = table
+    # Selections expected at the two groups' pooled rate, less those made.
+    shortfall = (base_selected * rejected - selected * base_rejected) / sum(map(sum, table))
+    countable = all(isinstance(count, int) and count < 2**31 for row in table for count in row)
+    return {
+        "shortfall": max(shortfall, 0.0),
+        "p_value": float(fisher_exact(table).pvalue) if countable else None,
+    }

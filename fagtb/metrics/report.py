@@ -1,0 +1,152 @@
+"""The fairness report: one engine behind training, the service and the command line."""
+
+from collections.abc import Collection, Iterable, Sequence
+from fractions import Fraction
+from typing import Any
+
+from fagtb.errors import InputError, show, show_all
+from fagtb.groups import Groups, encode_groups
+from fagtb.metrics.audit_figures import add_audit_figures, median
+from fagtb.metrics.counts import Cell, Tally, plain_count, sum_by_group
+from fagtb.metrics.disparities import DISPARITIES, highest_group, impact_ratios, judge
+from fagtb.metrics.options import Reference, ReportOptions, find_reference
+from fagtb.metrics.rates import Json, decision_rates, mean_scores, outcome_coverage, with_total
+from fagtb.metrics.rows import Rows, read_rows
+from fagtb.values import Label
+
+__all__ = ["ReportOptions", "fairness_report", "report_from_cells", "report_from_rows"]
+
+_DEFAULTS = ReportOptions()
+
+
+def fairness_report(
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    y_true: Any = None,
+    scores: Any = None,
+    sample_weight: Any = None,
+    pos_label: Label | None = None,
+    neg_labels: Collection[Label] | None = None,
+    min_ratio: float = _DEFAULTS.min_ratio,
+    max_gap: float = _DEFAULTS.max_gap,
+    max_score_gap: float | None = None,
+    reference: Reference | None = None,
+    min_share: float = _DEFAULTS.min_share,
+    audit: bool = False,
+) -> dict[str, Any]:
+    """Rates by group and the disparities between them, with intervals and verdicts.
+
+    Parameters
+    ----------
+    y_pred : one column of decisions, or None for a model that only scores.
+    sensitive_features : one column or several, whose intersections are the groups. A row with
+        a missing value is counted in `unknown_group`.
+    y_true : true outcomes, missing where they are not known.
+    scores : any finite numbers, missing where there is none.
+    sample_weight : whole numbers count as repeated rows. With other weights, intervals use the
+        effective number of rows.
+    pos_label : the decision whose rate is compared. Needed unless the labels are 1 and 0,
+        1 and -1, True and False, or yes and no.
+    neg_labels : the negative labels, where there is more than one.
+    min_ratio, max_gap : the thresholds for ratios and for gaps.
+    max_score_gap : the threshold for the mean score difference, in the score's own units.
+    reference : the group that impact ratios divide by; by default, the highest rate.
+    min_share : groups with less than this share of the rows are left out of comparisons.
+    audit : add the median score, scoring rates, shortfalls and Fisher's p-values.
+
+    Returns
+    -------
+    The JSON of the service's `/fairness`, as a dict. Each figure is `{"value", "low", "high"}`
+    with its 95% interval, or `{"value": None, "reason"}`.
+    """
+    options = ReportOptions(min_ratio, max_gap, reference, min_share, max_score_gap)
+    rows = read_rows(y_pred, y_true, scores, sample_weight, pos_label, neg_labels)
+    return report_from_rows(rows, encode_groups(sensitive_features), options, audit=audit)
+
+
+def report_from_rows(
+    rows: Rows, groups: Groups, options: ReportOptions = _DEFAULTS, *, audit: bool = False
+) -> Json:
+    tally = rows.tally(groups)
+    report = _report(tally, options, rows.positive_label, require_reference=True)
+    if not audit:
+        return report
+    middle = median(rows.scores, rows.weights)
+    is_above = rows.scores > (middle or 0.0)
+    above = sum_by_group(len(tally.groups), rows.numbered(groups)[1], is_above * rows.weights)
+    by_group = zip(tally.groups, above[:-1], strict=True)
+    return add_audit_figures(report, middle, by_group, scored_squares=tally.scored_squares[:-1])
+
+
+def report_from_cells(
+    cells: Iterable[Cell],
+    columns: Sequence[str],
+    options: ReportOptions = _DEFAULTS,
+    *,
+    positive_label: Label | None = None,
+    require_reference: bool = True,
+) -> Json:
+    """The report from counts; repeated cells are summed.
+
+    A `reference` that names none of the groups is an error. For one period of a series, pass
+    `require_reference=False`, and its impact ratios are undefined instead.
+    """
+    return _report(Tally.from_cells(cells, columns), options, positive_label, require_reference)
+
+
+def _report(
+    tally: Tally, options: ReportOptions, positive_label: Label | None, require_reference: bool
+) -> Json:
+    labels = [tally.label(place) for place in range(len(tally.groups))]
+    counts = with_total(tally.counts)
+    rows = counts.sum(axis=(1, 2)).tolist()
+    least_rows = Fraction(str(options.min_share)) * Fraction(sum(rows[:-1]))
+    excluded = [size < least_rows for size in rows[:-1]]
+    compared = [place for place, is_excluded in enumerate(excluded) if not is_excluded]
+
+    averages = decision_rates(tally) | {"mean_score": mean_scores(tally)}
+    selection = averages["selection_rate"]
+    if options.reference is None:
+        base = highest_group(selection, compared)
+    else:
+        base = find_reference(options.reference, tally.columns, tally.groups)
+        if base is None and labels and require_reference:
+            raise InputError(
+                f"reference {show(options.reference)} is not a group of {show_all(tally.columns)}; "
+                f"the groups are {show_all(','.join(group) for group in tally.groups)}"
+            )
+
+    sums = {
+        "rows": rows,
+        "decided": counts[:, :2].sum(axis=(1, 2)).tolist(),
+        "selected": counts[:, 1].sum(axis=1).tolist(),
+        "labeled": counts[:, :, :2].sum(axis=(1, 2)).tolist(),
+        "scored": with_total(tally.scored).tolist(),
+    }
+    figures = {name: average.estimates() for name, average in averages.items()}
+    figures["impact_ratio"] = impact_ratios(selection, compared, base)
+    figures["outcome_coverage"] = outcome_coverage(tally)
+    metrics = {
+        name: judge(disparity, averages[disparity.rate], compared, labels, options)
+        for name, disparity in DISPARITIES.items()
+    }
+    return {
+        "positive_label": positive_label,
+        "by": list(tally.columns),
+        **{name: plain_count(values[-1]) for name, values in sums.items()},
+        "unknown_group": plain_count(tally.counts[-1].sum()),
+        "outcome_coverage": figures["outcome_coverage"][-1],
+        "reference": None if base is None else labels[base],
+        "reference_chosen": options.reference is not None,
+        "groups": [
+            {
+                "group": label,
+                **{name: plain_count(values[place]) for name, values in sums.items()},
+                "excluded": excluded[place],
+                **{name: values[place] for name, values in figures.items()},
+            }
+            for place, label in enumerate(labels)
+        ],
+        "metrics": metrics | {"accuracy": figures["accuracy"][-1]},
+    }

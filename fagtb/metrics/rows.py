@@ -1,0 +1,180 @@
+"""From a caller's arrays to checked rows, and from rows to counts."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fagtb.errors import InputError, show, show_all
+from fagtb.groups import Groups
+from fagtb.metrics.counts import Group, Tally, count_cells, number_groups, sum_by_group
+from fagtb.metrics.intervals import Floats
+from fagtb.values import Label, value_key
+
+Codes = NDArray[np.int8]
+
+_USUAL_LABELS = (("1", "0"), ("1", "-1"), ("yes", "no"), ("y", "n"))
+_WEIGHT_RANGE = (1e-30, 1e30)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Decisions and outcomes as 1, 0 or -1 (none), and scores with NaN for none."""
+
+    decisions: Codes
+    outcomes: Codes
+    scores: Floats
+    weights: Floats
+    positive_label: Label | None
+
+    def numbered(self, groups: Groups) -> tuple[tuple[Group, ...], NDArray[np.intp]]:
+        """The groups that have weight, in reading order, and each row's place among them."""
+        _check_length("sensitive_features", len(groups.codes), len(self.weights))
+        weights = sum_by_group(len(groups.values), groups.codes.astype(np.intp), self.weights)
+        listed = zip([*groups.values, None], weights, strict=True)
+        ordered, places = number_groups([g if kept else None for g, kept in listed], groups.columns)
+        return ordered, places[groups.codes]
+
+    def tally(self, groups: Groups) -> Tally:
+        ordered, codes = self.numbered(groups)
+        weights, has_score = self.weights, ~np.isnan(self.scores)
+        # Whole weights stand for repeated rows. Others say nothing about how many rows there are.
+        squares = weights if np.all(weights == np.floor(weights)) else weights * weights
+        scores = np.where(has_score & (weights > 0), self.scores, 0.0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = (has_score * weights, has_score * squares, scores * weights, scores**2 * weights)
+        return Tally(
+            groups.columns,
+            ordered,
+            count_cells(len(ordered), codes, self.decisions, self.outcomes, weights),
+            count_cells(len(ordered), codes, self.decisions, self.outcomes, squares),
+            *(sum_by_group(len(ordered), codes, values) for values in sums),
+        )
+
+
+def read_rows(
+    y_pred: Any,
+    y_true: Any = None,
+    scores: Any = None,
+    sample_weight: Any = None,
+    pos_label: Label | None = None,
+    neg_labels: Collection[Label] | None = None,
+) -> Rows:
+    if y_pred is None and scores is None:
+        raise InputError("give y_pred, scores or both")
+    size = len(_column(scores, "scores") if y_pred is None else _column(y_pred, "y_pred"))
+    columns = {
+        name: _column(values, name, size).factorize()
+        for name, values in (("y_pred", y_pred), ("y_true", y_true))
+        if values is not None
+    }
+    seen = {name: list(values) for name, (_, values) in columns.items()}
+    positive, negatives = _settle_labels(seen, pos_label, neg_labels)
+    none = np.full(size, -1, dtype=np.int8)
+    decisions, outcomes = (
+        label_codes(seen[name], positive, negatives, name)[columns[name][0]]
+        if name in columns
+        else none
+        for name in ("y_pred", "y_true")
+    )
+    return Rows(
+        decisions,
+        outcomes,
+        np.full(size, np.nan) if scores is None else read_numbers(scores, "scores", size),
+        np.ones(size) if sample_weight is None else _read_weights(sample_weight, size),
+        positive,
+    )
+
+
+def label_key(value: object) -> str | None:
+    """What a label is compared by. `scores > 0.5` beside 0/1 outcomes is too common to refuse."""
+    key = value_key(value)
+    return {"true": "1", "false": "0"}.get(key or "", key)
+
+
+def label_codes(
+    values: Sequence[object], positive: Label | None, negatives: Collection[object], where: str
+) -> Codes:
+    """1, 0 or -1 for each value, then a spare -1 that serves pandas' code for a missing one."""
+    codes = {label_key(label): 0 for label in negatives} | {label_key(positive): 1, None: -1}
+    for value in values:
+        if label_key(value) not in codes:
+            expected = show_all([positive, *negatives])
+            raise InputError(f"{where}: {show(value)} is not a label; expected one of {expected}")
+    return np.array([*(codes[label_key(value)] for value in values), -1], dtype=np.int8)
+
+
+def read_numbers(values: Any, name: str, size: int) -> Floats:
+    """Finite numbers, with NaN for a missing one."""
+    column = _column(values, name, size)
+    try:
+        numbers: Floats = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must hold numbers: {error}") from None
+    if np.isinf(numbers).any():
+        raise InputError(f"{name} must be finite; position {np.isinf(numbers).argmax()} is not")
+    return numbers
+
+
+def _read_weights(values: Any, size: int) -> Floats:
+    weights = read_numbers(values, "sample_weight", size)
+    least, most = _WEIGHT_RANGE
+    wrong = ~((weights >= 0) & (weights <= most))
+    if wrong.any():
+        raise InputError(
+            f"sample_weight must be from 0 to {most:g}; "
+            f"position {wrong.argmax()} holds {show(weights[wrong.argmax()])}"
+        )
+    return np.where(weights < least, 0.0, weights)
+
+
+def _column(values: Any, name: str, size: int | None = None) -> Any:
+    import pandas as pd
+
+    if not isinstance(values, pd.Series | pd.Categorical):
+        # A list goes through `object`, since NumPy would turn NaN beside strings into "nan".
+        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        if values.ndim != 1 and values.shape[1:] != (1,):
+            raise InputError(f"{name} must be one column, got an array of shape {values.shape}")
+        values = values.ravel()
+    if size is not None:
+        _check_length(name, len(values), size)
+    return pd.Series(values, copy=False)
+
+
+def _check_length(name: str, length: int, size: int) -> None:
+    if length != size:
+        raise InputError(f"{name} has {length:,} rows, but there are {size:,} predictions")
+
+
+def _settle_labels(
+    seen: dict[str, list[Any]], positive: Any, negatives: Collection[Label] | None
+) -> tuple[Label | None, Collection[object]]:
+    """The positive label in the data's own spelling, and the labels that count as negative."""
+    labels: dict[str | None, Any] = {}
+    for values in seen.values():
+        for value in values:
+            labels.setdefault(label_key(value), value)
+    labels.pop(None, None)
+    if positive is None and labels:
+        usual = next((pair for pair in _USUAL_LABELS if set(labels) <= set(pair)), None)
+        if usual is None and len(labels) <= 2:
+            raise InputError(f"pass pos_label to say which of {show_all(labels.values())} counts")
+        positive = usual and (1 if usual[0] == "1" else usual[0])
+    key = label_key(positive)
+    others = [value for other, value in labels.items() if other != key]
+    if negatives is None and len(others) > 1:
+        if len(labels) == 2:
+            raise InputError(f"pos_label {show(positive)} is not one of {show_all(others)}")
+        raise InputError(
+            f"{' and '.join(seen)} must hold two labels, got {show_all(labels.values())}; "
+            "pass scores as scores=, or list several negative labels in neg_labels"
+        )
+    if negatives is not None and labels and (key is None or key in map(label_key, negatives)):
+        raise InputError(f"pos_label must be given and not in neg_labels, got {show(positive)}")
+    spelt = labels.get(key, positive)
+    spelt = spelt.item() if isinstance(spelt, np.generic) else spelt
+    plain = spelt if spelt is None or isinstance(spelt, Label) else str(spelt)
+    return plain, others if negatives is None else negatives

@@ -1,0 +1,72 @@
+"""Figures and verdicts in plain words, the same wherever they are shown."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from fagtb.metrics.counts import group_name
+
+TITLES = {
+    "selection_rate": "selection rate",
+    "impact_ratio": "impact ratio",
+    "tpr": "true positive rate",
+    "fpr": "false positive rate",
+    "fnr": "false negative rate",
+    "precision": "precision",
+    "accuracy": "accuracy",
+    "mean_score": "mean score",
+    "scoring_rate": "scoring rate",
+    "scoring_impact_ratio": "scoring impact ratio",
+    "p_rule": "p-rule",
+    "demographic_parity_difference": "selection rate gap",
+    "fpr_difference": "false positive rate gap",
+    "fnr_difference": "false negative rate gap",
+    "equal_opportunity": "equal opportunity",
+    "mean_score_difference": "mean score gap",
+}
+
+_RATIOS = {"p_rule", "equal_opportunity", "impact_ratio", "scoring_impact_ratio"}
+
+
+def formatter(figure: str) -> Callable[[float], str]:
+    """How a figure's numbers are written: a ratio, a score in its own units, or a percentage."""
+    if figure in _RATIOS:
+        return "{:.3f}".format
+    if figure.startswith("mean_score"):
+        return lambda score: f"{score:,.0f}" if 1e4 <= abs(score) < 1e12 else f"{score:.4g}"
+    return "{:.1%}".format
+
+
+def summarise(
+    rate: str, is_ratio: bool, metric: Mapping[str, Any], ends: tuple[float, float]
+) -> str:
+    """What was measured, then what the evidence says about the threshold."""
+    write, threshold = formatter(rate), metric["threshold"]
+    lowest, highest = group_name(metric["lowest"]), group_name(metric["highest"])
+    if is_ratio:
+        size = f"a ratio of {metric['value']:.3f}"
+        limit, good, bad = f"the minimum of {threshold:g}", "above", "below"
+    elif rate == "mean_score":
+        size = f"a gap of {write(metric['value'])}"
+        limit, good, bad = f"the limit of {write(threshold)}", "within", "beyond"
+    else:
+        size = f"a gap of {100 * metric['value']:.1f} points"
+        limit, good, bad = f"the limit of {100 * threshold:g} points", "within", "beyond"
+
+    if metric["verdict"] == "breach":
+        finding = f"That is clearly {bad} {limit}."
+    elif metric["verdict"] == "within":
+        finding = f"Every pair of groups is clearly {good} {limit}."
+    elif metric["left_out"]:
+        others = len(metric["left_out"]) - 1
+        who = group_name(metric["left_out"][0]) + (f" and {others} more" if others else "")
+        finding = f"The rate is undefined for {who}, so not every pair can be checked."
+    else:
+        finding = f"There are too few rows to tell whether the true figure is {good} {limit}."
+    return (
+        f"The {TITLES[rate]} is {write(ends[0])} for {lowest} and {write(ends[1])} for {highest}, "
+        f"{size}. {finding}"
+    )
+
+
+def summarise_undefined(rate: str, is_ratio: bool, reason: str) -> str:
+    return f"There is no {'ratio of' if is_ratio else 'gap between'} {TITLES[rate]}s: {reason}."
