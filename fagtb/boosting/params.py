@@ -51,7 +51,7 @@ class BoostingParams(BaseModel):
         default=None,
         ge=0,
         le=1e6,
-        description="The paper's λ. Without a goal, training is Algorithm 2 and nothing is steered.",
+        description="The paper's λ. Without a goal, training is Algorithm 2: nothing is steered.",
     )
     adversary: Literal["mlp", "logistic"] = Field(
         default="mlp", description="A small network (FAGTB-NN) or one unit (FAGTB-1-Unit)."
@@ -59,14 +59,14 @@ class BoostingParams(BaseModel):
     adversary_steps: int | None = Field(
         default=None, ge=1, le=1000, description="Steps that the adversary takes each round."
     )
-    adversary_learning_rate: float = Field(
-        default=0.01, gt=0, le=100, description="The adversary's step size, the paper's α."
+    adversary_learning_rate: float | None = Field(
+        default=None, gt=0, le=100, description="The adversary's step size, the paper's α."
     )
     adversary_warm_start: int | None = Field(
         default=None,
         ge=0,
         le=10_000,
-        description="Rounds of plain boosting, on whose biased scores the adversary is first fitted.",
+        description="Plain rounds, on whose biased scores the adversary is first fitted.",
     )
     weak_learner: Literal["cart"] | None = Field(
         default=None, description="null for LightGBM's trees, `cart` for scikit-learn's exact ones."

@@ -1,0 +1,135 @@
+"""One growing model and its running scores: all the work that is done row by row."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+
+from fagtb.boosting.ensemble import Ensemble
+from fagtb.boosting.grid import BINS, BINS_PER_UNIT, ScoreGrid, Table
+from fagtb.boosting.inputs import TrainingData
+from fagtb.boosting.plan import Plan
+from fagtb.boosting.regressors import RegressorSum
+
+# Rows are taken in blocks whose temporaries stay in the processor's cache.
+_BLOCK_ROWS = 32_768
+_LARGEST_LOG_ODDS = 30
+_LARGEST_SEARCHED_MOVE = 4.0
+
+
+class Learner(Protocol):
+    def grow(
+        self, gradients: NDArray[np.float32], hessians: NDArray[np.float32], out: NDArray[Any]
+    ) -> None:
+        """Fit -gradients / hessians, weighted by the hessians; write every row's output."""
+
+    def finish(self, base_score: float, gammas: Sequence[float]) -> Ensemble | RegressorSum:
+        """The fitted model."""
+
+
+class Workspace:
+    """Arrays that the models of one fit share."""
+
+    def __init__(self, data: TrainingData, plan: Plan, grid: ScoreGrid) -> None:
+        rows = len(data.labels)
+        self.data, self.plan, self.grid = data, plan, grid
+        self.weights = data.weights
+        if data.weights is not None and plan.goal is not None:
+            self.weights = data.weights / data.weights.mean()
+        totals = np.bincount(data.labels, data.weights) * data.class_weights
+        self.base_score = float(np.log(totals[1] / totals[0]))
+        # Plain boosting repeats LightGBM's own arithmetic; a binned penalty is coarser than float32.
+        self.dtype = np.float64 if plan.goal is None and plan.adversary is None else np.float32
+        self.table_starts = data.cells.astype(np.int32) * BINS
+        self.gradients = np.empty(rows, dtype=np.float32)
+        self.hessians = np.empty(rows, dtype=np.float32)
+        self.outputs = np.empty(rows, dtype=self.dtype)
+        self.blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
+
+    def table_indices(self, scores: NDArray[Any], rows: Any) -> NDArray[np.intp]:
+        indices = self.grid.positions(scores).astype(np.intp)
+        indices += self.table_starts[rows]
+        return indices
+
+    def histogram(self, scores: NDArray[Any], rows: Any) -> Table:
+        """Weights by group, label and bin, given the scores of `rows`."""
+        weights = None if self.weights is None else self.weights[rows]
+        size = (self.data.n_groups + 1) * 2 * BINS
+        counts = np.bincount(self.table_indices(scores, rows), weights, size)
+        return counts.astype(np.float64).reshape(-1, 2, BINS)
+
+
+class GrowingModel:
+    """Rows that it holds out keep their place in the data, with no gradient and no weight."""
+
+    def __init__(self, space: Workspace, learner: Learner, held_out: NDArray[np.intp]) -> None:
+        self._space = space
+        self._learner = learner
+        self.held_out = held_out
+        self.scores = np.full(len(space.outputs), space.base_score, dtype=space.dtype)
+        self.gammas: list[float] = []
+
+    def add_tree(self, penalty_slopes: Table | None, gamma: float) -> None:
+        space = self._space
+        slopes = None if penalty_slopes is None else penalty_slopes.astype(np.float32).ravel()
+        for block in space.blocks:
+            self._write_derivatives(block, slopes)
+        space.gradients[self.held_out] = space.hessians[self.held_out] = 0
+        self._learner.grow(space.gradients, space.hessians, out=space.outputs)
+        if space.plan.line_search:
+            gamma = self._search_gamma(penalty_slopes)
+        space.outputs *= gamma
+        self.scores += space.outputs
+        self.gammas.append(gamma)
+
+    def finish(self) -> Ensemble | RegressorSum:
+        return self._learner.finish(self._space.base_score, self.gammas)
+
+    def _write_derivatives(self, block: slice, slopes: NDArray[np.float32] | None) -> None:
+        space, scores = self._space, self.scores[block]
+        labels = space.data.labels[block]
+        odds_against = np.exp(-scores.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
+        probabilities = 1 / (1 + odds_against)
+        gradients = probabilities - labels
+        hessians = odds_against * probabilities**2 if space.plan.newton else np.ones_like(scores)
+        if (space.data.class_weights != 1).any():
+            class_weights = space.data.class_weights.take(labels)
+            gradients *= class_weights
+            if space.plan.newton:
+                hessians *= class_weights
+        if slopes is not None:
+            gradients += slopes.take(space.table_indices(scores, block), mode="clip")
+        if space.weights is not None:
+            gradients *= space.weights[block]
+            hessians *= space.weights[block]
+        space.gradients[block], space.hessians[block] = gradients, hessians
+
+    def _search_gamma(self, penalty_slopes: Table | None) -> float:
+        """The γ ≥ 0 that minimises the prediction loss plus the penalty on the fitted rows."""
+        space, labels = self._space, self._space.data.labels
+        weights = np.ones(len(labels)) if space.weights is None else space.weights.copy()
+        weights[self.held_out] = 0
+        label_weights = weights * space.data.class_weights.take(labels)
+        outputs, signs = space.outputs.astype(np.float64), np.where(labels, -1.0, 1.0)
+        largest = np.abs(outputs).max()
+        if largest < 1e-12:
+            return 0.0
+        slopes = np.zeros(1) if penalty_slopes is None else penalty_slopes / BINS_PER_UNIT
+        at_lower_edges = slopes.cumsum(axis=-1) - slopes
+
+        def objective(gamma: float) -> float:
+            scores = self.scores + gamma * outputs
+            loss = label_weights @ np.logaddexp(0, signs * scores)
+            if penalty_slopes is not None:
+                indices = space.table_indices(scores, slice(None))
+                into_bin = space.grid.positions(scores) % 1
+                loss += weights @ (at_lower_edges.take(indices) + into_bin * slopes.take(indices))
+            return float(loss)
+
+        # The penalty is not convex and a pure leaf has no minimum, so the search is bounded.
+        limit = _LARGEST_SEARCHED_MOVE / largest
+        options = {"xatol": 1e-4 * limit}
+        best = minimize_scalar(objective, bounds=(0, limit), method="bounded", options=options)
+        return float(best.x) if best.fun < objective(0) else 0.0

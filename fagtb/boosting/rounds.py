@@ -1,0 +1,175 @@
+"""The round loop: the paper's Algorithm 2, with steering and early stopping around it."""
+
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logit
+
+from fagtb.boosting.ensemble import Ensemble
+from fagtb.boosting.grid import BINS_PER_UNIT, ScoreGrid, Table
+from fagtb.boosting.growth import GrowingModel, Learner, Workspace
+from fagtb.boosting.history import summarise
+from fagtb.boosting.inputs import TrainingData
+from fagtb.boosting.plan import Plan
+from fagtb.boosting.regressors import RegressorLearner, RegressorSum, make_regressor
+from fagtb.boosting.steering import Steering
+
+if TYPE_CHECKING:
+    from fagtb.boosting.adversary import Adversary
+
+WARM_START_STEPS = 200
+_SMALLEST_GAIN = 1e-4
+_NO_ROWS = np.empty(0, dtype=np.intp)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Ensemble | RegressorSum
+    training_scores: NDArray[Any]
+    history: dict[str, list[Any]]
+
+
+def boost(
+    data: TrainingData,
+    plan: Plan,
+    weak_learner: Any,
+    seed: int,
+    progress: Callable[[float], object] | None,
+) -> Fitted:
+    grid = ScoreGrid(logit(plan.threshold))
+    held_out = _choose_held_out(data, plan, seed)
+    row_sets = [*held_out, _NO_ROWS] if plan.refit else held_out
+    learners = _make_learners(data, plan, weak_learner, len(row_sets), seed)
+    space = Workspace(data, plan, grid)
+    models = [GrowingModel(space, *pair) for pair in zip(learners, row_sets, strict=True)]
+    watch = _Watch(space, models)
+
+    with ExitStack() as stack:
+        adversary = None
+        if plan.adversary is not None:
+            from fagtb.boosting.adversary import Adversary, torch_settings
+
+            stack.enter_context(torch_settings())
+            adversary = Adversary(plan.adversary, data.n_groups, grid, seed)
+        penalty = _Penalty(space, watch.rows, adversary)
+        for done in range(plan.rounds):
+            slopes = penalty.slopes(done, watch, (models[-1].gammas or [plan.learning_rate])[-1])
+            if watch.has_stalled(slopes) and penalty.settled:
+                break
+            for model in models:
+                model.add_tree(slopes, plan.learning_rate)
+            watch.record()
+            if progress is not None:
+                progress((done + 1) / plan.rounds)
+    return Fitted(models[-1].finish(), models[-1].scores, watch.history())
+
+
+def _choose_held_out(data: TrainingData, plan: Plan, seed: int) -> list[NDArray[np.intp]]:
+    """Folds with equal shares of every group and label."""
+    if not plan.held_out_folds:
+        return []
+    shuffled = np.random.default_rng(seed).permutation(len(data.cells))
+    dealt = shuffled[np.argsort(data.cells[shuffled], kind="stable")]
+    return [np.sort(dealt[fold :: plan.folds]) for fold in range(plan.held_out_folds)]
+
+
+def _make_learners(
+    data: TrainingData, plan: Plan, weak_learner: Any, count: int, seed: int
+) -> list[Learner]:
+    if weak_learner is None:
+        from fagtb.boosting.lightgbm_trees import lightgbm_learners
+
+        return list(lightgbm_learners(data, plan.trees, count, seed))
+    regressor = make_regressor(weak_learner, data, plan.trees)
+    return [RegressorLearner(regressor, data.matrix, plan.newton, seed) for _ in range(count)]
+
+
+class _Watch:
+    """Follows the scores of held-out rows, or of the training rows when none are held out."""
+
+    def __init__(self, space: Workspace, models: list[GrowingModel]) -> None:
+        self._space = space
+        self._parts: list[tuple[GrowingModel, Any]] = [
+            (model, model.held_out) for model in models if len(model.held_out)
+        ] or [(models[0], np.arange(len(space.outputs)))]
+        self.rows = np.concatenate([rows for _, rows in self._parts])
+        self._recent: deque[Table] = deque(maxlen=(space.plan.patience or 0) + 1)
+        self._selected: list[NDArray[np.float64]] = []
+        self._losses: list[float] = []
+        self._look()
+
+    def _look(self) -> None:
+        plan, grid = self._space.plan, self._space.grid
+        scores = np.concatenate([model.scores[rows] for model, rows in self._parts])
+        self.histogram = self._space.histogram(scores, self.rows)
+        self.cut_off = float(logit(plan.threshold))
+        if plan.selection_rate is not None:
+            self.cut_off = grid.cut_off_selecting(self.histogram, plan.selection_rate)
+        self._recent.append(self.histogram)
+
+    def record(self) -> None:
+        self._look()
+        grid, by_label = self._space.grid, self.histogram.sum(axis=0)
+        self._selected.append(self.histogram @ grid.share_above(self.cut_off))
+        self._losses.append(np.vdot(by_label, grid.log_losses) / by_label.sum())
+
+    def has_stalled(self, penalty_slopes: Table | None) -> bool:
+        """Whether the last `patience` rounds did nothing for the loss plus today's penalty.
+
+        Log-loss alone would favour the unfair rounds.
+        """
+        patience = self._space.plan.patience
+        if patience is None or len(self._recent) <= patience:
+            return False
+        label_losses = self._space.grid.log_losses * self._space.data.class_weights[:, None]
+        change = self._recent[0] - self.histogram
+        gain = (change * label_losses).sum()
+        if penalty_slopes is not None:
+            penalties = (penalty_slopes.cumsum(axis=2) - penalty_slopes / 2) / BINS_PER_UNIT
+            gain += np.vdot(change, penalties)
+        return bool(gain < _SMALLEST_GAIN * (self.histogram * label_losses).sum())
+
+    def history(self) -> dict[str, list[Any]]:
+        return summarise(self._selected, self.histogram.sum(axis=2), self._losses)
+
+
+class _Penalty:
+    """What fairness adds to each row's loss: the multipliers' term less λ times the adversary's."""
+
+    def __init__(
+        self, space: Workspace, watched: NDArray[np.intp], adversary: "Adversary | None"
+    ) -> None:
+        self._plan = space.plan
+        self._adversary = adversary
+        self._steering = None
+        if space.plan.goal is not None:
+            squares = None if space.weights is None else space.weights**2
+            self._steering = Steering(
+                space.plan.goal,
+                space.grid,
+                space.data.cell_sums(space.weights, watched),
+                space.data.cell_sums(squares, watched),
+                space.data.class_weights,
+            )
+
+    @property
+    def settled(self) -> bool:
+        return self._steering is None or self._steering.settled
+
+    def slopes(self, rounds_done: int, watch: _Watch, step: float) -> Table | None:
+        slopes = None
+        if self._steering is not None:
+            slopes = self._steering.penalty_slopes(watch.histogram, watch.cut_off, max(step, 1e-3))
+        plan = self._plan.adversary
+        if self._adversary is None or plan is None or rounds_done < plan.warm_start:
+            return slopes
+        if rounds_done:
+            first = rounds_done == plan.warm_start
+            self._adversary.train(watch.histogram, WARM_START_STEPS if first else plan.steps)
+        adversarial = -plan.weight * self._adversary.loss_slopes()
+        return adversarial if slopes is None else slopes + adversarial
