@@ -68,7 +68,7 @@ def make_plan(params: BoostingParams, data: TrainingData) -> Plan:
         if params.early_stopping == "auto"
         else params.early_stopping
     )
-    learning_rate = params.learning_rate or (1.0 if algorithm_2 else 0.1)
+    learning_rate = params.learning_rate or (0.5 if algorithm_2 else 0.1)
     rounds = params.n_estimators or (1000 if stops_early else 200)
 
     if not can_hold_out or not (steered or stops_early):
@@ -108,7 +108,7 @@ def _plan_adversary(params: BoostingParams, rounds: int, steered: bool) -> Adver
         weight=params.adversary_weight or 0.1,
         steps=params.adversary_steps or (5 if persistent else 1),
         learning_rate=params.adversary_learning_rate
-        or (0.01 if params.adversary == "mlp" else 0.1),
+        or (0.01 if params.adversary == "mlp" else 0.05),
         warm_start=warm_start,
         bins_merged=8 if steered else 1,
     )
