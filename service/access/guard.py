@@ -1,0 +1,134 @@
+"""Who a request comes from, and what they may do."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Annotated, Any, get_args
+from urllib.parse import urlsplit
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPBearer
+
+from fagtb.errors import InputError, show
+from service.access.schemas import Scope
+from service.access.store import digest, keys_by_digest
+from service.platform.context import Platform
+from service.platform.errors import Forbidden, Unauthorized
+from service.platform.settings import is_loopback
+
+ALL_SCOPES: frozenset[Scope] = frozenset(get_args(Scope))
+
+
+@dataclass(frozen=True)
+class Caller:
+    actor: str
+    scopes: frozenset[Scope]
+
+    def require(self, *any_of: Scope) -> None:
+        if "admin" not in self.scopes and self.scopes.isdisjoint(any_of):
+            raise Forbidden(f"this route needs a key with the scope {' or '.join(any_of)}")
+
+
+_ANYONE = Caller("anonymous", ALL_SCOPES)
+
+
+class Guard:
+    """The service is open until its first key exists; revoking every key does not reopen it."""
+
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._revision = -1
+        self._reloading = asyncio.Lock()
+        self._callers = self._load()
+
+    def check_address(self) -> None:
+        settings = self._platform.settings
+        if not (self._callers or is_loopback(settings.host) or settings.allow_unauthenticated):
+            raise InputError(
+                f"refusing to listen on {settings.host} with no API key. Run `fagtb keys create`, "
+                "set FAGTB_ADMIN_KEY, or pass --allow-unauthenticated"
+            )
+
+    @property
+    def is_open(self) -> bool:
+        return not self._callers
+
+    async def catch_up(self, revision: int) -> None:
+        async with self._reloading:
+            if revision > self._revision:
+                self._callers = await asyncio.to_thread(self._load)
+                self._revision = revision
+
+    async def identify(self, headers: Mapping[bytes, bytes], revision: int) -> Caller:
+        if revision > self._revision:
+            await self.catch_up(revision)
+        if not self._callers:
+            self.check_site(headers)
+            return _ANYONE
+        scheme, _, secret = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Unauthorized("send an API key as `Authorization: Bearer KEY`")
+        caller = self._callers.get(digest(secret.strip()))
+        if caller is None:
+            raise Unauthorized("the API key is unknown or has been revoked")
+        return caller
+
+    def _load(self) -> dict[str, Caller | None]:
+        callers = {
+            hashed: None
+            if key.revoked_at
+            else Caller(f"{key.name} ({key.id})", frozenset(key.scopes))
+            for hashed, key in keys_by_digest(self._platform.database).items()
+        }
+        if admin_key := self._platform.settings.admin_key:
+            callers[digest(admin_key.get_secret_value())] = Caller("FAGTB_ADMIN_KEY", ALL_SCOPES)
+        return callers
+
+    def check_site(self, headers: Mapping[bytes, bytes]) -> None:
+        """Without keys, any web page that the operator visits could otherwise drive the service."""
+        if self._callers:
+            return
+        host = headers.get(b"host", b"localhost").decode("latin-1")
+        if not self._platform.settings.allow_unauthenticated and not _names_loopback(host):
+            raise Forbidden(
+                f"Host: with no API key only localhost is served, got {show(host)}",
+                kind="foreign-host",
+            )
+        origin = headers.get(b"origin", b"").decode("latin-1")
+        if origin and origin.partition("://")[2].lower() != host.lower():
+            raise Forbidden(
+                f"Origin: with no API key other sites are refused, got {show(origin)}",
+                kind="foreign-origin",
+            )
+
+
+@lru_cache(maxsize=64)
+def _names_loopback(host: str) -> bool:
+    try:
+        return "@" not in host and is_loopback(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        return False
+
+
+def caller_of(request: Request) -> Caller:
+    caller: Caller = request.scope["caller"]
+    return caller
+
+
+def requires(*any_of: Scope) -> Any:
+    """A route's dependency: the caller needs one of these scopes. `admin` has them all."""
+
+    async def check(request: Request, _: Annotated[object, Depends(_BEARER)]) -> None:
+        caller_of(request).require(*any_of)
+
+    return Depends(check)
+
+
+async def _actor(request: Request) -> str:
+    return caller_of(request).actor
+
+
+# The gateway has already checked the key; this puts the scheme in the OpenAPI document.
+_BEARER = HTTPBearer(auto_error=False, scheme_name="ApiKey")
+Actor = Annotated[str, Depends(_actor)]

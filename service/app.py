@@ -1,0 +1,92 @@
+"""The FastAPI application."""
+
+import gc
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from fagtb import __version__
+from service.access.guard import Guard
+from service.access.routes import router as access
+from service.dashboard.routes import router as dashboard
+from service.datasets.routes import router as datasets
+from service.gateway import Gateway
+from service.health.routes import router as health
+from service.jobs.routes import router as jobs
+from service.log.routes import router as log
+from service.monitoring.routes import router as monitoring
+from service.platform.context import open_platform
+from service.platform.logs import JsonLog, configure_logging
+from service.platform.problems import ProblemDocument, problem_response
+from service.platform.processes import end_with_parent
+from service.platform.revision import RevisionWatch
+from service.platform.settings import Settings, load_settings
+from service.predictions.predictor import Predictor
+from service.predictions.routes import router as predictions
+from service.registry.routes import router as registry
+
+ROUTERS = (datasets, jobs, registry, predictions, log, monitoring, access, health, dashboard)
+
+_DESCRIPTION = """\
+Upload a table, train a fair classifier on it, serve it, and score its log.
+
+Errors are RFC 9457 problem documents. Times are RFC 3339, and UTC when they have no zone.
+Once an API key exists, every route that holds data needs `Authorization: Bearer KEY`.
+"""
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["schemas"]["ProblemDocument"] = ProblemDocument.model_json_schema()
+        return document
+
+
+def create_app(settings: Settings, request_log: JsonLog | None = None) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with open_platform(settings) as platform:
+            app.state.platform = platform
+            app.state.guard = Guard(platform)
+            app.state.guard.check_address()
+            app.state.revision = RevisionWatch(platform.database)
+            app.state.predictor = Predictor(platform)
+            yield
+            await app.state.predictor.close()
+
+    app = _App(
+        title="fagtb",
+        version=__version__,
+        description=_DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
+        exception_handlers={HTTPException: _as_problem, RequestValidationError: _as_problem},
+    )
+    app.add_middleware(Gateway, log=request_log)
+    for router in ROUTERS:
+        app.include_router(router)
+    return app
+
+
+def create_served_app() -> FastAPI:
+    """The application for a process that does nothing else, with settings from the environment."""
+    settings = load_settings()
+    json_log = configure_logging(settings.log_level)
+    end_with_parent()
+    app = create_app(settings, json_log if settings.log_level in ("debug", "info") else None)
+    # A thread that wants the interpreter waits this long for a busy one; the default is 5 ms.
+    sys.setswitchinterval(0.0005)
+    # Collections then skip everything that start-up made, and do not start inside every batch.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    return app
+
+
+async def _as_problem(request: Request, error: Exception) -> Response:
+    return problem_response(error, request.scope["path"])

@@ -1,0 +1,3 @@
+from service.platform.routing import new_router
+
+router = new_router("dashboard")

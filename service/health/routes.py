@@ -1,0 +1,34 @@
+from fastapi import Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from service.access.guard import requires
+from service.monitoring.gauges import FairnessGauges
+from service.platform.routing import CurrentPlatform, new_router
+from service.platform.telemetry import replica_registry
+
+router = new_router("health")
+
+
+@router.get("/healthz")
+async def liveness() -> dict[str, str]:
+    """The process is up. It stays so while the database is away."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+async def readiness(request: Request) -> dict[str, str]:
+    """The database answers, so requests can be served."""
+    await request.app.state.revision.read()
+    return {"status": "ready"}
+
+
+@router.get(
+    "/metrics",
+    dependencies=[requires("audit")],
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}},
+)
+def metrics(platform: CurrentPlatform) -> Response:
+    """Prometheus metrics: this replica's traffic, and each monitor's fairness figures."""
+    text = generate_latest(replica_registry()) + generate_latest(FairnessGauges(platform))
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,1 @@
+"""The prediction log and the counts kept beside it."""

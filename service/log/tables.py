@@ -1,0 +1,114 @@
+"""The log. Decisions and outcomes are 1 (positive), 0 (negative) or NONE."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Double,
+    Index,
+    Integer,
+    SmallInteger,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+
+from service.platform.database import Serial, metadata
+from service.registry.tables import model_reference
+
+NONE = -1
+SERVED, SHADOW = 0, 1
+EXTERNAL_VERSION = 0
+
+# Each combination of group and segment values is stored once, and rows refer to it.
+cohorts = Table(
+    "cohorts",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    model_reference(),
+    Column("key", Text, nullable=False),
+    Column("groups", JSON, nullable=False),
+    Column("segments", JSON, nullable=False),
+    UniqueConstraint("model_id", "key"),
+    sqlite_autoincrement=True,
+)
+
+# No foreign keys here: they would be checked for every row. The counts written in the same
+# transaction have one, which stops a write to a model that has just been deleted.
+predictions = Table(
+    "predictions",
+    metadata,
+    Column("seq", Serial, primary_key=True),
+    Column("model_id", BigInteger, nullable=False),
+    Column("prediction_id", Text, nullable=False),
+    Column("decided_at", BigInteger, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("score", Double),
+    Column("decision", SmallInteger, nullable=False),
+    Column("outcome", SmallInteger, nullable=False),
+    Column("cohort_id", BigInteger, nullable=False),
+    # A JSON array in the order of the version's inputs; null when features are not logged.
+    Column("features", Text),
+    # CRC-32 of that array: enough to tell a retry from a reused id, too short to give it away.
+    Column("fingerprint", BigInteger, nullable=False),
+    Column("shadow_version", Integer),
+    Column("shadow_score", Double),
+    Column("shadow_decision", SmallInteger),
+    # When an outcome or a group value last arrived after the decision.
+    Column("updated_at", BigInteger),
+    UniqueConstraint("model_id", "prediction_id"),
+    Index(None, "model_id", "decided_at", "seq"),
+    Index(
+        None,
+        "model_id",
+        "updated_at",
+        "seq",
+        sqlite_where=text("updated_at IS NOT NULL"),
+        postgresql_where=text("updated_at IS NOT NULL"),
+    ),
+    sqlite_autoincrement=True,
+)
+
+
+def _daily_key() -> list[Column[int]]:
+    return [
+        model_reference(primary_key=True),
+        Column("role", SmallInteger, primary_key=True),
+        Column("day", Integer, primary_key=True),
+        Column("version", Integer, primary_key=True),
+        Column("cohort_id", BigInteger, primary_key=True),
+        Column("outcome", SmallInteger, primary_key=True),
+    ]
+
+
+counts = Table(
+    "counts",
+    metadata,
+    *_daily_key(),
+    Column("decision", SmallInteger, primary_key=True),
+    Column("rows", BigInteger, nullable=False),
+    Column("scored", BigInteger, nullable=False),
+    Column("score_sum", Double, nullable=False),
+    Column("score_square_sum", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+score_bins = Table(
+    "score_bins",
+    metadata,
+    *_daily_key(),
+    Column("bin", SmallInteger, primary_key=True),
+    Column("rows", BigInteger, nullable=False),
+    Column("score_sum", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Only a hash of an erased id is kept: enough to stop a retry from bringing the record back.
+erasures = Table(
+    "erasures",
+    metadata,
+    model_reference(primary_key=True),
+    Column("id_digest", Text, primary_key=True),
+    Column("scope", Text, nullable=False),
+)

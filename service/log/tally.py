@@ -1,0 +1,69 @@
+"""Changes to the daily counts, saved in the same transaction as the rows that cause them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import Connection
+
+from service.log.tables import SERVED, SHADOW, counts, score_bins
+from service.platform.bulk import add_to_rows
+from service.platform.clock import DAY
+
+BINS = 20
+BELOW_ZERO, ABOVE_ONE = -1, BINS
+_DAILY_KEY = ("model_id", "role", "day", "version", "cohort_id", "outcome")
+
+
+def score_bin(score: float) -> int:
+    """One of `BINS` equal bins on 0..1, or a bin for the scores on either side."""
+    if 0 <= score <= 1:
+        return min(int(score * BINS), BINS - 1)
+    return BELOW_ZERO if score < 0 else ABOVE_ONE
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._counts: defaultdict[tuple[int, ...], list[Any]] = defaultdict(
+            lambda: [0, 0, 0.0, 0.0]
+        )
+        self._bins: defaultdict[tuple[int, ...], list[Any]] = defaultdict(lambda: [0, 0.0])
+
+    def add(self, rows: Iterable[Any], sign: int = 1) -> "Tally":
+        """Count `LogRow`s or rows of `predictions`; a sign of -1 takes them out again."""
+        for row in rows:
+            day = row.decided_at // DAY
+            key = (row.model_id, SERVED, day, row.version, row.cohort_id, row.outcome)
+            self._add_one(key, row.decision, row.score, sign)
+            if row.shadow_version is not None:
+                key = (row.model_id, SHADOW, day, row.shadow_version, row.cohort_id, row.outcome)
+                self._add_one(key, row.shadow_decision, row.shadow_score, sign)
+        return self
+
+    def save(self, connection: Connection) -> None:
+        """Call last: on PostgreSQL it locks rows that every other writer of the model needs."""
+        add_to_rows(
+            connection,
+            counts,
+            (*_DAILY_KEY, "decision"),
+            ("rows", "scored", "score_sum", "score_square_sum"),
+            [(*key, *amounts) for key, amounts in self._counts.items() if any(amounts)],
+        )
+        add_to_rows(
+            connection,
+            score_bins,
+            (*_DAILY_KEY, "bin"),
+            ("rows", "score_sum"),
+            [(*key, *amounts) for key, amounts in self._bins.items() if any(amounts)],
+        )
+
+    def _add_one(self, key: tuple[int, ...], decision: int, score: float | None, sign: int) -> None:
+        cell = self._counts[(*key, decision)]
+        cell[0] += sign
+        if score is not None:
+            cell[1] += sign
+            cell[2] += sign * score
+            cell[3] += sign * score * score
+            cell = self._bins[(*key, score_bin(score))]
+            cell[0] += sign
+            cell[1] += sign * score

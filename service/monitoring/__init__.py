@@ -1,0 +1,1 @@
+"""Fairness reports over the log, monitors and alerts."""

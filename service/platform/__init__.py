@@ -1,0 +1,1 @@
+"""What every domain stands on: settings, database, files, errors and HTTP plumbing."""

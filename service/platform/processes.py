@@ -1,0 +1,62 @@
+"""Child processes that are restarted when they die, and that end with their parent."""
+
+import logging
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+logger = logging.getLogger(__name__)
+
+PARENT_VARIABLE = "FAGTB_PARENT_PID"
+_CHECK_SECONDS = 0.5
+_GRACE_SECONDS = 10
+
+
+@contextmanager
+def supervised(command: Sequence[str], count: int, env: Mapping[str, str]) -> Iterator[None]:
+    """Keep `count` copies of a command running for the length of the block."""
+    children = [subprocess.Popen(command, env=env) for _ in range(count)]
+    stopping = threading.Event()
+
+    def restart_the_dead() -> None:
+        while not stopping.wait(_CHECK_SECONDS):
+            for slot, child in enumerate(children):
+                if child.poll() is not None:
+                    logger.warning(
+                        "worker %d ended with %d; restarting", child.pid, child.returncode
+                    )
+                    children[slot] = subprocess.Popen(command, env=env)
+
+    watcher = threading.Thread(target=restart_the_dead, name="supervisor", daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        watcher.join()
+        for child in children:
+            child.terminate()
+        for child in children:
+            try:
+                child.wait(_GRACE_SECONDS)
+            except subprocess.TimeoutExpired:
+                child.kill()
+                child.wait()
+
+
+def end_with_parent() -> None:
+    """In a child of `fagtb serve`, send ourselves SIGTERM once the parent has been killed."""
+    parent = int(os.environ.get(PARENT_VARIABLE, os.getpid()))
+    if parent == os.getpid():
+        return
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_CHECK_SECONDS)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, name="parent-watch", daemon=True).start()

@@ -1,0 +1,93 @@
+"""Every setting and limit. Each is read from the environment as FAGTB_<NAME>."""
+
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from fagtb.errors import InputError, LimitError
+from fagtb.tables.options import TableLimits
+
+MEGABYTE = 1024 * 1024
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="FAGTB_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=1, le=65535)
+    data_dir: Path = Path("fagtb-data")
+    database_url: str | None = None
+    storage_url: str | None = None
+    processes: PositiveInt = 1
+    workers: int = Field(1, ge=0)
+
+    admin_key: SecretStr | None = Field(None, min_length=24)
+    allow_unauthenticated: bool = False
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    log_features: bool = True
+    retention_days: PositiveInt | None = None
+    webhook_allowlist: str = ""
+    monitor_interval_seconds: PositiveFloat = 5.0
+
+    training_threads: PositiveInt | None = None
+    worker_timeout_seconds: PositiveFloat = 20.0
+    max_job_attempts: PositiveInt = 3
+
+    database_timeout_seconds: PositiveFloat = 10.0
+    max_loaded_models: PositiveInt = 16
+    max_queued_records: PositiveInt = 100_000
+
+    max_json_bytes: PositiveInt = 16 * MEGABYTE
+    max_json_depth: PositiveInt = 16
+    max_upload_bytes: PositiveInt = 8192 * MEGABYTE
+    max_rows: PositiveInt = 100_000_000
+    max_columns: PositiveInt = 2_000
+    max_batch_records: PositiveInt = 20_000
+    max_explained_records: PositiveInt = 1_000
+    max_value_length: PositiveInt = 256
+    max_groups: PositiveInt = 200
+    max_cohorts: PositiveInt = 20_000
+    max_estimators: PositiveInt = 5_000
+    max_leaves: PositiveInt = 1_024
+    max_adversary_steps: PositiveInt = 200
+    max_frontier_goals: PositiveInt = 12
+
+    @property
+    def table_limits(self) -> TableLimits:
+        return TableLimits(
+            max_bytes=self.max_upload_bytes, max_rows=self.max_rows, max_columns=self.max_columns
+        )
+
+    def exceeded(self, limit: str, cause: str) -> LimitError:
+        """The error for input past a limit; it names the variable that sets the limit."""
+        return LimitError(f"{cause}; the limit is {getattr(self, limit):,} (FAGTB_{limit.upper()})")
+
+    def as_environment(self) -> dict[str, str]:
+        """These settings as a child process reads them."""
+        return {
+            f"FAGTB_{name.upper()}": (
+                value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+            )
+            for name, value in self
+            if value is not None
+        }
+
+
+def load_settings(**flags: object) -> Settings:
+    """The environment's settings, overridden by the flags that were given."""
+    try:
+        return Settings(**{name: flag for name, flag in flags.items() if flag is not None})  # type: ignore[arg-type]
+    except ValidationError as error:
+        faults = (f"FAGTB_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+        raise InputError("; ".join(faults)) from None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,0 +1,1 @@
+"""The predict-and-log path, and the protocols over it."""

@@ -1,0 +1,100 @@
+"""Which versions answer a request, without asking the database unless something has changed."""
+
+import asyncio
+import hashlib
+from dataclasses import dataclass
+
+from fagtb.errors import show
+from service.log.fields import CohortReader
+from service.platform.context import Platform
+from service.platform.errors import Conflict, Unavailable
+from service.predictions.loaded import LoadedVersion, VersionCache
+from service.registry.deployments import current_deployment
+from service.registry.model import Model
+from service.registry.schemas import DeploymentChange
+from service.registry.store import get_model
+
+
+@dataclass(slots=True)
+class Route:
+    """`shadow` is None while `has_shadow` when the shadow cannot be loaded."""
+
+    model: Model
+    cohorts: CohortReader
+    live: LoadedVersion
+    canary: LoadedVersion | None = None
+    canary_share: float = 0.0
+    shadow: LoadedVersion | None = None
+    has_shadow: bool = False
+
+    def goes_to_canary(self, prediction_id: str) -> bool:
+        """By the id alone, so every process agrees and a larger share keeps the ids it had."""
+        digest = hashlib.blake2b(prediction_id.encode(), digest_size=6).digest()
+        return int.from_bytes(digest) < self.canary_share * 2**48
+
+    @property
+    def known_columns(self) -> list[str]:
+        shadow = self.shadow.inputs.names if self.shadow else []
+        return [*shadow, *self.live.inputs.names, *self.cohorts.columns, "prediction_id"]
+
+
+@dataclass(frozen=True)
+class _Entry:
+    revision: int
+    model: Model
+    deployment: DeploymentChange
+    cohorts: CohortReader
+
+
+class Catalog:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._entries: dict[str, _Entry] = {}
+        self._reloading = asyncio.Lock()
+        self.versions = VersionCache(platform)
+
+    async def route(self, name: str, version: int | None, revision: int) -> Route:
+        """The deployment as of `revision` or later, or just the version that is asked for."""
+        entry = self._entries.get(name)
+        if entry is None or entry.revision < revision:
+            entry = await self._reload(name, revision)
+        model, deployment = entry.model, entry.deployment
+        if model.kind == "external":
+            raise Conflict(
+                f"{show(name)} is served elsewhere; send its decisions to /models/{name}/log",
+                kind="wrong-model-kind",
+            )
+        number = version or deployment.live
+        if number is None:
+            raise Conflict(
+                f"{show(name)} has no live version; PUT /models/{name}/deployment, or name one "
+                "with ?version=",
+                kind="not-deployed",
+            )
+        route = Route(model, entry.cohorts, await self.versions.get(model, number))
+        if version is None and deployment.canary:
+            route.canary = await self.versions.get(model, deployment.canary.version)
+            route.canary_share = deployment.canary.share
+        if version is None and deployment.shadow:
+            route.has_shadow = True
+            try:
+                route.shadow = await self.versions.get(model, deployment.shadow)
+            except Unavailable:
+                route.shadow = None
+        return route
+
+    async def _reload(self, name: str, revision: int) -> _Entry:
+        async with self._reloading:
+            entry = self._entries.get(name)
+            if entry is None or entry.revision < revision:
+                self._entries.pop(name, None)
+                entry = await asyncio.to_thread(self._read, name, revision, entry)
+                self._entries[name] = entry
+            return entry
+
+    def _read(self, name: str, revision: int, old: _Entry | None) -> _Entry:
+        with self._platform.database.read() as connection:
+            model = get_model(connection, name)
+            deployment = current_deployment(connection, model)
+        cohorts = old.cohorts if old and old.model == model else CohortReader(self._platform, model)
+        return _Entry(revision, model, deployment, cohorts)

@@ -1,0 +1,168 @@
+"""One request's records on their way to the log: checked, then scored, then written as rows."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import orjson
+
+from fagtb.errors import InputError
+from service.log.fields import Place
+from service.log.rows import LogRow
+from service.log.tables import NONE
+from service.platform import clock
+from service.platform.bodies import Record
+from service.predictions.catalog import Route
+from service.predictions.inputs import Row
+from service.predictions.loaded import LoadedVersion
+
+logger = logging.getLogger(__name__)
+
+Answer = dict[str, Any]
+_NO_SHADOW = (None, None, None)
+
+
+@dataclass(slots=True)
+class Part:
+    """The records, by position in their request, that one version scores."""
+
+    version: LoadedVersion
+    positions: Sequence[int]
+    rows: Sequence[Row]
+    scores: Sequence[float] = ()
+
+
+@dataclass(slots=True)
+class Draft:
+    route: Route
+    ids: Sequence[str]
+    served: list[Part]
+    shadow: Part | None
+    cohort_ids: Sequence[int] = ()
+    callers_ids: Sequence[str] = ()
+
+    @property
+    def shadow_failures(self) -> int:
+        scored = len(self.shadow.scores) if self.shadow else 0
+        return len(self.ids) - scored if self.route.has_shadow else 0
+
+    def log_rows(self, log_features: bool) -> list[LogRow]:
+        shadows: dict[int, tuple[Any, ...]] = {}
+        if self.shadow and self.shadow.scores:
+            number, threshold = self.shadow.version.number, self.shadow.version.threshold
+            pairs = zip(self.shadow.positions, self.shadow.scores, strict=True)
+            shadows = {at: (number, score, int(score >= threshold)) for at, score in pairs}
+        model_id, now, ids, cohort_ids = self.route.model.id, clock.now(), self.ids, self.cohort_ids
+        rows: list[Any] = [None] * len(ids)
+        for part in self.served:
+            number, threshold = part.version.number, part.version.threshold
+            encoded = map(orjson.dumps, part.rows)
+            for at, score, features in zip(part.positions, part.scores, encoded, strict=True):
+                rows[at] = LogRow(
+                    model_id,
+                    ids[at],
+                    now,
+                    number,
+                    score,
+                    1 if score >= threshold else 0,
+                    NONE,
+                    cohort_ids[at],
+                    features.decode() if log_features else None,
+                    crc32(features),
+                    *shadows.get(at, _NO_SHADOW),
+                )
+        return rows
+
+    def answers(self, *, explain: bool) -> list[Answer]:
+        answers: list[Any] = [None] * len(self.ids)
+        for part in self.served:
+            ids = [self.ids[at] for at in part.positions]
+            for at, answer in zip(part.positions, answers_of(part, ids, explain), strict=True):
+                answers[at] = answer
+        return answers
+
+
+def fingerprint(row: Row) -> int:
+    return crc32(orjson.dumps(row))
+
+
+def answers_of(part: Part, ids: Sequence[str], explain: bool) -> list[Answer]:
+    version = part.version
+    number, threshold, labels = version.number, version.threshold, version.labels
+    answers = [
+        {
+            "prediction_id": prediction_id,
+            "decision": labels[score >= threshold],
+            "score": score,
+            "version": number,
+        }
+        for prediction_id, score in zip(ids, part.scores, strict=True)
+    ]
+    if explain:
+        adverse = np.asarray(part.scores) < threshold
+        explanations = version.explainer.explain(version.inputs.columns(part.rows), adverse)
+        for answer, explanation in zip(answers, explanations, strict=True):
+            answer.update(explanation)
+    return answers
+
+
+def draft_records(
+    route: Route, records: Sequence[Record], ids: Sequence[str], place: Place, warnings: list[str]
+) -> Draft:
+    """Check the records. Each must suit the live version, whichever version will answer it."""
+    everyone = range(len(records))
+    served = [Part(route.live, everyone, route.live.inputs.read(records, place, warnings))]
+    if route.canary:
+        chosen = [route.goes_to_canary(prediction_id) for prediction_id in ids]
+        canary_rows = route.canary.inputs.read(records, place, warnings) if any(chosen) else []
+        served = [
+            Part(version, positions, [rows[at] for at in positions])
+            for version, rows, wanted in (
+                (route.live, served[0].rows, False),
+                (route.canary, canary_rows, True),
+            )
+            if (positions := [at for at in everyone if chosen[at] is wanted])
+        ]
+    return Draft(route, ids, served, _shadow_part(route.shadow, records) if route.shadow else None)
+
+
+def _shadow_part(version: LoadedVersion, records: Sequence[Record]) -> Part | None:
+    try:
+        return Part(version, range(len(records)), version.inputs.read(records, str, []))
+    except InputError:
+        readable = {}
+    for at, record in enumerate(records):
+        try:
+            readable[at] = version.inputs.read([record], str, [])[0]
+        except InputError:
+            continue
+    return Part(version, list(readable), list(readable.values())) if readable else None
+
+
+def score_drafts(drafts: Iterable[Draft]) -> None:
+    """Score with one call a version, however many requests there are."""
+    served, shadows = defaultdict(list), defaultdict(list)
+    for draft in drafts:
+        for part in draft.served:
+            served[part.version].append(part)
+        if draft.shadow:
+            shadows[draft.shadow.version].append(draft.shadow)
+    for version, parts in served.items():
+        _score_parts(version, parts)
+    for version, parts in shadows.items():
+        try:
+            _score_parts(version, parts)
+        except Exception as error:
+            logger.error("shadow version %d failed with %s", version.number, type(error).__name__)
+
+
+def _score_parts(version: LoadedVersion, parts: Sequence[Part]) -> None:
+    scores = version.scores([row for part in parts for row in part.rows])
+    start = 0
+    for part in parts:
+        part.scores = scores[start : start + len(part.rows)]
+        start += len(part.rows)

@@ -1,0 +1,161 @@
+"""The predict-and-log path, which every protocol shares. Nothing is answered before its commit."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
+
+from fagtb.errors import InputError, show_all
+from service.log.fields import Place, match_columns, read_column, read_id, record_place
+from service.log.rows import LogRow
+from service.log.tally import Tally
+from service.platform.bodies import Record
+from service.platform.context import Platform
+from service.platform.errors import Unavailable
+from service.platform.ids import new_ids
+from service.predictions import repeats
+from service.predictions.catalog import Catalog, Route
+from service.predictions.drafts import Answer, Draft, draft_records, score_drafts
+from service.predictions.writer import AlreadyLogged, LogWriter
+
+T = TypeVar("T")
+
+# Up to this many records are checked on the event loop and scored by the writer.
+_SMALL = 32
+_BATCH_THREADS = 2
+
+
+@dataclass(slots=True)
+class Call:
+    """One request. `warnings` is filled on the way."""
+
+    route: Route
+    records: list[Record]
+    explain: bool = False
+    log: bool = True
+    place: Place = record_place
+    warnings: list[str] = field(default_factory=list)
+
+
+class Predictor:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._writer = LogWriter(platform)
+        self._threads = ThreadPoolExecutor(_BATCH_THREADS, "batch")
+        self._queued_records = 0
+        self.catalog = Catalog(platform)
+
+    async def close(self) -> None:
+        await self._writer.close()
+        self._threads.shutdown()
+
+    async def predict(self, call: Call) -> list[Answer]:
+        settings, size = self._platform.settings, len(call.records)
+        if size > settings.max_batch_records:
+            raise settings.exceeded("max_batch_records", f"the request has {size:,} records")
+        if call.explain and size > settings.max_explained_records:
+            raise settings.exceeded(
+                "max_explained_records", f"{size:,} records are to be explained"
+            )
+        if self._queued_records and self._queued_records + size > settings.max_queued_records:
+            raise Unavailable("the prediction queue is full; retry shortly", kind="queue-full")
+        self._queued_records += size
+        try:
+            call.records, ignored = match_columns(call.records, call.route.known_columns)
+            if ignored:
+                call.warnings.append(f"these columns were ignored: {show_all(ignored, 50)}")
+            given = [record.get("prediction_id") for record in call.records]
+            if given.count(None) == size:
+                return await self._answer_new(call, new_ids(size), ())
+            read = partial(read_id, settings=settings)
+            return await self._answer_named(
+                call, read_column(given, read, "prediction_id", call.place)
+            )
+        finally:
+            self._queued_records -= size
+
+    async def _answer_named(self, call: Call, given: list[str | None]) -> list[Answer]:
+        """Answer records that bring ids, any of which may be a repeat."""
+        ids = [mine or made for mine, made in zip(given, new_ids(len(given)), strict=True)]
+        first_at: dict[str, int] = {}
+        for at, prediction_id in enumerate(ids):
+            first = first_at.setdefault(prediction_id, at)
+            if first != at:
+                repeats.check_repeat_within(
+                    call.route.live, call.records[first], call.records[at], call.place(at)
+                )
+        answers: dict[int, Answer] = {}
+        waiting = list(first_at.values())
+        while waiting:
+            waiting_ids = [ids[at] for at in waiting]
+            try:
+                new = await self._answer_new(_subset(call, waiting), waiting_ids, waiting_ids)
+            except (AlreadyLogged, InputError) as error:
+                # A repeat need not suit today's version, so a refusal also looks in the log.
+                repeated = await self._answer_repeats(call, waiting, ids) if call.log else {}
+                if not repeated and isinstance(error, InputError):
+                    raise
+                answers |= repeated
+                waiting = [at for at in waiting if at not in repeated]
+            else:
+                answers.update(zip(waiting, new, strict=True))
+                break
+        return [answers[first_at[prediction_id]] for prediction_id in ids]
+
+    async def _answer_new(
+        self, call: Call, ids: Sequence[str], callers_ids: Sequence[str]
+    ) -> list[Answer]:
+        route, records = call.route, call.records
+        small = len(records) <= _SMALL
+        check = partial(draft_records, route, records, ids, call.place, call.warnings)
+        draft = check() if small else await self._in_thread(check)
+        draft.callers_ids = callers_ids
+        values = route.cohorts.read(records, call.place)
+        if not call.log:
+            return await self._in_thread(partial(_score, draft, call.explain))
+        draft.cohort_ids = route.cohorts.cached_ids(values) or await asyncio.to_thread(
+            route.cohorts.ids, values
+        )
+        if small and not call.explain:
+            await self._writer.score_and_commit(draft)
+            return draft.answers(explain=False)
+
+        def prepare() -> tuple[list[Answer], list[LogRow], Tally]:
+            answers = _score(draft, call.explain)
+            rows = draft.log_rows(self._platform.settings.log_features)
+            return answers, rows, Tally().add(rows)
+
+        answers, rows, tally = await self._in_thread(prepare)
+        await self._writer.commit(draft, rows, tally)
+        return answers
+
+    async def _answer_repeats(
+        self, call: Call, positions: Sequence[int], ids: Sequence[str]
+    ) -> dict[int, Answer]:
+        model = call.route.model
+        found = await asyncio.to_thread(
+            repeats.find_logged, self._platform.database, model.id, [ids[at] for at in positions]
+        )
+        logged = {at: found[ids[at]] for at in positions if ids[at] in found}
+        numbers = {row.version for row in logged.values()}
+        versions = {number: await self.catalog.versions.get(model, number) for number in numbers}
+        return await self._in_thread(
+            partial(repeats.first_answers, call.records, logged, versions, call.place, call.explain)
+        )
+
+    def _in_thread(self, work: Callable[[], T]) -> "asyncio.Future[T]":
+        return asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+
+def _score(draft: Draft, explain: bool) -> list[Answer]:
+    score_drafts([draft])
+    return draft.answers(explain=explain)
+
+
+def _subset(call: Call, positions: Sequence[int]) -> Call:
+    if len(positions) == len(call.records):
+        return call
+    records = [call.records[at] for at in positions]
+    return replace(call, records=records, place=lambda at: call.place(positions[at]))

@@ -1,0 +1,73 @@
+"""A repeated prediction id gets its first answer, provided that its features are the same."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fagtb.errors import InputError, show
+from service.log.fields import Place, match_columns
+from service.log.rows import find_erasures, find_rows
+from service.platform.bodies import Record
+from service.platform.database import Database
+from service.platform.errors import Conflict
+from service.predictions.drafts import Answer, Part, answers_of, fingerprint
+from service.predictions.loaded import LoadedVersion
+
+
+def find_logged(database: Database, model_id: int, ids: Sequence[str]) -> dict[str, Any]:
+    with database.read() as connection:
+        logged = find_rows(connection, model_id, ids)
+        unlogged = [prediction_id for prediction_id in ids if prediction_id not in logged]
+        for prediction_id in find_erasures(connection, model_id, unlogged):
+            raise Conflict(
+                f"the prediction {show(prediction_id)} was erased; a new decision needs a new id",
+                kind="prediction-erased",
+            )
+    return logged
+
+
+def first_answers(
+    records: Sequence[Record],
+    logged: Mapping[int, Any],
+    versions: Mapping[int, LoadedVersion],
+    place: Place,
+    explain: bool,
+) -> dict[int, Answer]:
+    """Answers by position, given the logged row of each repeated position."""
+    by_version = defaultdict(list)
+    for at, row in logged.items():
+        by_version[row.version].append(at)
+    answers: dict[int, Answer] = {}
+    for number, positions in by_version.items():
+        version = versions[number]
+        rows = [_same_features(version, records[at], logged[at], place(at)) for at in positions]
+        part = Part(version, positions, rows, [logged[at].score for at in positions])
+        ids = [logged[at].prediction_id for at in positions]
+        answers.update(zip(positions, answers_of(part, ids, explain), strict=True))
+    return answers
+
+
+def check_repeat_within(version: LoadedVersion, first: Record, again: Record, where: str) -> None:
+    """For an id that one request holds twice."""
+    rows = version.inputs.read([first, again], lambda _: where, [])
+    if rows[0] != rows[1]:
+        raise _reused(again["prediction_id"], where)
+
+
+def _same_features(version: LoadedVersion, record: Record, logged: Any, where: str) -> Any:
+    # Read as the version that first answered did, whatever is live now.
+    try:
+        matched, _ = match_columns([record], version.inputs.names)
+        row = version.inputs.read(matched, str, [])[0]
+    except InputError:
+        row = None
+    if row is None or fingerprint(row) != logged.fingerprint:
+        raise _reused(logged.prediction_id, where)
+    return row
+
+
+def _reused(prediction_id: object, where: str) -> Conflict:
+    return Conflict(
+        f"{where}: the prediction_id {show(prediction_id)} was already used with other features",
+        kind="prediction-id-reused",
+    )

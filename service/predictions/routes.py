@@ -1,0 +1,49 @@
+import asyncio
+import re
+
+from fastapi import Request, Response
+
+from service.access.guard import caller_of, requires
+from service.log.fields import row_place
+from service.platform.bodies import Upload, receive_records
+from service.platform.responses import json_response
+from service.platform.routing import new_router, query_parameters, read_options, table_body
+from service.predictions.files import read_records
+from service.predictions.predictor import Call, Predictor
+from service.predictions.schemas import Predictions, PredictOptions
+
+router = new_router("predictions")
+
+PREDICT_ROUTE = "/models/{name}/predict"
+PREDICT_PATH = re.compile(r"/models/([^/]+)/predict")
+_DEFAULTS = PredictOptions.model_validate({})
+_EXAMPLE = {"prediction_id": "app-17", "age": 39, "workclass": "State-gov", "sex": "Male"}
+
+
+@router.post(
+    PREDICT_ROUTE,
+    dependencies=[requires("predict")],
+    response_model=Predictions,
+    openapi_extra=table_body(_EXAMPLE, *query_parameters(PredictOptions)),
+)
+async def predict(name: str, request: Request) -> Response:
+    """Score records by the deployment. They are committed to the log before they are answered."""
+    # The gateway calls this directly, without FastAPI's dependencies, to save their cost.
+    caller_of(request).require("predict")
+    state = request.app.state
+    settings = state.platform.settings
+    predictor: Predictor = state.predictor
+    has_query = request.scope["query_string"]
+    options = PredictOptions.model_validate(dict(request.query_params)) if has_query else _DEFAULTS
+    route = await predictor.catalog.route(name, options.version, request.scope["revision"])
+    call = Call(route, [], options.explain, options.log)
+    async with receive_records(request, settings, "max_json_bytes") as received:
+        if isinstance(received, Upload):
+            call.place = row_place
+            call.records, call.warnings = await asyncio.to_thread(
+                read_records, received, read_options(request), route, settings
+            )
+        else:
+            call.records = received
+    answers = await predictor.predict(call)
+    return json_response({"predictions": answers, "warnings": list(dict.fromkeys(call.warnings))})

@@ -1,0 +1,141 @@
+"""The one thread that commits predictions. Concurrent requests share its inference and commit."""
+
+import asyncio
+import threading
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from service.log.rows import LogRow, append_rows, find_erasures, find_rows
+from service.log.tally import Tally
+from service.platform import telemetry
+from service.platform.context import Platform
+from service.platform.database import OUTAGES
+from service.platform.futures import settle
+from service.predictions.drafts import Draft, score_drafts
+
+_MOST_MERGED_REQUESTS = 512
+
+
+class AlreadyLogged(Exception):
+    """One of a request's ids is in the log or was erased, so none of its rows was written."""
+
+
+@dataclass(slots=True)
+class _Entry:
+    draft: Draft
+    done: "asyncio.Future[None]"
+    rows: Sequence[LogRow] = ()
+    tally: Tally | None = None
+    error: Exception | None = None
+
+
+class LogWriter:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._loop = asyncio.get_running_loop()
+        self._small: deque[_Entry] = deque()
+        self._large: deque[_Entry] = deque()
+        self._wake = threading.Event()
+        self._waking = False
+        self._closing = False
+        self._thread = threading.Thread(target=self._run, name="log-writer", daemon=True)
+        self._thread.start()
+
+    def score_and_commit(self, draft: Draft) -> "asyncio.Future[None]":
+        return self._enqueue(self._small, _Entry(draft, self._loop.create_future()))
+
+    def commit(self, draft: Draft, rows: Sequence[LogRow], tally: Tally) -> "asyncio.Future[None]":
+        """For a large request, whose scoring here would hold up the small ones."""
+        return self._enqueue(self._large, _Entry(draft, self._loop.create_future(), rows, tally))
+
+    async def close(self) -> None:
+        """Commit what is queued, then stop."""
+        self._closing = True
+        self._wake.set()
+        await asyncio.to_thread(self._thread.join)
+
+    def _enqueue(self, queue: deque[_Entry], entry: _Entry) -> "asyncio.Future[None]":
+        queue.append(entry)
+        if not self._waking:
+            # Requests that are ready in this turn of the event loop then join the same commit.
+            self._waking = True
+            self._loop.call_soon(self._wake_thread)
+        return entry.done
+
+    def _wake_thread(self) -> None:
+        self._waking = False
+        self._wake.set()
+
+    def _run(self) -> None:
+        while not self._closing or self._small or self._large:
+            if not (self._small or self._large):
+                self._wake.wait()
+            self._wake.clear()
+            # Turn about, so that a small request waits for one large one at most.
+            for queue, most in ((self._small, _MOST_MERGED_REQUESTS), (self._large, 1)):
+                if entries := [queue.popleft() for _ in range(min(len(queue), most))]:
+                    self._process(entries)
+                    self._loop.call_soon_threadsafe(_answer, entries)
+
+    def _process(self, entries: list[_Entry]) -> None:
+        try:
+            unscored = [entry for entry in entries if not entry.rows]
+            score_drafts(entry.draft for entry in unscored)
+            for entry in unscored:
+                entry.rows = entry.draft.log_rows(self._platform.settings.log_features)
+            with telemetry.COMMITS.time():
+                written = self._platform.database.transact(lambda c: _write(c, entries))
+        except Exception as error:
+            # A fault may belong to one model, such as one just deleted; an outage belongs to all.
+            by_model = _by_model(entries)
+            if len(by_model) > 1 and not isinstance(error, OUTAGES):
+                for some in by_model.values():
+                    self._process(some)
+                return
+            for entry in entries:
+                entry.error = error
+            return
+        _count(written)
+
+
+def _write(connection: Connection, entries: list[_Entry]) -> list[_Entry]:
+    accepted = []
+    for model_id, some in _by_model(entries).items():
+        ids = [prediction_id for entry in some for prediction_id in entry.draft.callers_ids]
+        taken = {*find_rows(connection, model_id, ids), *find_erasures(connection, model_id, ids)}
+        for entry in some:
+            entry.error = None if taken.isdisjoint(entry.draft.callers_ids) else AlreadyLogged()
+            if entry.error is None:
+                taken.update(entry.draft.callers_ids)
+                accepted.append(entry)
+    if accepted:
+        append_rows(connection, [row for entry in accepted for row in entry.rows])
+        tally = accepted[0].tally or Tally().add(row for entry in accepted for row in entry.rows)
+        tally.save(connection)
+    return accepted
+
+
+def _by_model(entries: list[_Entry]) -> dict[int, list[_Entry]]:
+    grouped = defaultdict(list)
+    for entry in entries:
+        grouped[entry.draft.route.model.id].append(entry)
+    return grouped
+
+
+def _count(written: list[_Entry]) -> None:
+    logged: Counter[str] = Counter()
+    for entry in written:
+        route = entry.draft.route
+        logged[route.model.name] += len(entry.rows)
+        if route.has_shadow and (failures := entry.draft.shadow_failures):
+            telemetry.SHADOW_FAILURES.labels(route.model.name).inc(failures)
+    for name, rows in logged.items():
+        telemetry.PREDICTIONS.labels(name).inc(rows)
+
+
+def _answer(entries: list[_Entry]) -> None:
+    for entry in entries:
+        settle(entry.done, entry.error)

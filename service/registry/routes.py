@@ -1,0 +1,88 @@
+from typing import Annotated
+
+from fastapi import Header, Response
+
+from service.access.guard import Actor, requires
+from service.platform.paging import Page, Paging
+from service.platform.routing import CurrentPlatform, ModelName, VersionInPath, new_router
+from service.registry import deletion, deployments, store, summaries, versions
+from service.registry.schemas import Definition, Deployment, DeploymentState, ModelSummary, Version
+
+router = new_router("registry")
+_READ = [requires("train", "audit")]
+
+
+@router.get("/models", dependencies=_READ)
+def list_models(platform: CurrentPlatform, paging: Paging) -> Page[ModelSummary]:
+    return summaries.list_models(platform.database, paging)
+
+
+@router.get("/models/{name}", dependencies=_READ)
+def get_model(name: str, platform: CurrentPlatform) -> ModelSummary:
+    return summaries.describe_model(platform.database, name)
+
+
+@router.put(
+    "/models/{name}", dependencies=[requires("train")], responses={201: {"model": ModelSummary}}
+)
+def declare_model(
+    name: ModelName, body: Definition, platform: CurrentPlatform, actor: Actor, response: Response
+) -> ModelSummary:
+    """Declare a model that is served elsewhere. Later calls add columns; labels and bins stay."""
+    if store.declare_model(platform.database, name, body, actor):
+        response.status_code = 201
+    return summaries.describe_model(platform.database, name)
+
+
+@router.delete("/models/{name}", status_code=204, dependencies=[requires("admin")])
+def delete_model(name: str, platform: CurrentPlatform, actor: Actor) -> None:
+    """Remove the model with its versions, its log and its monitors."""
+    deletion.delete_model(platform, name, actor)
+
+
+@router.get("/models/{name}/versions", dependencies=_READ)
+def list_versions(name: str, platform: CurrentPlatform, paging: Paging) -> Page[Version]:
+    return versions.list_versions(platform, name, paging)
+
+
+@router.get("/models/{name}/versions/{version}", dependencies=_READ)
+def get_version(name: str, version: VersionInPath, platform: CurrentPlatform) -> Version:
+    return versions.get_version(platform, name, version)
+
+
+@router.get(
+    "/models/{name}/versions/{version}/onnx",
+    dependencies=_READ,
+    response_class=Response,
+    responses={200: {"content": {"application/octet-stream": {}}}},
+)
+def download_graph(name: str, version: VersionInPath, platform: CurrentPlatform) -> Response:
+    """The served graph, which plain onnxruntime runs."""
+    return Response(
+        versions.read_graph(platform, name, version),
+        media_type="application/octet-stream",
+        headers={"Content-Disposition": f'attachment; filename="{name}-{version}.onnx"'},
+    )
+
+
+@router.get("/models/{name}/deployment", dependencies=_READ)
+def get_deployment(name: str, platform: CurrentPlatform, response: Response) -> DeploymentState:
+    return _tagged(deployments.get_deployment(platform, name), response)
+
+
+@router.put("/models/{name}/deployment", dependencies=[requires("train")])
+def replace_deployment(
+    name: str,
+    body: Deployment,
+    platform: CurrentPlatform,
+    actor: Actor,
+    response: Response,
+    if_match: Annotated[str | None, Header()] = None,
+) -> DeploymentState:
+    """Promote, roll back, or start a canary or a shadow. It holds everywhere once answered."""
+    return _tagged(deployments.replace_deployment(platform, name, body, if_match, actor), response)
+
+
+def _tagged(state: DeploymentState, response: Response) -> DeploymentState:
+    response.headers["ETag"] = f'"{state.revision}"'
+    return state

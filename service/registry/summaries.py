@@ -1,0 +1,40 @@
+"""A model with its versions and its deployment, as the registry's routes show it."""
+
+from sqlalchemy import Connection, select
+
+from service.platform import clock
+from service.platform.database import Database
+from service.platform.paging import Page, PageRequest, fetch_page
+from service.registry.deployments import current_deployment
+from service.registry.model import Model
+from service.registry.schemas import ModelSummary
+from service.registry.store import get_model, model_of
+from service.registry.tables import models, versions
+
+
+def list_models(database: Database, paging: PageRequest) -> Page[ModelSummary]:
+    with database.read() as connection:
+        return fetch_page(
+            connection,
+            select(models),
+            [models.c.name],
+            paging,
+            lambda row: _summary(connection, model_of(row)),
+        )
+
+
+def describe_model(database: Database, name: str) -> ModelSummary:
+    with database.read() as connection:
+        return _summary(connection, get_model(connection, name))
+
+
+def _summary(connection: Connection, model: Model) -> ModelSummary:
+    numbers = select(versions.c.version).where(versions.c.model_id == model.id)
+    return ModelSummary(
+        name=model.name,
+        kind=model.kind,
+        created_at=clock.rfc3339(model.created_at),
+        versions=sorted(connection.scalars(numbers)),
+        deployment=current_deployment(connection, model),
+        **dict(model.definition),
+    )

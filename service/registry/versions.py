@@ -1,0 +1,147 @@
+"""Registering and reading versions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, func, insert, select
+
+from fagtb.errors import show
+from fagtb.tables.encoding import Feature
+from fagtb.training.trained import TrainedModel
+from service.log.cohorts import Cohort, intern_cohorts
+from service.platform import clock
+from service.platform.blobs import sha256_of
+from service.platform.context import Platform
+from service.platform.errors import NotFound
+from service.platform.paging import Page, PageRequest, fetch_page
+from service.registry.model import Model
+from service.registry.schemas import Definition, Version
+from service.registry.store import define_model, get_model
+from service.registry.tables import versions
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """A trained model whose files are in storage. `source` names its unit of work."""
+
+    source: str
+    graph_sha256: str
+    explainer_sha256: str
+    card: dict[str, Any]
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(Feature.from_json(entry) for entry in self.card["input_schema"])
+
+    @property
+    def graph_key(self) -> str:
+        return f"{files_of(self.source)}/{self.graph_sha256}.onnx"
+
+    @property
+    def explainer_key(self) -> str:
+        return f"{files_of(self.source)}/{self.explainer_sha256}.npz"
+
+
+def files_of(source: str) -> str:
+    return f"models/{source}"
+
+
+def store_model(platform: Platform, source: str, trained: TrainedModel) -> StoredModel:
+    """Files are named by their hash, so a stalled worker that wakes cannot overwrite any."""
+    stored = StoredModel(
+        source, sha256_of(trained.graph), sha256_of(trained.explainer), trained.card
+    )
+    platform.blobs.put_bytes(stored.graph_key, trained.graph)
+    platform.blobs.put_bytes(stored.explainer_key, trained.explainer)
+    return stored
+
+
+def definition_of(card: Mapping[str, Any]) -> Definition:
+    return Definition(
+        positive_label=card["positive_label"],
+        negative_labels=[card["negative_label"]],
+        sensitive=card["sensitive"],
+        segments=card["segments"],
+        unknown_values=card["unknown_values"],
+    )
+
+
+def register_version(
+    connection: Connection,
+    name: str,
+    stored: StoredModel,
+    *,
+    job_id: str,
+    dataset_id: str,
+    data_hash: str,
+) -> tuple[Model, int]:
+    """Add the next version. A source that is already registered keeps its number."""
+    model, _ = define_model(connection, name, "trained", definition_of(stored.card))
+    number = connection.scalar(select(versions.c.version).where(versions.c.source == stored.source))
+    if number is not None:
+        return model, number
+    last = select(func.max(versions.c.version)).where(versions.c.model_id == model.id)
+    number = (connection.scalar(last) or 0) + 1
+    connection.execute(
+        insert(versions).values(
+            model_id=model.id,
+            version=number,
+            source=stored.source,
+            job_id=job_id,
+            dataset_id=dataset_id,
+            data_hash=data_hash,
+            graph_sha256=stored.graph_sha256,
+            explainer_sha256=stored.explainer_sha256,
+            card=stored.card,
+            created_at=clock.now(),
+        )
+    )
+    # The log then spells each group as the training data did.
+    seen = [Cohort(entry["group"], {}) for entry in stored.card["reference"]["groups"]]
+    intern_cohorts(connection, model.id, seen, None)
+    return model, number
+
+
+def get_stored_model(connection: Connection, model: Model, number: int) -> StoredModel:
+    row = _row(connection, model, number)
+    return StoredModel(row.source, row.graph_sha256, row.explainer_sha256, row.card)
+
+
+def get_version(platform: Platform, name: str, number: int) -> Version:
+    with platform.database.read() as connection:
+        return _present(name, _row(connection, get_model(connection, name), number))
+
+
+def list_versions(platform: Platform, name: str, paging: PageRequest) -> Page[Version]:
+    with platform.database.read() as connection:
+        query = select(versions).where(versions.c.model_id == get_model(connection, name).id)
+        order = [versions.c.version]
+        return fetch_page(connection, query, order, paging, lambda row: _present(name, row))
+
+
+def read_graph(platform: Platform, name: str, number: int) -> bytes:
+    with platform.database.read() as connection:
+        stored = get_stored_model(connection, get_model(connection, name), number)
+    return platform.blobs.get_bytes(stored.graph_key, stored.graph_sha256)
+
+
+def _row(connection: Connection, model: Model, number: int) -> Any:
+    query = select(versions).where(versions.c.model_id == model.id, versions.c.version == number)
+    row = connection.execute(query).first()
+    if row is None:
+        raise NotFound(f"the model {show(model.name)} has no version {number}")
+    return row
+
+
+def _present(name: str, row: Any) -> Version:
+    return Version(
+        model=name,
+        version=row.version,
+        created_at=clock.rfc3339(row.created_at),
+        job=row.job_id,
+        dataset=row.dataset_id,
+        data_hash=row.data_hash,
+        onnx_sha256=row.graph_sha256,
+        **row.card,
+    )

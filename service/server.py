@@ -1,0 +1,50 @@
+"""`fagtb serve`: the API's processes and the workers beside them."""
+
+import os
+import signal
+import sys
+from tempfile import TemporaryDirectory
+
+import uvicorn
+
+from service.access.guard import Guard
+from service.platform.context import open_platform
+from service.platform.logs import configure_logging
+from service.platform.processes import PARENT_VARIABLE, supervised
+from service.platform.settings import Settings
+
+_DRAIN_SECONDS = 30
+# Longer than the 60 seconds for which common load balancers keep an idle connection.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def run_server(settings: Settings) -> None:
+    with open_platform(settings) as platform:
+        Guard(platform).check_address()
+    configure_logging(settings.log_level)
+    os.environ.update(settings.as_environment() | {PARENT_VARIABLE: str(os.getpid())})
+    # Uvicorn drains, then raises the signal again; by default that would skip the clean-up below.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    worker = [sys.executable, "-P", "-m", "service", "worker"]
+    with (
+        supervised(worker, settings.workers, dict(os.environ)),
+        TemporaryDirectory(prefix="fagtb-metrics-") as metrics_folder,
+    ):
+        if settings.processes > 1:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
+        uvicorn.run(
+            "service.app:create_served_app",
+            factory=True,
+            host=settings.host,
+            port=settings.port,
+            workers=settings.processes,
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+            timeout_worker_healthcheck=60,
+        )
