@@ -1,0 +1,223 @@
+"""Everything that can be found wrong with a job before it trains."""
+
+import filecmp
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fagtb.boosting.params import BoostingParams
+from fagtb.errors import InputError, LimitError, show, show_all
+from fagtb.groups import UNKNOWN, Groups
+from fagtb.tables.encoding import category_text
+from fagtb.training.proxies import SAMPLE_ROWS
+from fagtb.training.roles import candidate_features, resolve, resolve_roles
+from fagtb.training.spec import DEFAULT_SEED, TrainingSpec, estimator_params, validated_params
+from fagtb.training.stored import Path, StoredTable
+from fagtb.training.suspects import inspect_column
+from fagtb.training.targets import Targets, find_labels, read_targets
+from fagtb.values import Label, Labels, value_key
+
+MAX_GROUPS = 100
+MIN_ROWS = 10
+_SMALL_GROUP = 50
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A job that can train. Its names and labels have the table's own spelling and type."""
+
+    spec: TrainingSpec
+    features: list[str]
+    positive_label: Label
+    negative_label: Label
+    warnings: list[str]
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.positive_label, [self.negative_label])
+
+
+def check_training(
+    parquet_path: Path,
+    spec: TrainingSpec,
+    *,
+    test_path: Path | None = None,
+    max_groups: int = MAX_GROUPS,
+) -> Checked:
+    """Check a job against its table, raising an InputError that names the first fault."""
+    validated_params(spec.algorithm, estimator_params(spec))
+    with StoredTable(parquet_path) as table:
+        spec = resolve_roles(spec, table.names)
+        _check_kinds(table, spec)
+        labels = find_labels(table.column(spec.label), spec.positive_label)
+        targets = read_targets(table, spec, labels)
+        warnings = _check_groups(targets.groups, max_groups)
+        if table.rows < MIN_ROWS:
+            raise InputError(f"the table has {table.rows} rows; training needs {MIN_ROWS} or more")
+        _check_weights(targets, spec)
+        features, suspicions = _choose_features(table, spec, labels)
+        warnings += suspicions
+        if absent := [name for name in spec.segments if name not in table.names]:
+            warnings.append(
+                f"the table lacks segment {show_all(absent)}; records may still have it"
+            )
+        params = _resolve_params(table, spec, features, labels)
+        spec = spec.model_copy(update={"positive_label": labels.positive, "params": params})
+        if test_path is not None:
+            _check_test_table(table, test_path, spec, features, labels)
+            if filecmp.cmp(parquet_path, test_path, shallow=False):
+                warnings.append("the test dataset is the training table, so its figures flatter")
+    return Checked(spec, features, labels.positive, labels.negatives[0], warnings)
+
+
+def _check_kinds(table: StoredTable, spec: TrainingSpec) -> None:
+    if table.kinds[spec.label] == "date":
+        raise InputError(f"label column {show(spec.label)} holds dates; it must have two labels")
+    for rule in spec.sensitive_columns:
+        kind = table.kinds[rule.column]
+        # Text is left to the bins themselves, as it may be numbers beside `unknown_values`.
+        if kind == "date" or (rule.bins and kind == "boolean"):
+            needs = "numbers, to be grouped by bins" if rule.bins else "text, numbers or flags"
+            raise InputError(
+                f"sensitive column {show(rule.column)} must hold {needs}, but its type is {kind}"
+            )
+
+
+def _check_groups(groups: Groups, max_groups: int) -> list[str]:
+    name = f"sensitive {show_all(groups.columns)}"
+    known = groups.codes[groups.codes != UNKNOWN]
+    count = len(groups.values)
+    if count < 2:
+        found = f"only one group ({groups.name(0)})" if count else "no known group"
+        raise InputError(f"{name} gives {found}; fairness needs at least two groups")
+    if count > max_groups or (count > 2 and 2 * count > len(known)):
+        limit = f"the limit of {max_groups}" if count > max_groups else "its rows can support"
+        raise LimitError(
+            f"{name} gives {count:,} groups, more than {limit}; use fewer columns, or bins for "
+            'numbers, as in {"column": "age", "bins": [25, 60]}'
+        )
+    warnings = []
+    sizes = np.bincount(known)
+    if small := [groups.name(int(code)) for code in np.flatnonzero(sizes < _SMALL_GROUP)]:
+        warnings.append(
+            f"groups with fewer than {_SMALL_GROUP} rows have noisy figures: {show_all(small)}"
+        )
+    if unknown := len(groups.codes) - len(known):
+        warnings.append(f"{unknown:,} rows have no known group and count towards accuracy only")
+    return warnings
+
+
+def _check_weights(targets: Targets, spec: TrainingSpec) -> None:
+    if targets.weights is not None and not np.bincount(targets.outcomes, targets.weights).all():
+        raise InputError(
+            f"sample_weight column {show(spec.sample_weight)} is 0 in every row of one label"
+        )
+
+
+def _choose_features(
+    table: StoredTable, spec: TrainingSpec, labels: Labels
+) -> tuple[list[str], list[str]]:
+    positive = value_key(labels.positive)
+    codes, values = table.sample(spec.label, SAMPLE_ROWS).factorize()
+    outcomes = np.array([value_key(value) == positive for value in values], dtype=np.intp)[codes]
+    chosen = {*(spec.features or ()), *spec.categorical}
+    features, warnings = [], []
+    for name in candidate_features(spec, table.names):
+        sample = table.sample(name, SAMPLE_ROWS)
+        suspicion = inspect_column(sample, table.kinds[name], outcomes, chosen=name in chosen)
+        if suspicion is not None:
+            warnings.append(suspicion.warning)
+        if suspicion is None or not suspicion.left_out:
+            features.append(name)
+    if not features:
+        causes = "".join(f"; {warning}" for warning in warnings[:3])
+        raise InputError(
+            f"no features are left beside the label, the sensitive and excluded columns{causes}"
+        )
+    if not any(table.varies(name) for name in features):
+        raise InputError(
+            f"every feature is constant ({show_all(features)}), so there is nothing to learn from"
+        )
+    return features, warnings
+
+
+def _resolve_params(
+    table: StoredTable, spec: TrainingSpec, features: Sequence[str], labels: Labels
+) -> dict[str, Any]:
+    params = dict(spec.params)
+    validated = validated_params(spec.algorithm, params)
+    seed = validated.random_state
+    params["random_state"] = DEFAULT_SEED if seed is None else seed
+    if not isinstance(validated, BoostingParams):
+        if validated.train_sensitive_cols:
+            raise InputError("params.train_sensitive_cols: sensitive columns are never inputs")
+        return params
+    if isinstance(validated.class_weight, dict):
+        for label in validated.class_weight:
+            labels.encode(label, "params.class_weight")
+    if validated.monotone_constraints is not None:
+        params["monotone_constraints"] = _resolve_monotone(
+            table, spec, features, validated.monotone_constraints
+        )
+    return params
+
+
+def _resolve_monotone(
+    table: StoredTable, spec: TrainingSpec, features: Sequence[str], given: Any
+) -> dict[str, int]:
+    where = "params.monotone_constraints"
+    if isinstance(given, list):
+        if len(given) != len(features):
+            raise InputError(
+                f"{where} has {len(given)} entries for {len(features)} features "
+                f'({show_all(features)}); give them by name, as in {{"income": 1}}'
+            )
+        given = dict(zip(features, given, strict=True))
+    directions = {resolve(name, table.names, f"{where} column"): way for name, way in given.items()}
+    for name, way in directions.items():
+        if name not in features:
+            raise InputError(f"{where}: {show(name)} is not a feature of this model")
+        if way and (table.kinds[name] == "text" or name in spec.categorical):
+            raise InputError(
+                f"{where}: {show(name)} holds text or categories, which have no order to follow"
+            )
+    return directions
+
+
+def _check_test_table(
+    training: StoredTable, path: Path, spec: TrainingSpec, features: Sequence[str], labels: Labels
+) -> None:
+    try:
+        with open_test_table(path, spec, features) as table:
+            if table.rows == 0:
+                raise InputError("it has no rows")
+            _check_kinds(table, spec)
+            read_targets(table, spec, labels)
+            for name in features:
+                if not _reads_alike(training, table, name, name in spec.categorical):
+                    raise InputError(
+                        f"column {show(name)} has type {table.kinds[name]}, but "
+                        f"{training.kinds[name]} in the training table"
+                    )
+    except InputError as error:
+        raise InputError(f"test dataset: {error}") from None
+
+
+def open_test_table(path: Path, spec: TrainingSpec, features: Sequence[str]) -> StoredTable:
+    """The test table, whose columns answer to their names in the training table."""
+    groups = [rule.column for rule in spec.sensitive_columns]
+    weights = [spec.sample_weight] if spec.sample_weight else []
+    return StoredTable(path, [spec.label, *groups, *weights, *features])
+
+
+def _reads_alike(training: StoredTable, test: StoredTable, name: str, is_code: bool) -> bool:
+    if training.kinds[name] == test.kinds[name]:
+        return True
+    # A few rows of a column of codes may happen to be all numbers, or all missing.
+    tested = {category_text(value) for value in test.column(name).dropna().unique()}
+    if training.kinds[name] != "text" and not is_code:
+        return not tested
+    known = map(category_text, training.column(name).dropna().unique())
+    return not tested or not tested.isdisjoint(known)

@@ -1,0 +1,115 @@
+"""How a model does on rows that training never saw."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fagtb.groups import UNKNOWN
+from fagtb.metrics.report import fairness_report
+from fagtb.training.targets import Targets
+from fagtb.values import Label
+
+Json = dict[str, Any]
+
+SCORE_BINS = 20
+_GOAL_METRICS = {
+    "p_rule": {"p_rule": "p-rule"},
+    "fpr_fnr": {"fpr_difference": "FPR gap", "fnr_difference": "FNR gap"},
+    "fnr": {"fnr_difference": "FNR gap"},
+}
+_WORST_FIRST = ("breach", "undefined", "inconclusive", "within")
+_CERTAINTY = {
+    (True, "within"): "met",
+    (True, "inconclusive"): "met, though these rows are too few to be sure of it",
+    (False, "inconclusive"): "missed, though by no more than chance could explain",
+    (False, "breach"): "missed by more than chance could explain",
+}
+_COMPARED = ("accuracy", "p_rule", "fpr_difference", "fnr_difference")
+
+
+def evaluate(
+    scores: NDArray[np.float64],
+    threshold: float,
+    targets: Targets,
+    goal: Json | None,
+    positive_label: Label,
+) -> Json:
+    """The fairness report of these rows, and what it says of the goal."""
+    decisions = scores >= threshold
+    report = fairness_report(
+        decisions.astype(np.int8),
+        sensitive_features=targets.group_table(),
+        y_true=targets.outcomes,
+        scores=scores,
+        sample_weight=targets.weights,
+        pos_label=1,
+        **{name: limit for name, limit in (goal or {}).items() if name != "metric"},
+    )
+    single_decision = bool(decisions.all() or not decisions.any())
+    met, verdict, summary = judge_goal(report["metrics"], goal, single_decision)
+    return report | {
+        "positive_label": positive_label,
+        "goal_met": met,
+        "goal_verdict": verdict,
+        "goal_summary": summary,
+        "single_decision": single_decision,
+    }
+
+
+def judge_goal(
+    metrics: Json, goal: Json | None, single_decision: bool
+) -> tuple[bool | None, str | None, str]:
+    """Whether the point estimates meet the goal, the intervals' verdict, and both in words."""
+    useless = "The model gives every held-out row the same decision"
+    if goal is None:
+        return None, None, f"{useless}." if single_decision else "No fairness goal was set."
+
+    titles = _GOAL_METRICS[goal["metric"]]
+    limit = f"at least {goal['min_ratio']}" if "min_ratio" in goal else f"at most {goal['max_gap']}"
+    wanted = f"The goal ({' and '.join(titles.values())} {limit})"
+    figures = " and ".join(f"the {titles[name]} is {_figure(metrics[name])}" for name in titles)
+    if single_decision:
+        return False, "breach", f"{useless}. {wanted} counts as missed, although {figures}."
+    verdict = min((metrics[name]["verdict"] for name in titles), key=_WORST_FIRST.index)
+    each_met = [metrics[name].get("met") for name in titles]
+    met = False if False in each_met else None if None in each_met else True
+    outcome = (
+        "cannot be checked" if met is None else f"is {_CERTAINTY.get((met, verdict), 'missed')}"
+    )
+    return met, verdict, f"{wanted} {outcome}: on held-out rows {figures}."
+
+
+def _figure(metric: Json) -> str:
+    if metric["value"] is None:
+        return f"undefined ({metric['reason']})"
+    return f"{metric['value']:.3f} (95% interval {metric['low']:.3f} to {metric['high']:.3f})"
+
+
+def fairness_cost(evaluation: Json, plain_evaluation: Json) -> Json:
+    """A model's figures beside those of the unconstrained one, on the same held-out rows."""
+    fair, plain = (
+        {name: report["metrics"][name]["value"] for name in _COMPARED}
+        for report in (evaluation, plain_evaluation)
+    )
+    difference = {
+        name: None if None in (fair[name], plain[name]) else fair[name] - plain[name]
+        for name in _COMPARED
+    }
+    return {"plain": plain, "fair": fair, "difference": difference}
+
+
+def score_reference(scores: NDArray[np.float64], targets: Targets) -> Json:
+    """Each group's share of rows and its scores, against which drift is measured."""
+    groups = targets.groups
+    return {
+        "rows": len(scores),
+        "groups": [
+            {
+                "group": dict(zip(groups.columns, groups.values[code], strict=True)),
+                "rows": len(own := scores[groups.codes == code]),
+                "score_histogram": np.histogram(own, SCORE_BINS, (0, 1))[0].tolist(),
+            }
+            for code in np.unique(groups.codes[groups.codes != UNKNOWN])
+        ],
+    }

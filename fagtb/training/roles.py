@@ -1,0 +1,108 @@
+"""Which of a table's columns a job's names refer to, and whether their roles agree."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from fagtb.errors import InputError, show, show_all, unknown_column
+from fagtb.training.spec import BinnedColumn, TrainingSpec, estimator_params
+from fagtb.values import column_key, find_column, value_key
+
+ID_FIELD = "prediction_id"
+_OUTCOME_FIELD = "outcome"
+
+
+def resolve(name: object, columns: Sequence[str], role: str) -> str:
+    """The table's own spelling of a column's name."""
+    if not isinstance(name, str):
+        raise InputError(f"{role}: a job names its columns, got {show(name)}")
+    found = find_column(name, columns)
+    if found is None:
+        raise unknown_column(name, columns, role)
+    return found
+
+
+def resolve_roles(spec: TrainingSpec, columns: Sequence[str]) -> TrainingSpec:
+    """The job with every name in the table's spelling, and with nothing said twice."""
+
+    def names(given: Any, role: str) -> list[str]:
+        listed: Iterable[object] = given if isinstance(given, list) else [given]
+        return list(dict.fromkeys(resolve(name, columns, role) for name in listed))
+
+    params = {name: value for name, value in spec.params.items() if value is not None}
+    sensitive = [
+        BinnedColumn(column=name, bins=list(rule.bins)) if rule.bins else name
+        for rule in spec.sensitive_columns
+        for name in names(rule.column, "sensitive column")
+    ]
+    weights = [w for w in (spec.sample_weight, params.get("sample_weight")) if w is not None]
+    weights = names(weights, "sample_weight column")
+    if len(weights) > 1:
+        raise InputError(f"sample_weight names two columns, {show_all(weights)}; give one")
+    codes = names(params.get("categorical_features", []), "categorical column")
+    features = None if spec.features is None else names(spec.features, "feature")
+    resolved = spec.model_copy(
+        update={
+            "label": resolve(spec.label, columns, "label column"),
+            "sensitive": sensitive,
+            "exclude": names(spec.exclude, "excluded column"),
+            "features": features,
+            "categorical": names([*spec.categorical, *codes], "categorical column"),
+            "sample_weight": weights[0] if weights else None,
+            "segments": list(dict.fromkeys(find_column(s, columns) or s for s in spec.segments)),
+            "params": estimator_params(spec),
+        }
+    )
+
+    groups = [rule.column for rule in resolved.sensitive_columns]
+    stated = names(params.get("sensitive_cols", groups), "params.sensitive_cols column")
+    if set(stated) != set(groups):
+        raise InputError(
+            f"params.sensitive_cols ({show_all(stated)}) differs from sensitive "
+            f"({show_all(groups)}); leave it out"
+        )
+    for name in ("pos_label", "positive_target"):
+        if value_key(params.get(name, spec.positive_label)) != value_key(spec.positive_label):
+            raise InputError(
+                f"params.{name} ({show(params[name])}) differs from positive_label "
+                f"({show(spec.positive_label)}); leave it out"
+            )
+    _check_overlaps(resolved, groups)
+    return resolved
+
+
+def candidate_features(spec: TrainingSpec, columns: Sequence[str]) -> list[str]:
+    """The columns that a resolved job allows as inputs."""
+    groups = (rule.column for rule in spec.sensitive_columns)
+    withheld = {spec.label, spec.sample_weight, *groups, *spec.exclude}
+    allowed = columns if spec.features is None else spec.features
+    features = [name for name in allowed if name not in withheld]
+    for name in features:
+        if column_key(name) == ID_FIELD:
+            raise InputError(
+                f"{show(name)} cannot be a feature, since it identifies a prediction; exclude it"
+            )
+    return features
+
+
+def _check_overlaps(spec: TrainingSpec, groups: Sequence[str]) -> None:
+    if repeated := [name for name, count in Counter(groups).items() if count > 1]:
+        raise InputError(f"sensitive names {show_all(repeated)} more than once")
+    roles: dict[str, Sequence[str | None]] = {
+        "the label": [spec.label],
+        "a sensitive column": groups,
+        "the sample_weight column": [spec.sample_weight],
+    }
+    optional = {"a feature": spec.features or [], "a segment": spec.segments}
+    pairs = [(a, b) for a in roles for b in [*roles, *optional] if a != b]
+    listed = roles | optional | {"excluded": spec.exclude}
+    for first, second in [*pairs, ("a feature", "excluded")]:
+        for name in listed[first]:
+            if name is not None and name in listed[second]:
+                raise InputError(f"{show(name)} is {first}, so it cannot also be {second}")
+    for name in [*groups, *spec.segments]:
+        if column_key(name) in (ID_FIELD, _OUTCOME_FIELD):
+            raise InputError(
+                f"{show(name)} is a field of logged records, so a sensitive or segment column "
+                "cannot have that name; rename it"
+            )

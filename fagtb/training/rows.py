@@ -1,0 +1,67 @@
+"""The rows that a job fits, and the rows on which it is judged."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fagtb.training.checks import Checked, open_test_table
+from fagtb.training.stored import Path, StoredTable
+from fagtb.training.targets import Targets, read_targets
+
+EVALUATION_SHARE = 0.2
+# More would hardly narrow an interval, and is better spent on fitting.
+MAX_EVALUATION_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    inputs: Any  # a DataFrame of the raw features
+    targets: Targets
+
+    def sample(self, size: int) -> "Rows":
+        """At most `size` of the rows, the same ones every time."""
+        chosen = np.sort(np.random.default_rng(0).permutation(len(self.inputs))[:size])
+        return Rows(self.inputs.iloc[chosen].reset_index(drop=True), self.targets.take(chosen))
+
+
+def load_rows(path: Path, checked: Checked, test_path: Path | None) -> tuple[Rows, Rows]:
+    """The training rows and the evaluation rows."""
+    import pandas as pd
+
+    spec, features = checked.spec, checked.features
+    with StoredTable(path) as table:
+        targets = read_targets(table, spec, checked.labels)
+        if test_path is not None:
+            with open_test_table(test_path, spec, features) as test:
+                test_targets = read_targets(test, spec, checked.labels)
+                return Rows(table.frame(features), targets), Rows(
+                    test.frame(features), test_targets
+                )
+
+        # Split a column at a time, so that the table is never in memory twice.
+        parts = split_rows(targets, spec.params["random_state"])
+        inputs: list[dict[str, Any]] = [{}, {}]
+        for name in features:
+            column = table.column(name)
+            for columns, rows in zip(inputs, parts, strict=True):
+                columns[name] = column.iloc[rows].reset_index(drop=True)
+    training, evaluation = (
+        Rows(pd.DataFrame(columns, copy=False), targets.take(rows))
+        for columns, rows in zip(inputs, parts, strict=True)
+    )
+    return training, evaluation
+
+
+def split_rows(targets: Targets, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Positions of the training and evaluation rows, alike in their mix of labels and groups."""
+    strata = targets.groups.codes.astype(np.int64) * 2 + targets.outcomes
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    ordered = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    # Each stratum's first row always trains, so that training loses no label and no group.
+    eligible = ordered[1:][np.diff(strata[ordered]) == 0]
+    size = min(round(EVALUATION_SHARE * len(strata)), MAX_EVALUATION_ROWS, len(eligible))
+    held_out = np.zeros(len(strata), dtype=bool)
+    held_out[eligible[((np.arange(size) + 0.5) * len(eligible) / size).astype(np.intp)]] = True
+    return np.flatnonzero(~held_out), np.flatnonzero(held_out)

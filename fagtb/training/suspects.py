@@ -1,0 +1,88 @@
+"""Columns that look like ids, dates or leaks of the label."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fagtb.errors import InputError, show
+from fagtb.training.proxies import association, coarse_codes
+from fagtb.training.stored import Kind
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key|index|no|nr|number|ssn)$|^unnamed)|[a-z](Id|ID)$"
+)
+_DATE_TEXT = r"\d{4}[-/.]\d\d?[-/.]\d\d?(\D.*)?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})(\D.*)?"
+_FEWEST_ROWS = 20
+_MOSTLY = 0.95
+_LEAK_AUC = 0.995
+
+
+class Suspicion(NamedTuple):
+    warning: str
+    left_out: bool
+
+
+def inspect_column(
+    column: Any, kind: Kind, outcomes: NDArray[np.intp], *, chosen: bool
+) -> Suspicion | None:
+    """What looks wrong with a sample of a candidate feature. `chosen` is: the job named it.
+
+    Dates and texts that hardly ever repeat are left out unless chosen, since the values of a
+    later applicant will all be new. Numbers and leaks may be real inputs, so they stay.
+    """
+    name = f"column {show(column.name)}"
+    remedy = "to use it, turn it into a number such as an age in days"
+    if kind == "date":
+        if chosen:
+            raise InputError(f"{name} holds dates, which cannot be inputs; {remedy}")
+        return Suspicion(f"{name} holds dates and was left out; {remedy}", left_out=True)
+
+    present = column.dropna()
+    if len(present) >= _FEWEST_ROWS and (look := _look(present, kind)):
+        if kind == "text" and not chosen:
+            advice = "and was left out; name it in features or categorical to keep it"
+            return Suspicion(f"{name} looks like {look} {advice}", left_out=True)
+        advice = "exclude it unless it says something about future rows"
+        return Suspicion(f"{name} looks like {look}; {advice}", left_out=False)
+    if len(column) >= _FEWEST_ROWS and _gives_label_away(column, kind, outcomes):
+        return Suspicion(
+            f"{name} predicts the label almost perfectly, so it may be a leak; exclude it if it "
+            "is not known before the decision",
+            left_out=False,
+        )
+    return None
+
+
+def _look(present: Any, kind: Kind) -> str | None:
+    is_unique = present.nunique() >= _MOSTLY * len(present)
+    named_as_id = _ID_NAME.search(present.name) is not None
+    if kind == "text":
+        if present.iloc[:200].astype(str).str.fullmatch(_DATE_TEXT).mean() >= _MOSTLY:
+            return "dates"
+        repeats_little = named_as_id and present.nunique() >= len(present) / 4
+        return "an id (its values hardly repeat)" if is_unique or repeats_little else None
+    if kind == "number":
+        numbers = present.to_numpy(np.float64)
+        if np.all(numbers == np.floor(numbers)):
+            month, day = numbers // 100 % 100, numbers % 100
+            in_range = (numbers > 19000000) & (numbers < 21000000)
+            if np.all(in_range & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)):
+                return "dates written as numbers"
+            is_counter = np.ptp(numbers) < 1.1 * len(numbers) or np.all(np.diff(numbers) > 0)
+            if is_unique and (named_as_id or is_counter):
+                return "an id (a different whole number in each row)"
+    return None
+
+
+def _gives_label_away(column: Any, kind: Kind, outcomes: NDArray[np.intp]) -> bool:
+    if association(coarse_codes(column), outcomes) >= _MOSTLY:
+        return True
+    # Bins can straddle a clean cut-off, which ranks do not miss.
+    positives = int(outcomes.sum())
+    if kind != "number" or min(positives, len(outcomes) - positives) < _FEWEST_ROWS / 2:
+        return False
+    ranks = column.rank(na_option="bottom").to_numpy(np.float64)
+    auc = (ranks[outcomes == 1].mean() - (positives + 1) / 2) / (len(outcomes) - positives)
+    return bool(max(auc, 1 - auc) >= _LEAK_AUC)
