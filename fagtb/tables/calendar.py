@@ -9,6 +9,9 @@ from fagtb.tables.options import DateOrder
 # Shared with the vectorised conversion, so it keeps to what both `re` and RE2 accept.
 DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:(?:[Tt]|,? +(?:at )?)(?P<clock>[0-9]{1,2}:[0-9][0-9].*))?$"
 MICROSECONDS_A_DAY = 86_400_000_000
+# The years 1 to 9999, which is what Python's datetime holds.
+FIRST_MICROSECOND = -719_162 * MICROSECONDS_A_DAY
+LAST_MICROSECOND = 2_932_897 * MICROSECONDS_A_DAY - 1
 
 _MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june", "july"),

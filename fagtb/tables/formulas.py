@@ -14,3 +14,7 @@ def safe_cell(text: str) -> str:
     """The text, behind an apostrophe if a spreadsheet would take it for a formula."""
     risky = re.match(FORMULA, text) and not re.fullmatch(SIGNED_NUMBER, text)
     return "'" + text if risky else text
+
+
+def unguarded(text: str) -> str:
+    return re.sub(GUARDED, r"\1", text)

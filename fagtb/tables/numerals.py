@@ -16,19 +16,20 @@ MISSING_WORDS = ALWAYS_MISSING | {
 }
 BOOLEANS = {"true": True, "false": False}
 
-_SPACES = " \u00a0\u202f\u2009"
+BOTH_MARKS: frozenset[DecimalMark] = frozenset((".", ","))
+
 _CURRENCY = r"(?:[$€£¥₹₩₽₺₪]|R\$|US\$|USD|EUR|GBP|CHF)"
 _DRESSED = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+−])?(?:(?P<before>{_CURRENCY})[{_SPACES}]*(?P<inner>[-−])?)?"
-    rf"(?P<digits>[0-9.,](?:[0-9.,'’{_SPACES}]*[0-9.,])?)(?P<exponent>[eE][-+]?[0-9]{{1,3}})?"
-    rf"(?P<minus>-)?(?:[{_SPACES}]*(?P<after>%|{_CURRENCY}))?(?(open)\))"
+    rf"(?P<open>\()?(?P<sign>[-+−])?(?:(?P<before>{_CURRENCY}) *(?P<inner>[-−])?)?"
+    rf"(?P<digits>[0-9.,](?:[0-9.,'’ ]*[0-9.,])?)(?P<exponent>[eE][-+]?[0-9]{{1,3}})?"
+    rf"(?P<minus>-)?(?: *(?P<after>%|{_CURRENCY}))?(?(open)\))"
 )
 
 
 def _digits_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     # The second form of grouping is India's: 12,34,567.
     grouped = (
-        rf"[1-9]\d{{0,2}}(?P<mark>[{thousands}'’{_SPACES}])\d{{3}}(?:(?P=mark)\d{{3}})*"
+        rf"[1-9]\d{{0,2}}(?P<mark>[{thousands}'’ ])\d{{3}}(?:(?P=mark)\d{{3}})*"
         r"|[1-9]\d?(?:,\d\d)+,\d{3}" + ("" if thousands == "," else "(?!)")
     )
     return re.compile(rf"(?P<whole>\d*|{grouped})(?P<fraction>[{decimal}]\d*)?")
@@ -38,7 +39,7 @@ _DIGITS: dict[DecimalMark, re.Pattern[str]] = {
     ".": _digits_pattern(".", ","),
     ",": _digits_pattern(",", "."),
 }
-_LONGEST = 400
+_LONGEST = 200
 
 # Shared with the vectorised conversion, so they keep to what both `re` and RE2 accept.
 NEGATIVE = r"^\(|(?:^|[^eE])[-−]"
@@ -53,7 +54,8 @@ class Numeral:
     whole_under: frozenset[DecimalMark]  # those under which it is written as an integer
     separator: str  # in 1,234 or 1.234, the one mark that the two readings disagree on
     unit: str  # a currency sign, "%" or ""
-    digits: int
+    long: bool  # it may be too large for a float64 to hold, or to hold exactly
+    ends_in_zero: bool
     zero_padded: bool
     plain: bool  # a program would write it so
 
@@ -74,6 +76,8 @@ def numeral(text: str) -> Numeral | None:
     scaled = unit == "%" or dressed["exponent"]
     if unit and dressed["exponent"]:
         return None
+    fraction = all(found["fraction"] for found in readings.values())
+    signed = not (dressed["exponent"] or "e0")[1].isdigit()
     return Numeral(
         marks=frozenset(readings),
         whole_under=frozenset(
@@ -81,15 +85,20 @@ def numeral(text: str) -> Numeral | None:
         ),
         separator=next((mark for mark in ".," if mark in digits and len(readings) == 2), ""),
         unit=unit,
-        digits=count,
+        long=(count > 15 and not fraction) or len(dressed["exponent"] or "") > 3 + signed,
+        ends_in_zero=digits.endswith("0"),
         zero_padded=digits[0] == "0" and digits[1:2].isdigit(),
         plain=digits.replace(".", "", 1).isdigit()
         and text.removeprefix("-") == digits + (dressed["exponent"] or ""),
     )
 
 
+def other_mark(mark: str) -> DecimalMark:
+    return "," if mark == "." else "."
+
+
 def plain_number(text: str, decimal: DecimalMark) -> str:
     """A numeral as a program would write it."""
-    digits = re.sub(DRESSING, "", text).replace("," if decimal == "." else ".", "")
+    digits = re.sub(DRESSING, "", text).replace(other_mark(decimal), "")
     sign = "-" if re.search(NEGATIVE, text) else ""
     return sign + digits.replace(",", ".") + ("e-2" if "%" in text else "")

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from fagtb.tables.arrays import iso_text
 from fagtb.tables.formulas import FORMULA, SIGNED_NUMBER, safe_cell
 
 __all__ = ["csv_chunks", "safe_cell", "write_table"]
@@ -68,8 +69,7 @@ def _csv_cells(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if pa.types.is_timestamp(column.type):
-        moments = column.cast(pa.timestamp("us"), safe=False).cast(pa.string())
-        return pc.replace_substring_regex(moments, r" (.{8})(?:\.0+$|(\.\d+))", r"T\1\2Z")
+        return iso_text(column)
     if pa.types.is_floating(column.type):
         return pc.if_else(pc.is_nan(column), None, column)
     if pa.types.is_nested(column.type):

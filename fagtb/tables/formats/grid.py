@@ -1,0 +1,147 @@
+"""Finding the table among what people put around it in a CSV file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fagtb.errors import InputError, show
+from fagtb.tables.calendar import looks_like_time
+from fagtb.tables.formats.source import Block, Blocks, Source
+from fagtb.tables.numerals import numeral
+
+SAMPLE_ROWS = 40
+
+_TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
+
+
+def filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def extent(cells: Sequence[str]) -> int:
+    """How many cells there are up to the last one that is not blank."""
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
+
+
+def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
+    """The commonest number of cells in a row that is not blank, and how many rows have it."""
+    widths = Counter(len(cells) for cells in rows if any(map(str.strip, cells)))
+    return max(widths.items(), key=lambda entry: entry[::-1], default=(0, 0))
+
+
+def take_header(rows: Sequence[Sequence[str]], source: Source) -> int:
+    """Name the source's columns from a file's first rows, and return how many rows that used."""
+    width, _ = usual_width(rows)
+    if not width:
+        raise InputError("the file is empty")
+    number = source.options.header_row
+    if number is None:
+        number = _find_header(rows, width, source) + 1
+    elif number and (number > len(rows) or not filled(rows[number - 1])):
+        raise InputError(f"the option header_row is {number}, but that row is empty")
+    source.limits.check_columns(len(rows[number - 1]) if number else width)
+    source.names += rows[number - 1] if number else (f"column_{n + 1}" for n in range(width))
+    source.read_as["header_row"] = number
+    return number
+
+
+def _find_header(rows: Sequence[Sequence[str]], width: int, source: Source) -> int:
+    counts = [filled(cells) for cells in rows]
+    most = max(count for cells, count in zip(rows, counts, strict=True) if len(cells) == width)
+    header = next(index for index, count in enumerate(counts) if count > most / 2)
+    # Notes such as "Exported,2024-01-31" can be nearly as wide as a narrow table, but an empty
+    # row sets them apart from it.
+    full = next(index for index, count in enumerate(counts) if count >= most)
+    set_apart = full > header and not counts[full - 1] and not _data_in(rows[full])
+    if set_apart and max(map(extent, rows[:full])) < extent(rows[full]):
+        header = full
+    above = [index for index in range(header) if counts[index]]
+    data = _data_in(rows[header])
+    if data and header - 1 in above:
+        if len(rows[header - 1]) == width and not rows[header - 1][0].strip():
+            return header - 1  # pandas leaves its index without a name
+        raise InputError(
+            f"row {header} has too few cells to name the columns, and row {header + 1} has "
+            f"{show(data[0])}, which looks like data; set the option header_row or delimiter"
+        )
+    if data and (len(data) > counts[header] / 3 or len(data) > 2):
+        source.warnings.append(
+            f"row {header + 1} was taken for the column names, but has {show(data[0])}; if the "
+            "file has no names, set the option header_row to 0"
+        )
+    elif above:
+        source.warnings.append(
+            f"row {header + 1} was taken for the column names and what is above it was skipped; "
+            "if that is wrong, set the option header_row"
+        )
+    return header
+
+
+def _data_in(cells: Sequence[str]) -> list[str]:
+    return [cell for cell in map(str.strip, cells) if numeral(cell) or looks_like_time(cell)]
+
+
+def data_rows(blocks: Blocks, source: Source) -> Blocks:
+    """The blocks less their empty rows, repeats of the header and a last row of totals."""
+    names = [name.strip() for name in source.names]
+    previous, repeated = None, False
+    for block in blocks:
+        block = _without(block, _rows_equal_to(block, [""] * len(names)))
+        repeats = _rows_equal_to(block, names) if len(names) > 1 else np.zeros(0, dtype=bool)
+        if repeats.any() and not repeated:
+            repeated = True
+            source.warnings.append(
+                f"row {block.rows[repeats][0]} repeats the column names; such rows were skipped"
+            )
+        block = _without(block, repeats)
+        if len(block.rows):
+            if previous:
+                yield previous
+            previous = block
+    if previous:
+        yield _without_totals(previous, source)
+
+
+def _rows_equal_to(block: Block, cells: Sequence[str]) -> NDArray[np.bool_]:
+    equal = np.ones(len(block.rows), dtype=bool)
+    for column, cell in zip(block.columns, cells, strict=True):
+        if pa.types.is_string(column.type):
+            same = pc.equal(pc.utf8_trim_whitespace(column), cell).fill_null(not cell)
+        else:
+            same = pc.and_(column.is_null(), not cell)
+        equal &= same.to_numpy(zero_copy_only=False)
+        if not equal.any():
+            break
+    return equal
+
+
+def _without(block: Block, unwanted: NDArray[np.bool_]) -> Block:
+    if not unwanted.any():
+        return block
+    keep = pa.array(~unwanted)
+    return Block(block.rows[~unwanted], [column.filter(keep) for column in block.columns])
+
+
+def _without_totals(block: Block, source: Source) -> Block:
+    """A last row is one of totals if it says so, alone in its column, and has only numbers else."""
+    last = [column[-1].as_py() for column in block.columns]
+    words = [
+        position
+        for position, cell in enumerate(last)
+        if isinstance(cell, str) and cell.strip() and not numeral(cell.strip())
+    ]
+    if len(words) != 1 or len(last) < 2 or len(block.rows) < 3:
+        return block
+    label = last[words[0]]
+    if (
+        not _TOTAL.fullmatch(label.strip())
+        or block.columns[words[0]][:-1].index(label).as_py() >= 0
+    ):
+        return block
+    source.warnings.append(f"row {block.rows[-1]} says {show(label)}, so it was skipped")
+    return _without(block, block.rows == block.rows[-1])
