@@ -1,0 +1,106 @@
+"""Score distributions and calibration by group, from histograms."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fagtb.errors import InputError
+from fagtb.groups import Groups
+from fagtb.metrics.counts import Group, number_groups, plain_count
+from fagtb.metrics.intervals import Floats
+from fagtb.metrics.rates import Json, rates, with_total
+from fagtb.metrics.rows import Rows
+
+SCORE_BINS = 20
+PROBABILITY_EDGES = tuple(step / SCORE_BINS for step in range(SCORE_BINS + 1))
+
+
+class ScoreCell(NamedTuple):
+    """Scored rows that share a group (None: unknown), a bin and an outcome (1, 0, or -1: none).
+
+    Bins 0 to 19 are equal parts of 0..1. Bin -1 holds scores below that, and bin 20 those above.
+    """
+
+    group: Group | None
+    bin: int
+    outcome: int
+    rows: float
+    score_sum: float
+
+
+def distributions_from_cells(cells: Iterable[ScoreCell], columns: Sequence[str]) -> Json:
+    """Each group's histogram of scores, and how often the outcome was positive in each bin."""
+    filled = [cell for cell in cells if cell[3] > 0]
+    groups, codes = number_groups([cell[0] for cell in filled], columns)
+    numbers = np.array([cell[1:] for cell in filled], dtype=float).reshape(-1, 4)
+    bins, outcomes = numbers[:, :2].astype(np.intp).T
+    if not np.all((bins >= -1) & (bins <= SCORE_BINS)):
+        raise InputError(f"a score's bin must be from -1 to {SCORE_BINS}")
+    places = codes, bins, outcomes
+    return _distributions(places, numbers[:, 2], numbers[:, 3], groups, columns, PROBABILITY_EDGES)
+
+
+def distributions_from_rows(rows: Rows, groups: Groups) -> Json:
+    """As `distributions_from_cells`, but scores beyond 0..1 get bins over their own range."""
+    ordered, codes = rows.numbered(groups)
+    kept = ~np.isnan(rows.scores)
+    scores, weights = rows.scores[kept], rows.weights[kept]
+    edges = _edges(*map(float, (scores.min(), scores.max()) if kept.any() else (0, 1)))
+    places = codes[kept], np.searchsorted(edges[1:-1], scores, "right"), rows.outcomes[kept]
+    with np.errstate(over="ignore"):
+        return _distributions(places, weights, scores * weights, ordered, groups.columns, edges)
+
+
+def _edges(lowest: float, highest: float) -> tuple[float, ...]:
+    if lowest >= 0 and highest <= 1:
+        return PROBABILITY_EDGES
+    if lowest == highest:
+        lowest, highest = min(lowest, 0.0), max(highest, 0.0)
+    # A weighted sum of the ends, since their difference can overflow.
+    return tuple(sorted(lowest * (1 - step) + highest * step for step in PROBABILITY_EDGES))
+
+
+def _distributions(
+    places: tuple[NDArray[np.integer], ...],
+    rows: Floats,
+    score_sums: Floats,
+    groups: Sequence[Group],
+    columns: Sequence[str],
+    edges: Sequence[float],
+) -> Json:
+    counts, sums = np.zeros((2, len(groups) + 1, SCORE_BINS + 2, 3))
+    with np.errstate(over="ignore", invalid="ignore"):
+        np.add.at(counts, places, rows)
+        np.add.at(sums, places, score_sums)
+        tables = zip(with_total(counts), with_total(sums), strict=True)
+        *by_group, whole = (_distribution(*table, edges) for table in tables)
+    return {
+        "edges": list(edges),
+        **whole,
+        "groups": [
+            {"group": dict(zip(columns, group, strict=True)), **figures}
+            for group, figures in zip(groups, by_group, strict=True)
+        ],
+    }
+
+
+def _distribution(counts: Floats, score_sums: Floats, edges: Sequence[float]) -> Json:
+    inside = counts[:SCORE_BINS]
+    labeled = inside[:, :2].sum(axis=1)
+    outcome_rates = rates(inside[:, 1], labeled, labeled, "").estimates()
+    means = np.nan_to_num(score_sums[:SCORE_BINS, :2].sum(axis=1) / labeled)
+    means = np.clip(means, edges[:-1], edges[1:]).tolist()
+    return {
+        "rows": plain_count(counts.sum()),
+        "score_histogram": [plain_count(rows) for rows in inside.sum(axis=1).tolist()],
+        "outside_edges": plain_count(counts[SCORE_BINS:].sum()),
+        "calibration": [
+            {"bin": place, "labeled": plain_count(rows), "mean_score": mean, "outcome_rate": rate}
+            for place, (rows, mean, rate) in enumerate(
+                zip(labeled.tolist(), means, outcome_rates, strict=True)
+            )
+            if rows
+        ],
+    }
