@@ -36,21 +36,27 @@ def formatter(figure: str) -> Callable[[float], str]:
     return "{:.1%}".format
 
 
+def describe_limit(rate: str, is_ratio: bool, threshold: float) -> str:
+    if is_ratio:
+        return f"the minimum of {threshold:g}"
+    if rate == "mean_score":
+        return f"the limit of {formatter(rate)(threshold)}"
+    return f"the limit of {100 * threshold:g} points"
+
+
 def summarise(
     rate: str, is_ratio: bool, metric: Mapping[str, Any], ends: tuple[float, float]
 ) -> str:
     """What was measured, then what the evidence says about the threshold."""
-    write, threshold = formatter(rate), metric["threshold"]
+    write, limit = formatter(rate), describe_limit(rate, is_ratio, metric["threshold"])
     lowest, highest = group_name(metric["lowest"]), group_name(metric["highest"])
+    good, bad = ("above", "below") if is_ratio else ("within", "beyond")
     if is_ratio:
         size = f"a ratio of {metric['value']:.3f}"
-        limit, good, bad = f"the minimum of {threshold:g}", "above", "below"
     elif rate == "mean_score":
         size = f"a gap of {write(metric['value'])}"
-        limit, good, bad = f"the limit of {write(threshold)}", "within", "beyond"
     else:
         size = f"a gap of {100 * metric['value']:.1f} points"
-        limit, good, bad = f"the limit of {100 * threshold:g} points", "within", "beyond"
 
     if metric["verdict"] == "breach":
         finding = f"That is clearly {bad} {limit}."

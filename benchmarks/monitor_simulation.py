@@ -1,0 +1,159 @@
+"""How often monitors and the search for segments are wrong, and how soon they are right.
+
+Every figure is a count over seeded runs, so it is the same on any machine.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+
+from fagtb.metrics.rule import Rule
+from fagtb.metrics.segments import find_segments
+from fagtb.metrics.sequential import SequentialTest
+
+LOOKS = 1000
+P_RULE, GAP = Rule("p_rule", 0.8), Rule("demographic_parity_difference", 0.1)
+UNEQUAL, EQUAL, FIVE = (0.2, 0.8), (0.5, 0.5), (0.05, 0.1, 0.15, 0.3, 0.4)
+FAIR, AT_THRESHOLD, DROPPED = (0.3, 0.3), (0.24, 0.3), (0.18, 0.3)
+
+# Name: the rule, the groups' shares of the traffic, and their rates.
+AT_THE_THRESHOLD = {
+    "ratio 0.8, shares 20/80": (P_RULE, UNEQUAL, AT_THRESHOLD),
+    "ratio 0.8, shares 95/5": (P_RULE, (0.95, 0.05), AT_THRESHOLD),
+    "ratio 0.8, five groups": (P_RULE, FIVE, (0.24, 0.3, 0.24, 0.3, 0.24)),
+    "gap 0.1, shares 20/80": (GAP, UNEQUAL, (0.2, 0.3)),
+}
+# Name: the shares, the rates before the drop, and the rates after it.
+DROPS = {
+    "shares 50/50": (EQUAL, FAIR, DROPPED),
+    "shares 20/80": (UNEQUAL, FAIR, DROPPED),
+    "shares 80/20": (UNEQUAL[::-1], FAIR, DROPPED),
+    "shares 50/50, from ratio 0.8": (EQUAL, AT_THRESHOLD, DROPPED),
+    "five groups, the smallest drops": (FIVE, (0.3,) * 5, (0.18, 0.3, 0.3, 0.3, 0.3)),
+}
+
+
+def traffic(rng, rows, shares, rates):
+    """Each row's group and decision."""
+    codes = np.searchsorted(np.cumsum(shares)[:-1], rng.random(rows))
+    names = np.fromiter(((f"g{code}",) for code in range(len(shares))), dtype=object)
+    return names[codes].tolist(), rng.random(rows) < np.array(rates)[codes]
+
+
+def first_alarm(rng, rule, shares, rates, rows):
+    """The row at which a new monitor first fires, or infinity.
+
+    The test's answer does not depend on how rows are cut into looks, so one pass serves them all.
+    """
+    changes = SequentialTest(rule, ["group"]).observe(*traffic(rng, rows, shares, rates))
+    return changes[0].rows if changes else np.inf
+
+
+def rows_until_change(rng, test, shares, rates, look=1000, most=200_000):
+    """Rows, in whole looks, until the test fires or resolves."""
+    for rows in range(look, most, look):
+        if test.observe(*traffic(rng, look, shares, rates)):
+            return rows
+    return np.inf
+
+
+def delay(rng, shares, before, after, fair_rows, look):
+    """Rows from a drop to the alarm, or None if the monitor had already raised a false one."""
+    test = SequentialTest(P_RULE, ["group"])
+    if test.observe(*traffic(rng, fair_rows, shares, before)):
+        return None
+    return rows_until_change(rng, test, shares, after, look)
+
+
+def recovery(rng, shares, look):
+    """Rows from a return to equal rates until the alarm resolves."""
+    test = SequentialTest(P_RULE, ["group"])
+    test.observe(*traffic(rng, 50_000, shares, DROPPED))
+    return rows_until_change(rng, test, shares, FAIR, look)
+
+
+def applicants(rng, rows, gap):
+    """Rates are equal overall. Among the young of the north, women's is `gap` below men's."""
+    features = {f"noise_{number}": rng.normal(size=rows) for number in range(6)}
+    features["age"] = rng.integers(18, 70, rows).astype(float)
+    features["region"] = rng.choice(np.array(["north", "south", "east"], dtype=object), rows)
+    woman = rng.random(rows) < 0.35
+    planted = (features["age"] < 35) & (features["region"] == "north")
+    shift = gap * np.where(planted, -1, planted.mean() / (1 - planted.mean()))
+    rates = 0.4 + 0.1 * np.tanh(features["noise_0"]) + woman * shift
+    return (
+        features,
+        [("F",) if is_woman else ("M",) for is_woman in woman],
+        rng.random(rows) < rates,
+    )
+
+
+def segments_found(rng, rows, gap):
+    features, groups, decisions = applicants(rng, rows, gap)
+    return find_segments(features, groups, ["sex"], decisions)["segments"]
+
+
+def is_planted(segment):
+    named = {condition["feature"]: condition for condition in segment["conditions"]}
+    return "age" in named and named.get("region", {}).get("equals") == "north"
+
+
+def false_alarm_table(runs):
+    for seed, (name, scenario) in enumerate(AT_THE_THRESHOLD.items()):
+        rng = np.random.default_rng([1, seed])
+        alarms = np.array([first_alarm(rng, *scenario, 1000 * LOOKS) for _ in range(runs)])
+        yield {"False alarms in 1,000 looks": name} | {
+            f"{look:,} rows a look": f"{np.mean(alarms <= look * LOOKS):.1%}"
+            for look in (10, 100, 1000)
+        }
+
+
+def delay_table(runs):
+    for seed, (name, (shares, before, after)) in enumerate(DROPS.items()):
+        row = {"Median rows to catch a drop to 0.6: smallest group (all groups)": name}
+        for title, fair_rows in (("at once", 0), ("after 100,000 rows", 100_000)):
+            rng = np.random.default_rng([2, seed, fair_rows])
+            delays = [delay(rng, shares, before, after, fair_rows, 500) for _ in range(runs)]
+            rows = np.median([rows for rows in delays if rows is not None])
+            row[title] = f"{rows * min(shares):,.0f} ({rows:,.0f})"
+        yield row
+
+
+def recovery_table(runs):
+    for name, shares in (("shares 50/50", EQUAL), ("shares 20/80", UNEQUAL)):
+        rng = np.random.default_rng(3)
+        rows = np.median([recovery(rng, shares, 500) for _ in range(runs)])
+        yield {"Median rows to resolve": name, "all groups": f"{rows:,.0f}"}
+
+
+def segment_table(runs):
+    for rows, gap in ((20_000, 0), (20_000, 0.25), (5_000, 0.25)):
+        rng = np.random.default_rng([4, rows])
+        found = [segments_found(rng, rows, gap) for _ in range(runs)]
+        yield {
+            "Search for segments": f"{rows:,} rows, " + (f"a gap of {gap}" if gap else "fair"),
+            "reports a segment": f"{np.mean([bool(segments) for segments in found]):.1%}",
+            "names both features": f"{np.mean([any(map(is_planted, s)) for s in found]):.1%}",
+        }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="5 runs a figure instead of 200")
+    quick = parser.parse_args().quick
+    results = {"runs": 5 if quick else 200}
+    for table in (false_alarm_table, delay_table, recovery_table, segment_table):
+        rows = results[table.__name__] = list(table(results["runs"]))
+        for line in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)):
+            print("|", " | ".join(line), "|")
+        print(flush=True)
+    if not quick:
+        path = Path(__file__).parent / "results" / "monitor_simulation.json"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(json.dumps(results, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()
