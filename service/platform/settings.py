@@ -51,6 +51,8 @@ class Settings(BaseSettings):
     max_value_length: PositiveInt = 256
     max_groups: PositiveInt = 200
     max_cohorts: PositiveInt = 20_000
+    max_periods: PositiveInt = 2_400
+    max_series_points: PositiveInt = 20_000
     max_estimators: PositiveInt = 5_000
     max_leaves: PositiveInt = 1_024
     max_adversary_steps: PositiveInt = 200
