@@ -20,6 +20,7 @@ from service.health.routes import router as health
 from service.jobs.routes import router as jobs
 from service.log.routes import router as log
 from service.monitoring.routes import router as monitoring
+from service.open_inference.routes import router as open_inference
 from service.platform.context import open_platform
 from service.platform.logs import JsonLog, configure_logging
 from service.platform.problems import ProblemDocument, problem_response
@@ -30,7 +31,18 @@ from service.predictions.predictor import Predictor
 from service.predictions.routes import router as predictions
 from service.registry.routes import router as registry
 
-ROUTERS = (datasets, jobs, registry, predictions, log, monitoring, access, health, dashboard)
+ROUTERS = (
+    datasets,
+    jobs,
+    registry,
+    predictions,
+    log,
+    monitoring,
+    open_inference,
+    access,
+    health,
+    dashboard,
+)
 
 _DESCRIPTION = """\
 Upload a table, train a fair classifier on it, serve it, and score its log.

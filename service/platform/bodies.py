@@ -22,6 +22,7 @@ from service.platform.settings import MEGABYTE, Settings
 Record = dict[str, Any]
 
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_TOO_DEEP = "the JSON is nested too deeply"
 _EXPECTED_RECORDS = 'expected {"records": [{...}, ...]} or a table file'
 
 
@@ -42,6 +43,8 @@ def parse_json(body: bytes, settings: Settings) -> Any:
     try:
         document = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
     except orjson.JSONDecodeError as error:
+        if "depth" in error.msg:
+            raise settings.exceeded("max_json_depth", _TOO_DEEP) from None
         raise Problem(f"the body is not valid JSON: {error}", kind="invalid-json") from None
     # The brackets not yet met bound the depth still to come, so flat records are never walked.
     unmet = body.count(b"{") + body.count(b"[")
@@ -54,7 +57,7 @@ def parse_json(body: bytes, settings: Settings) -> Any:
             break
         depth, unmet = depth + 1, unmet - len(level)
         if depth > settings.max_json_depth:
-            raise settings.exceeded("max_json_depth", "the JSON is nested too deeply")
+            raise settings.exceeded("max_json_depth", _TOO_DEEP)
     return document
 
 

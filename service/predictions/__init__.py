@@ -1,1 +1,1 @@
-"""The predict-and-log path, and the protocols over it."""
+"""The predict-and-log path."""

@@ -3,6 +3,7 @@ import re
 
 from fastapi import Request, Response
 
+from fagtb.tables.options import ReadOptions
 from service.access.guard import caller_of, requires
 from service.log.fields import row_place
 from service.platform.bodies import Upload, receive_records
@@ -33,8 +34,7 @@ async def predict(name: str, request: Request) -> Response:
     state = request.app.state
     settings = state.platform.settings
     predictor: Predictor = state.predictor
-    has_query = request.scope["query_string"]
-    options = PredictOptions.model_validate(dict(request.query_params)) if has_query else _DEFAULTS
+    options = _options(request) if request.scope["query_string"] else _DEFAULTS
     route = await predictor.catalog.route(name, options.version, request.scope["revision"])
     call = Call(route, [], options.explain, options.log)
     async with receive_records(request, settings, "max_json_bytes") as received:
@@ -47,3 +47,10 @@ async def predict(name: str, request: Request) -> Response:
             call.records = received
     answers = await predictor.predict(call)
     return json_response({"predictions": answers, "warnings": list(dict.fromkeys(call.warnings))})
+
+
+def _options(request: Request) -> PredictOptions:
+    query = request.query_params
+    return PredictOptions.model_validate(
+        {k: query[k] for k in query if k not in ReadOptions.model_fields}
+    )

@@ -1,10 +1,10 @@
 from pydantic import BaseModel, Field
 
-from service.platform.routing import VersionNumber
+from service.platform.routing import RequestBody, VersionNumber
 from service.registry.schemas import LabelValue
 
 
-class PredictOptions(BaseModel):
+class PredictOptions(RequestBody):
     version: VersionNumber | None = Field(None, description="Use this version, not the deployment.")
     explain: bool = Field(False, description="Add contributions and principal reasons.")
     log: bool = Field(True, description="false scores without logging, for trials.")
