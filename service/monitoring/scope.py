@@ -1,0 +1,155 @@
+"""Which rows of a model's log are meant, and the group of each."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Table, select
+
+from fagtb.errors import InputError, show, show_all
+from fagtb.metrics.counts import Group
+from fagtb.values import find_column, value_key
+from service.log.cohorts import Cohort, read_cohorts
+from service.log.tables import SERVED, SHADOW, predictions
+from service.monitoring.queries import Role, RowsQuery, WindowQuery
+from service.platform.clock import to_micros
+from service.platform.errors import NotFound
+from service.registry.model import Model
+from service.registry.store import get_model
+from service.registry.tables import versions
+
+Conditions = list[ColumnElement[bool]]
+ROLE_CODES: dict[Role, int] = {"served": SERVED, "shadow": SHADOW}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """`groups` holds the group (None: unknown) of each cohort that `where` lets in."""
+
+    model: Model
+    columns: tuple[str, ...]
+    groups: Mapping[int, Group | None]
+    where: Sequence[str] = ()
+    version: int | None = None
+    role: Role = "served"
+    since: int | None = None
+    until: int | None = None
+    warnings: Sequence[str] = ()
+
+    def logged(self, field: str) -> ColumnElement[Any]:
+        """The log's `version`, `score` or `decision` column for this role."""
+        return predictions.c[f"shadow_{field}" if self.role == "shadow" else field]
+
+    def row_conditions(self) -> Conditions:
+        columns = predictions.c
+        conditions = [columns.model_id == self.model.id]
+        if self.since is not None:
+            conditions.append(columns.decided_at >= self.since)
+        if self.until is not None:
+            conditions.append(columns.decided_at < self.until)
+        return conditions + self.row_filters()
+
+    def row_filters(self) -> Conditions:
+        """The conditions that no index serves."""
+        conditions: Conditions = []
+        if self.version is not None:
+            conditions.append(self.logged("version") == self.version)
+        elif self.role == "shadow":
+            conditions.append(self.logged("version").is_not(None))
+        if self.where:
+            conditions.append(predictions.c.cohort_id.in_(list(self.groups)))
+        return conditions
+
+    def daily_conditions(self, table: Table, first: int | None, end: int | None) -> Conditions:
+        """For days `first` to `end`, exclusive. Cohorts outside `groups` are still among them."""
+        conditions = [table.c.model_id == self.model.id, table.c.role == ROLE_CODES[self.role]]
+        if self.version is not None:
+            conditions.append(table.c.version == self.version)
+        if first is not None:
+            conditions.append(table.c.day >= first)
+        if end is not None:
+            conditions.append(table.c.day < end)
+        return conditions
+
+
+def scope_of(connection: Connection, query: WindowQuery) -> Scope:
+    version, role = (query.version, query.role) if isinstance(query, RowsQuery) else (None, None)
+    since, until = (to_micros(time) if time else None for time in (query.since, query.until))
+    model = get_model(connection, query.model)
+    return resolve_scope(
+        connection, model, query.by, query.where, version, role or "served", since, until
+    )
+
+
+def resolve_scope(
+    connection: Connection,
+    model: Model,
+    by: Sequence[str] = (),
+    where: Sequence[str] = (),
+    version: int | None = None,
+    role: Role = "served",
+    since: int | None = None,
+    until: int | None = None,
+) -> Scope:
+    """Check every name against the model."""
+    if role == "shadow" and model.kind == "external":
+        raise InputError(f"role: {show(model.name)} is served elsewhere, so it has no shadow")
+    if version is not None:
+        known = select(versions.c.version).where(versions.c.model_id == model.id)
+        if connection.scalar(known.where(versions.c.version == version)) is None:
+            raise NotFound(f"the model {show(model.name)} has no version {version}")
+    sensitive = [rule.column for rule in model.sensitive]
+    named = (_column(name, sensitive, "by", "a sensitive column") for name in by)
+    columns = tuple(dict.fromkeys(named)) or tuple(sensitive)
+    filters = [_read_filter(entry, [*model.definition.segments, *sensitive]) for entry in where]
+    wanted = defaultdict(set)
+    for column, value in filters:
+        wanted[column].add(value_key(value))
+
+    cohorts = read_cohorts(connection, model.id)
+    keys = {number: _keys(cohort, list(wanted)) for number, cohort in cohorts.items()}
+    groups = {
+        number: _group(cohort, columns)
+        for number, cohort in cohorts.items()
+        if all(key in wanted[column] for column, key in keys[number].items())
+    }
+    seen = {pair for values in keys.values() for pair in values.items()}
+    warnings = [
+        f"where: no logged row has {show(value)} in {show(column)}"
+        for column, value in filters
+        if (column, value_key(value)) not in seen
+    ]
+    spelt = [f"{column}:{value}" for column, value in filters]
+    return Scope(model, columns, groups, spelt, version, role, since, until, warnings)
+
+
+def _keys(cohort: Cohort, columns: Sequence[str]) -> dict[str, str | None]:
+    return {name: value_key(cohort.groups.get(name, cohort.segments.get(name))) for name in columns}
+
+
+def _group(cohort: Cohort, columns: Sequence[str]) -> Group | None:
+    values = tuple(cohort.groups[column] for column in columns if column in cohort.groups)
+    return values if len(values) == len(columns) else None
+
+
+def _read_filter(entry: str, available: Sequence[str]) -> tuple[str, str]:
+    # Both the column's name and the value may hold colons.
+    cuts = [place for place, character in enumerate(entry) if character == ":"]
+    cut = next((place for place in cuts[::-1] if find_column(entry[:place], available)), None)
+    name, value = (entry[:cut], entry[cut + 1 :]) if cut else entry.partition(":")[::2]
+    if value_key(value) is None:
+        raise InputError(f"where: expected column:value, got {show(entry)}")
+    return _column(name, available, "where", "a segment or a sensitive column"), value
+
+
+def _column(name: str, available: Sequence[str], parameter: str, kind: str) -> str:
+    if column := find_column(name, available):
+        return column
+    close = get_close_matches(name, available, n=1)
+    hint = f" (did you mean {show(close[0])}?)" if close else ""
+    raise InputError(
+        f"{parameter}: {show(name)} is not {kind} of this model{hint}; "
+        f"expected one of {show_all(available, 32)}"
+    )
