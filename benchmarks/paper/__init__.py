@@ -1,0 +1,1 @@
+"""Reproduce "Fair Adversarial Gradient Tree Boosting" into docs/paper.md."""
