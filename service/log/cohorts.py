@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import orjson
@@ -28,6 +28,35 @@ class Cohort(NamedTuple):
         return hashlib.sha256(orjson.dumps(folded, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
 
 
+class CohortSet(dict[str, Cohort]):
+    """The different cohorts of a request, by key, held to their limit as they are gathered."""
+
+    def __init__(self, limits: Settings) -> None:
+        super().__init__()
+        self._limits = limits
+
+    def add(self, more: Iterable[Cohort]) -> None:
+        for cohort in more:
+            self.setdefault(cohort.key, cohort)
+        if len(self) > self._limits.max_cohorts:
+            _check_limits(_spellings(self.values()), len(self), self._limits)
+
+
+def lock_model(connection: Connection, model_id: int) -> None:
+    """Wait for, and then exclude, others who add cohorts or amend rows. Appending goes on."""
+    lock = select(models.c.id).where(models.c.id == model_id).with_for_update(key_share=True)
+    if connection.scalar(lock) is None:
+        raise NotFound("the model has been deleted")
+
+
+def cohorts_by_id(connection: Connection, ids: Collection[int]) -> dict[int, Cohort]:
+    return {
+        row.id: Cohort(row.groups, row.segments)
+        for chunk in in_chunks(list(ids))
+        for row in connection.execute(select(cohorts).where(cohorts.c.id.in_(chunk)))
+    }
+
+
 def read_cohorts(connection: Connection, model_id: int) -> dict[int, Cohort]:
     query = select(cohorts).where(cohorts.c.model_id == model_id).order_by(cohorts.c.id)
     return {row.id: Cohort(row.groups, row.segments) for row in connection.execute(query)}
@@ -42,13 +71,9 @@ def intern_cohorts(
     if ids.keys() >= set(keys):
         return [ids[key] for key in keys]
     # One process at a time adds cohorts, so that spellings and limits hold across processes.
-    lock = select(models.c.id).where(models.c.id == model_id).with_for_update(key_share=True)
-    if connection.scalar(lock) is None:
-        raise NotFound("the model has been deleted")
+    lock_model(connection, model_id)
     stored = read_cohorts(connection, model_id).values()
-    spellings: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for cohort in stored:
-        _respell(cohort, spellings)
+    spellings = _spellings(stored)
     ids = _ids(connection, model_id, keys)
     new = {k: _respell(c, spellings) for k, c in zip(keys, wanted, strict=True) if k not in ids}
     if limits is not None:
@@ -64,9 +89,16 @@ def _ids(connection: Connection, model_id: int, keys: Sequence[str]) -> dict[str
     query = select(cohorts.c.key, cohorts.c.id).where(cohorts.c.model_id == model_id)
     return {
         key: cohort_id
-        for chunk in in_chunks(keys)
+        for chunk in in_chunks(list(set(keys)))
         for key, cohort_id in connection.execute(query.where(cohorts.c.key.in_(chunk)))
     }
+
+
+def _spellings(known: Iterable[Cohort]) -> defaultdict[str, dict[str, str]]:
+    spellings: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for cohort in known:
+        _respell(cohort, spellings)
+    return spellings
 
 
 def _respell(cohort: Cohort, spellings: defaultdict[str, dict[str, str]]) -> Cohort:

@@ -79,13 +79,13 @@ class CohortReader:
         self._model = model
         rules = [*model.sensitive, *map(SensitiveColumn, model.definition.segments)]
         self.columns = [rule.column for rule in rules]
-        self._readers = [self._remembering(partial(self._read_value, rule)) for rule in rules]
+        self.readers = [self._remembering(partial(self._read_value, rule)) for rule in rules]
         self._ids: dict[CohortValues, int] = {}
 
     def read(self, records: Sequence[Record], place: Place) -> list[CohortValues]:
         columns = [
             read_column([record.get(name) for record in records], read, name, place)
-            for name, read in zip(self.columns, self._readers, strict=True)
+            for name, read in zip(self.columns, self.readers, strict=True)
         ]
         return list(zip(*columns, strict=True))
 

@@ -29,7 +29,7 @@ class LogRow(NamedTuple):
     shadow_decision: int | None = None
 
 
-_IDS = bindparam("ids", expanding=True)
+_IDS: Any = bindparam("ids", expanding=True)
 _ROWS_BY_ID = select(predictions).where(
     predictions.c.model_id == bindparam("model_id"), predictions.c.prediction_id.in_(_IDS)
 )

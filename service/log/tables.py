@@ -5,6 +5,7 @@ from sqlalchemy import (
     BigInteger,
     Column,
     Double,
+    ForeignKeyConstraint,
     Index,
     Integer,
     SmallInteger,
@@ -51,6 +52,7 @@ predictions = Table(
     # A JSON array in the order of the version's inputs; null when features are not logged.
     Column("features", Text),
     # CRC-32 of that array: enough to tell a retry from a reused id, too short to give it away.
+    # For a model served elsewhere, a hash of the cohort and outcome that the record came with.
     Column("fingerprint", BigInteger, nullable=False),
     Column("shadow_version", Integer),
     Column("shadow_score", Double),
@@ -91,6 +93,9 @@ counts = Table(
     Column("scored", BigInteger, nullable=False),
     Column("score_sum", Double, nullable=False),
     Column("score_square_sum", Double, nullable=False),
+    # Stops a process that remembers a cohort's id from using it once the cohort is forgotten.
+    ForeignKeyConstraint(["cohort_id"], ["cohorts.id"], deferrable=True, initially="DEFERRED"),
+    Index(None, "cohort_id"),
     sqlite_with_rowid=False,
 )
 
@@ -111,4 +116,15 @@ erasures = Table(
     model_reference(primary_key=True),
     Column("id_digest", Text, primary_key=True),
     Column("scope", Text, nullable=False),
+)
+
+# A request too large for one transaction, from its first piece until its last.
+imports = Table(
+    "imports",
+    metadata,
+    model_reference(primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("id_prefix", Text, nullable=False),
+    Column("started_at", BigInteger, nullable=False),
+    Column("alive_at", BigInteger, nullable=False),
 )

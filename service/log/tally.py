@@ -1,5 +1,6 @@
 """Changes to the daily counts, saved in the same transaction as the rows that cause them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -13,6 +14,13 @@ from service.platform.clock import DAY
 BINS = 20
 BELOW_ZERO, ABOVE_ONE = -1, BINS
 _DAILY_KEY = ("model_id", "role", "day", "version", "cohort_id", "outcome")
+# The squares of scores up to this size can be summed over any number of rows.
+_SUMMABLE = 1e140
+
+
+def summand(score: float) -> float:
+    """What a score adds to a sum. One that could overflow the sum makes it infinite."""
+    return score if -_SUMMABLE <= score <= _SUMMABLE else math.inf
 
 
 def score_bin(score: float) -> int:
@@ -61,9 +69,13 @@ class Tally:
         cell = self._counts[(*key, decision)]
         cell[0] += sign
         if score is not None:
+            amount, square = sign * score, sign * score * score
+            if not -_SUMMABLE <= score <= _SUMMABLE:
+                # Never subtracted, which would give NaN; `settle_counts` takes it out instead.
+                amount = square = math.inf
             cell[1] += sign
-            cell[2] += sign * score
-            cell[3] += sign * score * score
+            cell[2] += amount
+            cell[3] += square
             cell = self._bins[(*key, score_bin(score))]
             cell[0] += sign
-            cell[1] += sign * score
+            cell[1] += amount

@@ -1,21 +1,65 @@
-"""Reading the log straight from the database, as an oracle beside the routes."""
+"""Models served elsewhere, and a recount of the log to check its counts against."""
 
-from sqlalchemy import func, select
+import math
+from collections import defaultdict
 
-from service.log.tables import SERVED, counts, predictions
+import pytest
+from sqlalchemy import select
+
+from service.log.tables import cohorts, counts, predictions, score_bins
 from service.registry.store import get_model
+from tests.support.models import unique_name
+
+_DAY = 86_400_000_000
 
 
-def logged_rows(platform, name):
+def declare(api, **definition):
+    """Declare a model, by default with labels 1 and 0 and groups by sex, and return its name."""
+    name = unique_name()
+    defaults = {"positive_label": 1, "negative_labels": [0], "sensitive": ["sex"]}
+    response = api.put(f"/models/{name}", json=defaults | definition)
+    assert response.status_code == 201, response.text
+    return name
+
+
+def send(api, name, route, records, status=200, **options):
+    """Post a list of records, or a file's text or bytes, and return the answer."""
+    body = {"json": {"records": records}} if isinstance(records, list) else {"content": records}
+    response = api.post(f"/models/{name}/{route}", **body, **options)
+    assert response.status_code == status, response.text
+    return response.json()
+
+
+def stored(platform, name, table=predictions):
     with platform.database.read() as connection:
-        query = select(predictions).where(predictions.c.model_id == get_model(connection, name).id)
-        return connection.execute(query.order_by(predictions.c.seq)).all()
+        query = select(table).filter_by(model_id=get_model(connection, name).id)
+        return connection.execute(query.order_by(*table.primary_key)).all()
 
 
-def counted_rows(platform, name):
-    with platform.database.read() as connection:
-        mine = counts.c.model_id == get_model(connection, name).id
-        return (
-            connection.scalar(select(func.sum(counts.c.rows)).where(mine, counts.c.role == SERVED))
-            or 0
-        )
+def assert_counts_match_rows(platform, name):
+    by_decision, by_bin = defaultdict(list), defaultdict(list)
+    rows = stored(platform, name)
+    for row in rows:
+        roles = [(0, row.version, row.decision, row.score)]
+        if row.shadow_version is not None:
+            roles.append((1, row.shadow_version, row.shadow_decision, row.shadow_score))
+        for role, version, decision, score in roles:
+            key = (role, row.decided_at // _DAY, version, row.cohort_id, row.outcome)
+            by_decision[*key, decision].append(score)
+            if score is not None:
+                bin_ = -1 if score < 0 else 20 if score > 1 else min(19, math.floor(score * 20))
+                by_bin[*key, bin_].append(score)
+    expected = {}
+    for key, scores in by_decision.items():
+        known = [score for score in scores if score is not None]
+        expected[key] = (len(scores), len(known), _total(known, 1), _total(known, 2))
+    assert {row[1:7]: row[7:] for row in stored(platform, name, counts)} == expected
+    expected = {key: (len(scores), _total(scores, 1)) for key, scores in by_bin.items()}
+    assert {row[1:7]: row[7:] for row in stored(platform, name, score_bins)} == expected
+    assert {row.cohort_id for row in rows} <= {row.id for row in stored(platform, name, cohorts)}
+
+
+def _total(scores, power):
+    if any(abs(score) > 1e140 for score in scores):
+        return math.inf
+    return pytest.approx(math.fsum(score**power for score in scores), rel=1e-7, abs=1e-7)

@@ -129,6 +129,13 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["model_id"], ["models.id"], name=op.f("fk_counts_model_id"), ondelete="CASCADE"
         ),
+        sa.ForeignKeyConstraint(
+            ["cohort_id"],
+            ["cohorts.id"],
+            name=op.f("fk_counts_cohort_id"),
+            deferrable=True,
+            initially="DEFERRED",
+        ),
         sa.PrimaryKeyConstraint(
             "model_id",
             "role",
@@ -140,6 +147,19 @@ def upgrade() -> None:
             name=op.f("pk_counts"),
         ),
         sqlite_with_rowid=False,
+    )
+    op.create_index(op.f("ix_counts_cohort_id"), "counts", ["cohort_id"])
+    op.create_table(
+        "imports",
+        sa.Column("model_id", sa.BigInteger(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("id_prefix", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.BigInteger(), nullable=False),
+        sa.Column("alive_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["model_id"], ["models.id"], name=op.f("fk_imports_model_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("model_id", "digest", name=op.f("pk_imports")),
     )
     op.create_table(
         "deployments",

@@ -1,0 +1,52 @@
+"""Changing and removing logged rows, with their counts. The rows must have been read locked."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, delete, update
+
+from service.log.recount import settle_counts
+from service.log.rows import LogRow
+from service.log.tables import predictions
+from service.log.tally import Tally
+from service.platform.database import in_chunks
+
+
+class Change(NamedTuple):
+    """A row of `predictions`, with its new outcome and cohort."""
+
+    row: Any
+    outcome: int
+    cohort_id: int
+
+
+def change_rows(connection: Connection, changes: Sequence[Change], **also: int) -> None:
+    """`also` holds values for other columns of every changed row."""
+    # Few values are shared by many rows, so one statement for each value is far fewer than
+    # one for each row.
+    seqs = defaultdict(list)
+    for row, outcome, cohort_id in changes:
+        if outcome != row.outcome:
+            seqs["outcome", outcome].append(row.seq)
+        if cohort_id != row.cohort_id:
+            seqs["cohort_id", cohort_id].append(row.seq)
+    for (column, value), some in seqs.items():
+        for chunk in in_chunks(some):
+            change = update(predictions).where(predictions.c.seq.in_(chunk))
+            connection.execute(change.values({column: value, **also}))
+    width = len(LogRow._fields)
+    before = [LogRow._make(change.row[1 : 1 + width]) for change in changes]
+    after = (
+        row._replace(outcome=change.outcome, cohort_id=change.cohort_id)
+        for row, change in zip(before, changes, strict=True)
+    )
+    Tally().add(before, -1).add(after).save(connection)
+    settle_counts(connection, before)
+
+
+def remove_rows(connection: Connection, rows: Sequence[Any]) -> None:
+    for chunk in in_chunks([row.seq for row in rows]):
+        connection.execute(delete(predictions).where(predictions.c.seq.in_(chunk)))
+    Tally().add(rows, -1).save(connection)
+    settle_counts(connection, rows)

@@ -1,0 +1,161 @@
+"""Decisions made elsewhere: from a piece of a request to checked columns, and on to rows."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fagtb.errors import InputError, show
+from fagtb.tables.cells import parse_number, parse_time
+from fagtb.values import value_key
+from service.log.cohorts import Cohort
+from service.log.fields import CohortReader, Place
+from service.log.rows import LogRow
+from service.log.sources import Codes, Piece, Source
+from service.log.tables import EXTERNAL_VERSION, NONE
+from service.platform import clock
+from service.platform.settings import Settings
+from service.registry.model import Model
+
+NO_TIME = np.iinfo(np.int64).min
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Checked records. An absent score is NaN; `cohort_codes` index `cohorts`."""
+
+    start: int
+    place: Place
+    ids: list[str | None]
+    times: NDArray[np.int64]
+    decisions: NDArray[np.int64]
+    scores: NDArray[np.float64]
+    outcomes: NDArray[np.int64]
+    cohorts: list[Cohort]
+    cohort_codes: Codes
+    fingerprints: NDArray[np.int64]
+
+    def named(self, id_prefix: str) -> list[str]:
+        """Each record's id. One without is named by its position, so a retry names it alike."""
+        return [
+            given or f"{id_prefix}{position:08x}"
+            for position, given in enumerate(self.ids, self.start)
+        ]
+
+    def rows(
+        self, model_id: int, ids: Sequence[str], cohort_ids: Sequence[int], now: int
+    ) -> list[LogRow]:
+        return list(
+            map(
+                LogRow,
+                repeat(model_id),
+                ids,
+                np.where(self.times == NO_TIME, now, self.times).tolist(),
+                repeat(EXTERNAL_VERSION),
+                np.where(np.isnan(self.scores), np.array(None), self.scores).tolist(),
+                self.decisions.tolist(),
+                self.outcomes.tolist(),
+                np.array(cohort_ids)[self.cohort_codes].tolist(),
+                repeat(None),
+                self.fingerprints.tolist(),
+            )
+        )
+
+
+def fingerprint(cohort: Cohort, outcome: int = NONE) -> int:
+    """Stands for the cohort and the outcome that a record came with, since both may change."""
+    return int(cohort.key[:15], 16) * 4 + outcome - NONE
+
+
+def read_entries(
+    piece: Piece, source: Source, model: Model, reader: CohortReader, settings: Settings
+) -> Entries:
+    column, label = source.field_columns.get, partial(read_label, model)
+    decisions = piece.array(column("decision"), label, np.int64)
+    outcomes = piece.array(column("outcome"), label, np.int64)
+    scores = _scores(piece, column("score"))
+    for at in np.flatnonzero((decisions == NONE) & np.isnan(scores))[:1].tolist():
+        names = (show(model.column_for("decision")), show(model.column_for("score")))
+        raise InputError(f"{piece.place(at)} has neither {names[0]} nor {names[1]}; expected one")
+    cohorts, codes = _cohorts(piece, source, reader)
+    fingerprints = np.array([fingerprint(cohort) for cohort in cohorts])[codes] + outcomes - NONE
+    return Entries(
+        piece.start,
+        piece.place,
+        piece.ids(column("prediction_id"), settings),
+        _times(piece, column("timestamp")),
+        decisions,
+        scores,
+        outcomes,
+        cohorts,
+        codes,
+        fingerprints,
+    )
+
+
+def read_label(model: Model, value: object) -> int:
+    if value_key(value) is None:
+        return NONE
+    if model.labels is None:
+        raise InputError(
+            f"got {show(value)}, but the model was declared without labels and takes only scores"
+        )
+    return int(bool(model.labels.encode(value, "cannot be counted")))
+
+
+def _cohorts(piece: Piece, source: Source, reader: CohortReader) -> tuple[list[Cohort], Codes]:
+    combined = np.zeros(piece.size, np.intp)
+    combinations: list[tuple[str | None, ...]] = [()]
+    for name, read in zip(source.cohort_columns, reader.readers, strict=True):
+        values, codes = piece.coded(name, read)
+        numbers: dict[str | None, int] = {}
+        codes = np.array([numbers.setdefault(value, len(numbers)) for value in values])[codes]
+        distinct, width = list(numbers), len(numbers)
+        pairs, firsts, combined = np.unique(
+            combined * width + codes, return_index=True, return_inverse=True
+        )
+        combinations = [(*combinations[p // width], distinct[p % width]) for p in pairs.tolist()]
+    # In order of appearance, since the first spelling of a value is the one that is kept.
+    order = np.argsort(firsts)
+    return [reader.cohort(combinations[at]) for at in order], np.argsort(order)[combined]
+
+
+def _scores(piece: Piece, name: str | None) -> NDArray[np.float64]:
+    numbers = piece.native(name, "double")
+    if numbers is None:
+        return piece.array(name, partial(_score, name or ""), np.float64)
+    return np.asarray(numbers.to_numpy(zero_copy_only=False))
+
+
+def _score(name: str, value: Any) -> float | None:
+    if isinstance(value, str):
+        return parse_number(value, name)
+    if value is None or (type(value) in (int, float) and math.isfinite(value)):
+        return None if value is None else float(value)
+    raise InputError(f"expected a finite number or null, got {show(value)}")
+
+
+def _times(piece: Piece, name: str | None) -> NDArray[np.int64]:
+    times = piece.native(name, "timestamp[us, tz=UTC]")
+    if times is None:
+        return piece.array(name, _time, np.int64)
+    return np.asarray(times.cast("int64").fill_null(NO_TIME).to_numpy())
+
+
+def _time(value: object) -> int:
+    if value_key(value) is None:
+        return NO_TIME
+    if not isinstance(value, str):
+        raise InputError(f"expected a time like 2024-01-31T09:30:00Z, got {show(value)}")
+    # The usual spelling is read in C.
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(value)
+        return clock.to_micros(moment.astimezone(UTC) if moment.tzinfo else moment)
+    return clock.to_micros(parse_time(value))
