@@ -1,5 +1,6 @@
 """What a bias audit adds to a report: scoring rates, shortfalls and Fisher's test."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -74,8 +75,6 @@ def _against_reference(entry: Json, base: Json | None) -> Json:
         return {"shortfall": None, "p_value": None}
     if entry is base:
         return {"shortfall": 0.0, "p_value": None}
-    from scipy.stats import fisher_exact
-
     table = [[side["selected"], side["decided"] - side["selected"]] for side in (entry, base)]
     (selected, rejected), (base_selected, base_rejected) = table
     # Selections expected at the two groups' pooled rate, less those made.
@@ -83,5 +82,23 @@ def _against_reference(entry: Json, base: Json | None) -> Json:
     countable = all(isinstance(count, int) and count < 2**31 for row in table for count in row)
     return {
         "shortfall": max(shortfall, 0.0),
-        "p_value": float(fisher_exact(table).pvalue) if countable else None,
+        "p_value": fisher_p_value(*table[0], *table[1]) if countable else None,
     }
+
+
+def fisher_p_value(hits: int, misses: int, other_hits: int, other_misses: int) -> float:
+    """Fisher's two-sided exact test, written out because the API does not load scipy.stats."""
+    rows, other_rows, all_hits = hits + misses, other_hits + other_misses, hits + other_hits
+    expected = rows * all_hits / (rows + other_rows)
+    # Further than this from the expected count, a table's probability underflows.
+    reach = 40 * math.sqrt(min(rows, other_rows, all_hits, misses + other_misses)) + 1
+    first = max(0, all_hits - other_rows, int(expected - reach))
+    last = min(rows, all_hits, int(expected + reach))
+    if not first <= hits <= last:
+        return 0.0
+    # Each table's probability follows from its neighbour's, which avoids huge factorials.
+    k = np.arange(first, last, dtype=np.float64)
+    steps = (rows - k) * (all_hits - k) / ((k + 1) * (other_rows - all_hits + k + 1))
+    logs = np.concatenate([[0.0], np.log(steps).cumsum()])
+    chances = np.exp(logs - logs.max())
+    return min(float(chances[logs <= logs[hits - first] + 1e-7].sum() / chances.sum()), 1.0)

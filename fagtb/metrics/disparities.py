@@ -24,6 +24,14 @@ class Disparity(NamedTuple):
     is_ratio: bool
 
 
+class _Span(NamedTuple):
+    """An interval, and the pair of groups (lower, higher) whose difference is best established."""
+
+    low: float
+    high: float
+    clearest: tuple[int, int]
+
+
 DISPARITIES = {
     "p_rule": Disparity("selection_rate", is_ratio=True),
     "demographic_parity_difference": Disparity("selection_rate", is_ratio=False),
@@ -61,11 +69,11 @@ def judge(
     ranked = places[np.argsort(averages.values[places], kind="stable")]
     lowest, highest = averages.exact(ranked[0]), averages.exact(ranked[-1])
     if disparity.is_ratio:
-        low, high = _ratio_interval(averages, places)
+        low, high, clearest = _ratio_interval(averages, places)
         value = lowest / highest
         met, breach, within = value >= Fraction(str(threshold)), high < threshold, low >= threshold
     else:
-        low, high = _difference_interval(averages, places)
+        low, high, clearest = _difference_interval(averages, places)
         value = highest - lowest
         met, breach, within = value <= Fraction(str(threshold)), low > threshold, high <= threshold
     metric = estimate(float(value), low, high) | {
@@ -76,6 +84,8 @@ def judge(
         "highest": labels[ranked[-1]],
         "left_out": [labels[place] for place in lacking],
     }
+    if breach:
+        metric["clearest_pair"] = [labels[places[member]] for member in clearest]
     ends = float(lowest), float(highest)
     return metric | {"summary": summarise(disparity.rate, disparity.is_ratio, metric, ends)}
 
@@ -106,7 +116,7 @@ def impact_ratios(averages: Averages, compared: Sequence[int], base: int | None)
     ratios = []
     for place, reason in enumerate(averages.reasons):
         if place not in included:
-            ratios.append(undefined("the group is under min_share"))
+            ratios.append(undefined("the group is excluded, being under min_share"))
         elif why := reason or refusal:
             ratios.append(undefined(why))
         elif place == base:
@@ -152,32 +162,36 @@ def _why_undefined(
     return f"for {group_name(labels[lacking[0]])}, {reason}"
 
 
-def _ratio_interval(averages: Averages, places: NDArray[np.intp]) -> tuple[float, float]:
+def _ratio_interval(averages: Averages, places: NDArray[np.intp]) -> _Span:
     z = float(ndtri(confidence_for(len(places))))
     sizes = averages.sizes[places]
     hits = averages.values[places] * sizes
-    least, most = _range_over_pairs(
+    least, most, pair = _range_over_pairs(
         len(places), lambda rows: ratio_floor(hits[rows, None], sizes[rows, None], hits, sizes, z)
     )
-    return least, 1 / max(most, 1.0)
+    return _Span(least, 1 / max(most, 1.0), pair)
 
 
-def _difference_interval(averages: Averages, places: NDArray[np.intp]) -> tuple[float, float]:
+def _difference_interval(averages: Averages, places: NDArray[np.intp]) -> _Span:
     values = averages.values[places]
     low, high = (limit[places] for limit in averages.limits(confidence_for(len(places))))
-    least, most = _range_over_pairs(
+    least, most, pair = _range_over_pairs(
         len(places),
         lambda rows: difference_floor(values[rows, None], low[rows, None], values, high),
     )
-    return max(most, 0.0), 0.0 - least
+    return _Span(max(most, 0.0), 0.0 - least, pair)
 
 
-def _range_over_pairs(groups: int, floors: Callable[[slice], Floats]) -> tuple[float, float]:
+def _range_over_pairs(groups: int, floors: Callable[[slice], Floats]) -> _Span:
     """The least and greatest lower limit over ordered pairs, in blocks that fit the cache."""
-    least, most = np.inf, -np.inf
+    least, most, pair = np.inf, -np.inf, (0, 1)
     step = max(_PAIRS_AT_ONCE // groups, 1)
     for start in range(0, groups, step):
         block = floors(slice(start, start + step))
-        others = block[~np.eye(len(block), groups, start, dtype=bool)]
-        least, most = min(least, float(others.min())), max(most, float(others.max()))
-    return least, most
+        with_itself = np.eye(len(block), groups, start, dtype=bool)
+        least = min(least, float(block[~with_itself].min()))
+        block[with_itself] = -np.inf
+        higher, lower = divmod(int(block.argmax()), groups)
+        if block[higher, lower] > most:
+            most, pair = float(block[higher, lower]), (lower, start + higher)
+    return _Span(least, most, pair)

@@ -20,7 +20,7 @@ PROBABILITY_EDGES = tuple(step / SCORE_BINS for step in range(SCORE_BINS + 1))
 class ScoreCell(NamedTuple):
     """Scored rows that share a group (None: unknown), a bin and an outcome (1, 0, or -1: none).
 
-    Bins 0 to 19 are equal parts of 0..1. Bin -1 holds scores below that, and bin 20 those above.
+    Bins 0 to 19 lie between the edges. Bin -1 holds scores below them, and bin 20 those above.
     """
 
     group: Group | None
@@ -30,7 +30,9 @@ class ScoreCell(NamedTuple):
     score_sum: float
 
 
-def distributions_from_cells(cells: Iterable[ScoreCell], columns: Sequence[str]) -> Json:
+def distributions_from_cells(
+    cells: Iterable[ScoreCell], columns: Sequence[str], edges: Sequence[float] = PROBABILITY_EDGES
+) -> Json:
     """Each group's histogram of scores, and how often the outcome was positive in each bin."""
     filled = [cell for cell in cells if cell[3] > 0]
     groups, codes = number_groups([cell[0] for cell in filled], columns)
@@ -39,21 +41,22 @@ def distributions_from_cells(cells: Iterable[ScoreCell], columns: Sequence[str])
     if not np.all((bins >= -1) & (bins <= SCORE_BINS)):
         raise InputError(f"a score's bin must be from -1 to {SCORE_BINS}")
     places = codes, bins, outcomes
-    return _distributions(places, numbers[:, 2], numbers[:, 3], groups, columns, PROBABILITY_EDGES)
+    return _distributions(places, numbers[:, 2], numbers[:, 3], groups, columns, edges)
 
 
 def distributions_from_rows(rows: Rows, groups: Groups) -> Json:
-    """As `distributions_from_cells`, but scores beyond 0..1 get bins over their own range."""
+    """As `distributions_from_cells`, with the edges of `score_edges`."""
     ordered, codes = rows.numbered(groups)
     kept = ~np.isnan(rows.scores)
     scores, weights = rows.scores[kept], rows.weights[kept]
-    edges = _edges(*map(float, (scores.min(), scores.max()) if kept.any() else (0, 1)))
+    edges = score_edges(*map(float, (scores.min(), scores.max()) if kept.any() else (0, 1)))
     places = codes[kept], np.searchsorted(edges[1:-1], scores, "right"), rows.outcomes[kept]
     with np.errstate(over="ignore"):
         return _distributions(places, weights, scores * weights, ordered, groups.columns, edges)
 
 
-def _edges(lowest: float, highest: float) -> tuple[float, ...]:
+def score_edges(lowest: float, highest: float) -> tuple[float, ...]:
+    """Equal bins on 0..1 when the scores fit there, and otherwise over their own range."""
     if lowest >= 0 and highest <= 1:
         return PROBABILITY_EDGES
     if lowest == highest:

@@ -26,10 +26,15 @@ _BETS_AT_ONCE = 50_000
 
 
 class Change(NamedTuple):
-    """The test began to fire, or resolved, when it had used this many rows."""
+    """The test began to fire, or resolved, when it had used this many rows.
+
+    `summary` and `breaches` are the test's own at that moment.
+    """
 
     firing: bool
     rows: int
+    summary: str
+    breaches: list[Json]
 
 
 class SequentialTest:
@@ -138,7 +143,7 @@ class SequentialTest:
             was_firing = self._in_breach.any()
             done += self._play(self._count(codes, values, edges[done : done + step + 1]))
             if self._in_breach.any() != was_firing:
-                changes.append(Change(not was_firing, self.rows))
+                changes.append(Change(not was_firing, self.rows, self.summary, self.breaches))
         return changes
 
     def _number(self, groups: Sequence[Group | None]) -> NDArray[np.intp]:

@@ -60,6 +60,10 @@ def summarise(
 
     if metric["verdict"] == "breach":
         finding = f"That is clearly {bad} {limit}."
+        # The extremes may be tiny groups, while the proof comes from two larger ones.
+        pair = [group_name(group) for group in metric.get("clearest_pair", ())]
+        if pair and pair != [lowest, highest]:
+            finding = f"That is clearly {bad} {limit}, best shown by {pair[0]} against {pair[1]}."
     elif metric["verdict"] == "within":
         finding = f"Every pair of groups is clearly {good} {limit}."
     elif metric["left_out"]:

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy.stats import fisher_exact
 
 from fagtb import fairness_report
-from fagtb.metrics.audit_figures import add_audit_figures, median, midpoint
+from fagtb.metrics.audit_figures import add_audit_figures, fisher_p_value, median, midpoint
 from fagtb.metrics.counts import Cell
 from fagtb.metrics.report import report_from_cells
 from tests.reports import report_of, values
@@ -36,6 +37,17 @@ def test_shortfall_and_fishers_test():
     assert (lower["shortfall"], lower["p_value"]) == (10, pytest.approx(0.00594, abs=5e-6))
     assert (highest["shortfall"], highest["p_value"]) == (0, None)
     assert lower["scoring_rate"] == {"value": None, "reason": "there are no scores"}
+
+
+@pytest.mark.parametrize("size", [3, 30, 3000, 3_000_000])
+def test_fishers_test_equals_scipys(size):
+    rng = np.random.default_rng(size)
+    for _ in range(40):
+        rows = rng.choice([size, size // 3], 2)
+        hits = rng.binomial(rows, rng.choice([0.01, 0.5, 0.501, 0.6, 1], 2))
+        table = np.transpose([hits, rows - hits])
+        expected = pytest.approx(fisher_exact(table).pvalue, rel=1e-6, abs=1e-280)
+        assert fisher_p_value(*table.ravel().tolist()) == expected
 
 
 def test_scoring_ratios_have_their_own_highest_group_unless_one_is_chosen():

@@ -31,7 +31,9 @@ def test_three_small_groups_are_inconclusive():
 
 def test_a_tiny_group_does_not_hide_a_breach():
     report = report_of({"a": (500, 1000), "b": (250, 1000), "c": (0, 3)})
-    assert report["metrics"]["p_rule"]["verdict"] == "breach"
+    p_rule = report["metrics"]["p_rule"]
+    assert (p_rule["verdict"], p_rule["lowest"]) == ("breach", {"group": "c"})
+    assert p_rule["summary"].endswith("below the minimum of 0.8, best shown by b against a.")
 
 
 def test_min_share_excludes_from_ratios_only():
@@ -263,6 +265,8 @@ def test_the_worst_pair_is_found_among_hundreds_of_groups():
     assert report_of(counts)["metrics"]["p_rule"]["verdict"] == "within"
     metric = report_of(counts | {"299": (30_000, 100_000)})["metrics"]["p_rule"]
     assert (metric["verdict"], metric["lowest"]) == ("breach", {"group": "299"})
+    metric = report_of(counts | {"298": (90_000, 100_000)})["metrics"]["p_rule"]
+    assert metric["clearest_pair"][1] == {"group": "298"}
 
 
 def test_whole_weights_are_repeated_rows():

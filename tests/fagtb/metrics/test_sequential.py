@@ -85,6 +85,7 @@ def test_the_answer_does_not_depend_on_looks_or_restarts(rng, test, look):
     decisions = np.concatenate([part[1] for part in parts])
     expected = test.observe(groups, decisions)
     assert [change.firing for change in expected] == [True, False]
+    assert [{pair["lower"]["group"] for pair in c.breaches} for c in expected] == [{"g2"}, set()]
 
     state, changes = None, []
     for start in range(0, len(groups), look):
