@@ -1,0 +1,61 @@
+"""An audit: a report for each attribute, and for their intersections."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+
+from fagtb.metrics.options import ReportOptions
+from fagtb.metrics.rates import Json
+
+# With more attributes than this, only the intersection of all of them is shown.
+_MOST_PAIRED = 4
+
+
+@dataclass(frozen=True)
+class Section:
+    report: Json
+    distributions: Json | None = None
+
+    @property
+    def title(self) -> str:
+        return " × ".join(self.report["by"])
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`facts` say what was audited, such as the period. The last section has every attribute."""
+
+    subject: str
+    options: ReportOptions
+    sections: Sequence[Section]
+    facts: Mapping[str, str] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+
+
+def audit_sections(
+    columns: Sequence[str],
+    options: ReportOptions,
+    report_for: Callable[[Sequence[str], ReportOptions], Json],
+    distributions_for: Callable[[Sequence[str]], Json] | None = None,
+) -> list[Section]:
+    """`report_for(by, options)` gives the report, with the audit's figures, for some columns.
+
+    A chosen reference names a group of all the columns; each section takes its part of that.
+    """
+    whole = report_for(columns, options)
+    sizes = (1, 2) if len(columns) <= _MOST_PAIRED else (1,)
+    parts = [by for size in sizes if size < len(columns) for by in combinations(columns, size)]
+    chosen = whole["reference"] if whole["reference_chosen"] else None
+    reports = [
+        report_for(by, replace(options, reference=chosen and [chosen[column] for column in by]))
+        for by in parts
+    ]
+    return [
+        Section(
+            report,
+            distributions_for(report["by"])
+            if distributions_for and report["scored"] and len(report["by"]) == 1
+            else None,
+        )
+        for report in (*reports, whole)
+    ]
