@@ -20,6 +20,7 @@ from fagtb.boosting.plan import make_plan
 from fagtb.boosting.rounds import boost
 from fagtb.boosting.storage import damaged, read_model, write_model
 from fagtb.errors import FagtbWarning, InputError, show
+from fagtb.export.registration import convertible
 from fagtb.tables.encoding import Feature, as_table, encode
 from fagtb.values import Label
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     import onnx
 
 
+@convertible("trees")
 class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Fair adversarial gradient tree boosting for two classes.
 
@@ -160,7 +162,9 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """One graph from the raw columns to the probability of `pos_label_`."""
         from fagtb.export.graph import ensemble_to_onnx
 
-        return ensemble_to_onnx(self._trees("exported"), self.features_, threshold=self.threshold_)
+        trees = self._trees("exported")
+        labels = (self.classes_.tolist()[1 - self._positive_index], self.pos_label_)
+        return ensemble_to_onnx(trees, self.features_, threshold=self.threshold_, labels=labels)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file that holds no code."""
@@ -262,7 +266,8 @@ def _threshold_selecting(share: float, scores: NDArray[np.float64], data: Traini
     """The cut-off between two scores that comes nearest to selecting `share` of the rows."""
     distinct, inverse = np.unique(scores, return_inverse=True)
     if len(distinct) == 1:
-        return float(distinct[0])
+        # Just below, so that rounding in another runtime cannot flip every decision.
+        return float(distinct[0]) * (1 - 1e-6)
     below = np.bincount(inverse, data.weights).cumsum()
     last_refused = np.abs(below[:-1] / below[-1] - (1 - share)).argmin()
     return float(distinct[last_refused : last_refused + 2].mean())

@@ -26,10 +26,27 @@ Weight = Annotated[float, Field(gt=0, le=1e6)]
 _FLAGS = ("line_search", "early_stopping", "pos_label")
 
 
-class BoostingParams(BaseModel):
-    """Parameters of the `fagtb` algorithm. Sizes left unset are chosen from the data."""
+class Params(BaseModel):
+    """The parameters of one algorithm; an unknown name is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate, raising an InputError that names each bad parameter."""
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            problems = (
+                (f"{problem['loc'][0]}={show(problem['input'])}: " if problem["loc"] else "")
+                + problem["msg"].removeprefix("Value error, ")
+                for problem in error.errors()
+            )
+            raise InputError("; ".join(problems)) from None
+
+
+class BoostingParams(Params):
+    """Parameters of the `fagtb` algorithm. Sizes left unset are chosen from the data."""
 
     constraint: Constraint | None = Field(
         default="demographic_parity", description="What to equalise; null for plain boosting."
@@ -164,16 +181,3 @@ class BoostingParams(BaseModel):
             return {"metric": "p_rule", "min_ratio": stated or DEFAULT_MIN_RATIO}
         metric = "fpr_fnr" if self.constraint == "equalized_odds" else "fnr"
         return {"metric": metric, "max_gap": DEFAULT_MAX_GAP if stated is None else stated}
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        """Validate, raising an InputError that names each bad parameter."""
-        try:
-            return cls.model_validate(dict(values))
-        except ValidationError as error:
-            problems = (
-                (f"{problem['loc'][0]}={show(problem['input'])}: " if problem["loc"] else "")
-                + problem["msg"].removeprefix("Value error, ")
-                for problem in error.errors()
-            )
-            raise InputError("; ".join(problems)) from None

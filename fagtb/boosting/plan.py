@@ -21,6 +21,7 @@ class AdversaryPlan:
     kind: str
     weight: float
     steps: int
+    rounds_between_steps: int
     learning_rate: float
     warm_start: int
     bins_merged: int
@@ -99,6 +100,7 @@ def _plan_adversary(params: BoostingParams, rounds: int, steered: bool) -> Adver
     if params.constraint is None or params.adversary_weight == 0:
         return None
     persistent = params.adversary == "mlp" and not steered
+    light = steered and params.adversary_weight is None and params.adversary_steps is None
     warm_start = params.adversary_warm_start
     if warm_start is None:
         warm_start = min(10, rounds // 10) if persistent else 0
@@ -108,7 +110,9 @@ def _plan_adversary(params: BoostingParams, rounds: int, steered: bool) -> Adver
         weight=params.adversary_weight or 0.1,
         steps=params.adversary_steps or (5 if persistent else 1),
         learning_rate=params.adversary_learning_rate
-        or (0.01 if params.adversary == "mlp" else 0.05),
+        or (0.01 if params.adversary == "mlp" and not light else 0.05),
+        # Beside the multipliers the default adversary is a light term, which may lag a little.
+        rounds_between_steps=4 if light else 1,
         warm_start=warm_start,
         bins_merged=8 if steered else 1,
     )
@@ -118,10 +122,13 @@ def _plan_trees(params: BoostingParams, data: TrainingData) -> TreePlan:
     rows = len(data.labels)
     max_depth = params.max_depth if (params.max_depth or 0) > 0 else None
     leaves = int(np.clip(np.sqrt(rows) / 12, 4, 63))
+    # A caller who sizes the trees gets LightGBM's own defaults for the rest.
+    sized = params.num_leaves or max_depth
     return TreePlan(
+        regularisation={} if sized else {"feature_fraction_bynode": 0.7, "lambda_l2": 2.0},
         num_leaves=params.num_leaves or (2 ** min(max_depth, 12) if max_depth else leaves),
         max_depth=max_depth,
-        min_samples_leaf=params.min_samples_leaf or int(np.clip(rows // 20, 1, 20)),
+        min_samples_leaf=params.min_samples_leaf or (20 if sized else int(np.clip(rows // 20, 1, 10))),
         # LightGBM's OpenMP runtime and torch's are reported to crash together on macOS.
         threads=1 if sys.platform == "darwin" else effective_n_jobs(params.n_jobs),
     )

@@ -146,6 +146,7 @@ class _Penalty:
     ) -> None:
         self._plan = space.plan
         self._adversary = adversary
+        self._adversarial_slopes = np.zeros(1)
         self._steering = None
         if space.plan.goal is not None:
             squares = None if space.weights is None else space.weights**2
@@ -168,8 +169,9 @@ class _Penalty:
         plan = self._plan.adversary
         if self._adversary is None or plan is None or rounds_done < plan.warm_start:
             return slopes
-        if rounds_done:
-            first = rounds_done == plan.warm_start
-            self._adversary.train(watch.histogram, WARM_START_STEPS if first else plan.steps)
-        adversarial = -plan.weight * self._adversary.loss_slopes()
-        return adversarial if slopes is None else slopes + adversarial
+        if (rounds_done - plan.warm_start) % plan.rounds_between_steps == 0:
+            if rounds_done:
+                first = rounds_done == plan.warm_start
+                self._adversary.train(watch.histogram, WARM_START_STEPS if first else plan.steps)
+            self._adversarial_slopes = -plan.weight * self._adversary.loss_slopes()
+        return self._adversarial_slopes if slopes is None else slopes + self._adversarial_slopes

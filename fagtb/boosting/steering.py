@@ -16,7 +16,7 @@ from fagtb.boosting.grid import BINS, ScoreGrid, Table
 Vector = NDArray[np.float64]
 
 _LABELS_COMPARED = {"p_rule": [[0, 1]], "fpr_fnr": [[0], [1]], "fnr": [[1]]}
-T = dict(cap=3.0, kp=0.5, ki=0.7, z=0.65, bw=0.03, small=0.5)
+T = dict(cap=2.0, kp=0.5, ki=0.7, z=0.55, bw=0.02, small=0.5, up=1.06, down=0.5, most=10, fade=1.5)
 
 
 class Steering:
@@ -85,6 +85,8 @@ class _Band:
         self._effective_rows = self._weights**2 / self._pick(square_weights)
         self._multipliers = np.zeros(len(self.groups))
         self._centre: float | None = None
+        self._haste = 1.0
+        self._last_move = np.zeros(len(self.groups))
         # The more groups, the further the unluckiest of them strays.
         self._caution = T["z"] + 0.7 * np.sqrt(2 * np.log(len(self.groups) / 2))
 
@@ -106,10 +108,13 @@ class _Band:
         at_cut_off = self._pick(near).sum() + 1e-9
         density = max(at_cut_off / total, 0.01)
         response = shift_per_push * density * max(at_cut_off / (near.sum() + 1e-9), 0.1)
-        gain = T["kp"] / response
-        self._multipliers, self._centre = self._project(
-            rates, widths, gain * min(T["ki"] * step, 0.5)
-        )
+        gain = self._haste * T["kp"] / response
+        before = self._multipliers
+        self._multipliers, self._centre = self._project(rates, widths, gain * min(T["ki"] * step, 0.5))
+        move = self._multipliers - before
+        agreement = (move * self._last_move) @ self._weights
+        self._haste = min(max(self._haste * (T["up"] if agreement > 1e-12 else T["down"]), 1), T["most"])
+        self._last_move = move
         pushes, _ = self._project(rates, widths, gain)
 
         outside = np.abs(rates - self._centre) - widths > 0.2 * errors
@@ -123,7 +128,7 @@ class _Band:
             allowed = self._goal["max_gap"] / 2
         # Aim inside the goal by the noise in each rate. Where noise exceeds the whole goal,
         # widen again: forcing a small group's sample to the centre would only fit its luck.
-        narrowed = allowed - self._caution * errors
+        narrowed = allowed - self._caution * errors * np.clip(2 - 2 * np.abs(self._multipliers).max() / T["fade"], 0, 1)
         return np.asarray(np.maximum(narrowed, T["small"] * (errors - 2 * allowed)).clip(min=0))
 
     def _project(self, rates: Vector, widths: Vector, gain: float) -> tuple[Vector, float]:
