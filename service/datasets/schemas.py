@@ -1,0 +1,48 @@
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+Cell = bool | int | float | str | None
+
+
+class ValueCount(BaseModel):
+    value: Cell
+    rows: int
+
+
+class DatasetColumn(BaseModel):
+    name: str
+    type: Literal["integer", "number", "boolean", "text", "date"]
+    missing: int
+    distinct: int | None = Field(
+        description="How many different values it has; null for over 1,000, and for long texts."
+    )
+    commonest: list[ValueCount] = Field(description="Up to 20; empty where `distinct` is null.")
+
+
+class DatasetSummary(BaseModel):
+    id: str
+    name: str | None = Field(description="The uploaded file's name, if it had one.")
+    bytes: int
+    sha256: str = Field(description="Of the uploaded file; a version's `data_hash` repeats it.")
+    rows: int
+    column_count: int
+    created_at: str
+
+
+class Dataset(DatasetSummary):
+    columns: list[DatasetColumn]
+    warnings: list[str]
+    read_as: dict[str, Any] = Field(description="How the file was read: format, marks, types.")
+    preview: list[dict[str, Cell]] = Field(description="The first rows, with long texts cut short.")
+
+
+class Proxy(BaseModel):
+    column: str
+    strength: float = Field(description="From 0 (unrelated) to 1 (one determines the other).")
+    level: str = Field(examples=["moderate"])
+    sensitive: str = Field(description="The sensitive column that it reveals most.")
+
+
+class Proxies(BaseModel):
+    proxies: list[Proxy] = Field(description="Every other column, strongest first.")

@@ -1,0 +1,145 @@
+"""Storing, finding and removing datasets."""
+
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, delete, insert, or_, select
+
+from fagtb.errors import show
+from fagtb.tables.options import ReadOptions
+from service.access.events import record_event
+from service.datasets.discards import discard, sweep_discarded
+from service.datasets.offload import offload
+from service.datasets.schemas import Dataset, DatasetSummary, Proxies
+from service.datasets.tables import datasets
+from service.jobs.tables import UNFINISHED, jobs
+from service.platform import clock
+from service.platform.blobs import Blobs, file_sha256
+from service.platform.bodies import Upload
+from service.platform.context import Platform
+from service.platform.errors import Conflict, NotFound
+from service.platform.ids import new_id
+from service.platform.paging import Page, PageRequest, fetch_page
+
+# Past these, work moves to a child process.
+_LARGE_FILE_BYTES = 512 * 1024
+_LARGE_TABLE_CELLS = 1_000_000
+_LONGEST_NAME = 256
+
+
+@dataclass(frozen=True)
+class StoredDataset:
+    description: Dataset
+    parquet_sha256: str
+
+    @property
+    def is_large(self) -> bool:
+        return self.description.rows * self.description.column_count > _LARGE_TABLE_CELLS
+
+    def local_file(self, blobs: Blobs) -> AbstractContextManager[Path]:
+        return blobs.local_file(_key(self.description.id), self.parquet_sha256)
+
+
+def create_dataset(
+    platform: Platform, upload: Upload, name: str | None, options: ReadOptions
+) -> Dataset:
+    from service.datasets.reading import convert_file
+
+    parquet, size = upload.path.with_name("converted.parquet"), upload.path.stat().st_size
+    contents = offload(
+        convert_file,
+        large=size > _LARGE_FILE_BYTES,
+        source=str(upload.path),
+        target=str(parquet),
+        options=options.model_dump(exclude_unset=True),
+        limits=asdict(platform.settings.table_limits),
+    )
+    dataset_id = new_id()
+    addition = insert(datasets).values(
+        id=dataset_id,
+        name=_printable(name or upload.name or "") or None,
+        bytes=size,
+        sha256=file_sha256(upload.path),
+        parquet_sha256=platform.blobs.put_file(_key(dataset_id), parquet),
+        rows=contents.pop("rows"),
+        column_count=len(contents["columns"]),
+        contents=contents,
+        created_at=clock.now(),
+    )
+    attempted = False
+    try:
+        with platform.database.write() as connection:
+            row = connection.execute(addition.returning(datasets)).one()
+            # A commit that reports an error may still have happened; its file must then stay.
+            attempted = True
+    finally:
+        if not attempted:
+            platform.blobs.delete(_key(dataset_id))
+    return _stored(row).description
+
+
+def find_dataset(connection: Connection, dataset_id: str, *, hold: bool = False) -> StoredDataset:
+    """With `hold`, it cannot be deleted until this transaction ends."""
+    query = select(datasets).where(datasets.c.id == dataset_id)
+    row = connection.execute(query.with_for_update(read=True) if hold else query).first()
+    if row is None:
+        raise _absent(dataset_id)
+    return _stored(row)
+
+
+def get_dataset(platform: Platform, dataset_id: str) -> StoredDataset:
+    with platform.database.read() as connection:
+        return find_dataset(connection, dataset_id)
+
+
+def list_datasets(platform: Platform, paging: PageRequest) -> Page[DatasetSummary]:
+    query = select(*(datasets.c[field] for field in DatasetSummary.model_fields))
+    with platform.database.read() as connection:
+        return fetch_page(connection, query, [datasets.c.id], paging, _summary, descending=True)
+
+
+def get_proxies(platform: Platform, dataset_id: str, sensitive: list[str]) -> Proxies:
+    from service.datasets.reading import rank_proxies
+
+    dataset = get_dataset(platform, dataset_id)
+    with dataset.local_file(platform.blobs) as path:
+        ranked = offload(rank_proxies, large=dataset.is_large, path=str(path), sensitive=sensitive)
+    return Proxies(proxies=ranked)
+
+
+def delete_dataset(platform: Platform, dataset_id: str, actor: str) -> None:
+    with platform.database.write() as connection:
+        # Deleting first waits for any job that is being submitted, which the look below then sees.
+        if not connection.execute(delete(datasets).where(datasets.c.id == dataset_id)).rowcount:
+            raise _absent(dataset_id)
+        uses = or_(jobs.c.dataset_id == dataset_id, jobs.c.test_dataset_id == dataset_id)
+        if job := connection.scalar(select(jobs.c.id).where(jobs.c.status.in_(UNFINISHED), uses)):
+            raise Conflict(
+                f"job {job} needs this dataset; wait for it to finish, or cancel it",
+                kind="dataset-in-use",
+            )
+        discard(connection, _key(dataset_id))
+        record_event(connection, actor, "dataset.deleted", dataset_id)
+    sweep_discarded(platform)
+
+
+def _key(dataset_id: str) -> str:
+    return f"datasets/{dataset_id}.parquet"
+
+
+def _absent(dataset_id: str) -> NotFound:
+    return NotFound(f"there is no dataset with the id {show(dataset_id)}")
+
+
+def _printable(name: str) -> str:
+    return "".join(filter(str.isprintable, name[:_LONGEST_NAME]))
+
+
+def _summary(row: Any) -> DatasetSummary:
+    return DatasetSummary(**row._asdict() | {"created_at": clock.rfc3339(row.created_at)})
+
+
+def _stored(row: Any) -> StoredDataset:
+    return StoredDataset(Dataset(**dict(_summary(row)), **row.contents), row.parquet_sha256)

@@ -1,0 +1,20 @@
+from sqlalchemy import JSON, BigInteger, Column, Table, Text
+
+from service.platform.database import metadata
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text),
+    Column("bytes", BigInteger, nullable=False),
+    Column("sha256", Text, nullable=False),
+    Column("parquet_sha256", Text, nullable=False),
+    Column("rows", BigInteger, nullable=False),
+    Column("column_count", BigInteger, nullable=False),
+    Column("contents", JSON, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+# Stored files that nothing refers to any more, but that may not have been removed yet.
+discarded_files = Table("discarded_files", metadata, Column("key", Text, primary_key=True))

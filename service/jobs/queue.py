@@ -1,0 +1,93 @@
+"""The queue that hands units to workers. This is the only module that knows DBOS.
+
+DBOS holds nothing that our own tables lack: workers enqueue whatever those tables say is waiting.
+So the API never talks to it, and a database restored without its tables loses no job.
+"""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions, error
+
+from service.jobs.heartbeat import live_workers
+from service.jobs.lease import queued_units
+from service.platform.database import Database
+
+_QUEUE = "units"
+# A workflow is only a unit's id, so any release can run it. DBOS's default, a hash of the code,
+# would strand waiting workflows at each upgrade.
+_APPLICATION_VERSION = "1"
+# `dispatch` wakes the queue when there is work, so its own polling can be slow.
+_POLL_SECONDS = 5.0
+# Enough for any number of workers to find a unit, while a long backlog stays cheap to look at.
+_MOST_ENQUEUED = 200
+
+
+class UnitQueue:
+    """Runs `work(unit_id)` for one unit at a time. A process can have only one queue."""
+
+    def __init__(self, database: Database, worker_id: str, work: Callable[[str], None]) -> None:
+        self._database = database
+        # A logger that has a handler is left alone by DBOS, and so reaches the JSON log.
+        logging.getLogger("dbos").addHandler(logging.NullHandler())
+        DBOS(
+            config={
+                "name": "fagtb",
+                "system_database_url": _system_database_url(database),
+                "application_version": _APPLICATION_VERSION,
+                "executor_id": worker_id,
+                "serializer": DBOSPortableJSONSerializer(),
+                "use_listen_notify": False,
+                "sys_db_pool_size": 4,
+                "log_level": "WARNING",
+            }
+        )
+
+        # Attempts are counted with the unit: DBOS would count an orderly stop as one.
+        @DBOS.workflow(name="run_unit", max_recovery_attempts=None)
+        def run_unit(unit_id: str) -> None:
+            work(unit_id)
+
+        self._workflow = run_unit
+        DBOS.launch()
+        DBOS.register_queue(_QUEUE, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
+
+    def dispatch(self) -> None:
+        """See to it that each waiting unit has a workflow that a live worker will run."""
+        with self._database.read() as connection:
+            waiting = queued_units(connection, _MOST_ENQUEUED)
+            if not waiting:
+                return
+            alive = live_workers(connection)
+        workflows = DBOS.list_workflows(
+            status=["ENQUEUED", "PENDING"], load_input=False, load_output=False
+        )
+        holders = {each.executor_id for each in workflows if each.status == "PENDING"}
+        if gone := [holder for holder in holders if holder and holder not in alive]:
+            DBOS.recover_workflows(gone)
+        enqueued = {each.deduplication_id for each in workflows}
+        for unit_id in waiting:
+            if unit_id not in enqueued:
+                with (
+                    suppress(error.DBOSQueueDeduplicatedError),
+                    SetEnqueueOptions(deduplication_id=unit_id),
+                ):
+                    DBOS.enqueue_workflow(_QUEUE, self._workflow, unit_id)
+        DBOS.wake_queue(_QUEUE)
+
+    def forget_finished(self) -> None:
+        finished = DBOS.list_workflows(
+            status=["SUCCESS", "ERROR"], limit=1000, load_input=False, load_output=False
+        )
+        if finished:
+            DBOS.delete_workflows([each.workflow_id for each in finished])
+
+
+def _system_database_url(database: Database) -> str:
+    if not database.is_sqlite:
+        return database.url.render_as_string(hide_password=False)
+    # SQLite has one writer a file, and predictions must not wait for the queue.
+    path = Path(str(database.url.database))
+    return f"sqlite:///{path.with_name(f'{path.stem}-queue.sqlite')}"

@@ -1,0 +1,44 @@
+"""Doing one unit of work. Whatever goes wrong fails the job, and never the worker."""
+
+import logging
+from contextlib import suppress
+
+from fagtb.errors import FagtbError
+from service.datasets.background import describe_crash
+from service.jobs.lease import Lease, LeaseLost, take_unit
+from service.jobs.scoring import record_scores, score_unit
+from service.jobs.training import fit_unit, register_fits
+from service.platform.context import Platform
+
+logger = logging.getLogger(__name__)
+
+_STAGES = {"training": (fit_unit, register_fits), "scoring": (score_unit, record_scores)}
+
+
+def run_unit(platform: Platform, worker_id: str, unit_id: str) -> None:
+    lease = take_unit(platform.database, worker_id, unit_id)
+    if lease is None:
+        return
+    logger.info("started %s unit %s", lease.job.kind, unit_id)
+    work, conclude = _STAGES[lease.job.kind]
+    try:
+        lease.finish(work(platform, lease), conclude)
+    except LeaseLost:
+        logger.info("gave up unit %s: its job has ended, or another worker has it", unit_id)
+    except Exception as error:
+        with suppress(LeaseLost):
+            lease.fail(_reason(error, lease))
+        logger.warning("unit %s failed with %s", unit_id, type(error).__name__)
+    else:
+        logger.info("finished unit %s", unit_id)
+
+
+def _reason(error: Exception, lease: Lease) -> str:
+    if isinstance(error, FagtbError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "the worker ran out of memory; use fewer rows or columns, or give it more"
+    if isinstance(error, OSError) and error.strerror:
+        return f"the worker could not use its disk: {error.strerror}"
+    logger.error("job %s: %s", lease.job.id, describe_crash(error))
+    return f"an unexpected {type(error).__name__}; the worker's log has it under this job's id"

@@ -1,0 +1,63 @@
+"""Accepting a job: once for each Idempotency-Key, and only if it can run."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import orjson
+from sqlalchemy import Connection
+
+from fagtb.errors import InputError
+from service.datasets.store import StoredDataset, find_dataset
+from service.jobs.schemas import Job, ScoringRequest, TrainingRequest
+from service.jobs.store import NewJob, add_job, describe_job, job_row
+from service.platform.blobs import sha256_of
+from service.platform.context import Platform
+from service.platform.errors import NotFound
+from service.platform.idempotency import earlier_answer, remember_answer
+
+Request = TypeVar("Request", TrainingRequest, ScoringRequest)
+
+_SCOPE = "jobs"
+
+
+def submit(
+    platform: Platform,
+    request: Request,
+    plan: Callable[[Platform, Request], NewJob],
+    key: str | None,
+    actor: str,
+) -> Job:
+    asked = request.model_dump(mode="json", exclude_unset=True)
+    fingerprint = sha256_of(
+        orjson.dumps([type(request).__name__, asked], option=orjson.OPT_SORT_KEYS)
+    )
+
+    def earlier_job(connection: Connection) -> Job | None:
+        job_id = earlier_answer(connection, _SCOPE, key, fingerprint)
+        return None if job_id is None else describe_job(connection, job_row(connection, job_id))
+
+    def add(connection: Connection) -> Job:
+        if earlier := earlier_job(connection):
+            return earlier
+        for field in ("dataset", "test_dataset"):
+            if asked.get(field) is not None:
+                requested_dataset(connection, field, asked[field], hold=True)
+        job_id = add_job(connection, planned, asked, actor)
+        remember_answer(connection, _SCOPE, key, fingerprint, job_id)
+        return describe_job(connection, job_row(connection, job_id))
+
+    # A retry is not checked again: its dataset may be gone by now.
+    with platform.database.read() as connection:
+        if earlier := earlier_job(connection):
+            return earlier
+    planned = plan(platform, request)
+    return platform.database.transact(add)
+
+
+def requested_dataset(
+    connection: Connection, field: str, dataset_id: str, *, hold: bool = False
+) -> StoredDataset:
+    try:
+        return find_dataset(connection, dataset_id, hold=hold)
+    except NotFound as error:
+        raise InputError(f"{field}: {error}") from None

@@ -1,0 +1,113 @@
+"""A worker's side of a training job: one fit, and the versions once every fit is in."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from fagtb.training.spec import TrainingSpec
+from service.jobs.lease import Lease
+from service.jobs.planning import training_files
+from service.jobs.store import Json
+from service.platform.context import Platform
+from service.registry.deployments import current_deployment, deploy
+from service.registry.model import Model
+from service.registry.schemas import Deployment
+from service.registry.versions import StoredModel, register_version, store_model
+
+_CANDIDATE_FIELDS = ("metrics", "goal_met", "goal_verdict", "goal_summary", "single_decision")
+
+
+def fit_unit(platform: Platform, lease: Lease) -> Json:
+    from fagtb.training.train import train_model
+
+    job = lease.job
+    specs = job.plan["specs"]
+    spec = _within_threads(
+        TrainingSpec(**specs[lease.position]), platform.settings.training_threads
+    )
+    files = lambda: training_files(platform, job.dataset_id, job.test_dataset_id)  # noqa: E731
+    with lease.opened(files) as (datasets, paths):
+        trained = train_model(
+            paths[0],
+            spec,
+            test_path=paths[1] if len(paths) > 1 else None,
+            progress=lease.report,
+            plain_baseline=len(specs) == 1,
+        )
+    trained.card["read_as"] = datasets[0].description.read_as
+    return asdict(lease.patiently(lambda: store_model(platform, lease.unit_id, trained)))
+
+
+def register_fits(connection: Connection, job: Any, results: list[Json]) -> Json:
+    """Register every fit in the planned order, and return the changes to the job's row."""
+    fits = [StoredModel(**result) for result in results]
+    if len(fits) > 1:
+        fits = _with_fairness_costs(fits)
+    registered = [
+        register_version(
+            connection,
+            job.model,
+            fit,
+            job_id=job.id,
+            dataset_id=job.dataset_id,
+            data_hash=job.plan["data_hash"],
+        )
+        for fit in fits
+    ]
+    numbers = [number for _, number in registered]
+    card, (model, version) = fits[job.plan["own"]].card, registered[job.plan["own"]]
+
+    refusal = _reason_not_to_deploy(job.request.get("deploy"), card["evaluation"], numbers[0] == 1)
+    if refusal:
+        notes = [f"version {version} is not live, because {refusal}"]
+    else:
+        notes = _make_live(connection, model, version, job.actor)
+    candidates = [
+        planned
+        | {name: fit.card["evaluation"][name] for name in _CANDIDATE_FIELDS}
+        | {"version": number, "fairness_cost": fit.card["fairness_cost"]}
+        for planned, fit, number in zip(job.outcome["candidates"], fits, numbers, strict=False)
+    ]
+    return {
+        "version": version,
+        "warnings": list(dict.fromkeys([*card["warnings"], *job.warnings, *notes])),
+        "outcome": {"deployed": not refusal, "candidates": candidates},
+    }
+
+
+def _within_threads(spec: TrainingSpec, most: int | None) -> TrainingSpec:
+    if most is None or spec.algorithm != "fagtb":
+        return spec
+    asked = int(spec.params.get("n_jobs") or 0)
+    return spec.with_params(spec.params | {"n_jobs": asked if 0 < asked < most else most})
+
+
+def _with_fairness_costs(fits: list[StoredModel]) -> list[StoredModel]:
+    """A frontier's last fit is the plain model, judged on the same held-out rows as the rest."""
+    from fagtb.training.evaluation import fairness_cost
+
+    plain = fits[-1].card["evaluation"]
+    return [
+        replace(
+            fit, card=fit.card | {"fairness_cost": fairness_cost(fit.card["evaluation"], plain)}
+        )
+        for fit in fits
+    ]
+
+
+def _reason_not_to_deploy(asked: bool | None, evaluation: Json, is_first: bool) -> str | None:
+    if asked is not None:
+        return None if asked else "the job said `deploy: false`"
+    if evaluation["single_decision"]:
+        return "it gives everyone the same decision"
+    if evaluation["goal_verdict"] == "breach":
+        return "it is clearly short of its goal"
+    return None if is_first else "only a model's first version goes live by default"
+
+
+def _make_live(connection: Connection, model: Model, version: int, actor: str) -> list[str]:
+    """The shadow stays. A canary ends, as it was checked against the old live version's inputs."""
+    before = current_deployment(connection, model)
+    deploy(connection, model, Deployment(live=version, shadow=before.shadow), actor)
+    return [f"the canary of version {before.canary.version} has ended"] if before.canary else []

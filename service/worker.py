@@ -1,0 +1,122 @@
+"""`fagtb worker`: runs jobs one unit at a time, and the service's periodic duties."""
+
+import logging
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import NoReturn
+
+from service.datasets.background import describe_crash, lower_priority
+from service.datasets.discards import sweep_discarded
+from service.jobs.heartbeat import beat
+from service.jobs.lease import requeue_abandoned, retire_worker
+from service.jobs.queue import UnitQueue
+from service.jobs.runner import run_unit
+from service.log.retention import apply_retention
+from service.monitoring.duties import run_monitoring
+from service.platform.context import Platform, open_platform
+from service.platform.database import OUTAGES, outage_reason
+from service.platform.errors import Unavailable
+from service.platform.ids import new_id
+from service.platform.logs import configure_logging
+from service.platform.processes import end_with_parent
+from service.platform.settings import Settings
+from service.registry.deletion import sweep_deleted_models
+
+logger = logging.getLogger(__name__)
+
+_DISPATCH_SECONDS = 0.25
+_SWEEP_SECONDS = 60.0
+_BEATS_A_TIMEOUT = 5
+_GOODBYE_SECONDS = 3.0
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+def run_worker(settings: Settings) -> NoReturn:
+    lower_priority()
+    log = configure_logging(settings.log_level)
+    end_with_parent()
+    worker_id = f"{socket.gethostname()}-{os.getpid()}-{new_id()[-8:]}"
+    with open_platform(settings) as platform:
+        pulse = _Pulse(platform, worker_id)
+        pulse.beat()
+        _repeat(pulse.beat, settings.worker_timeout_seconds / _BEATS_A_TIMEOUT)
+        queue = UnitQueue(platform.database, worker_id, partial(run_unit, platform, worker_id))
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.default_int_handler)
+        try:
+            _start_duties(platform, queue)
+            logger.info("worker %s is ready", worker_id)
+            while True:
+                time.sleep(_SWEEP_SECONDS)
+        except KeyboardInterrupt:
+            for number in _STOP_SIGNALS:
+                signal.signal(number, signal.SIG_IGN)
+        goodbye = threading.Thread(target=_attempt, args=[pulse.stop], daemon=True)
+        goodbye.start()
+        goodbye.join(_GOODBYE_SECONDS)
+        logger.info("worker %s has stopped", worker_id)
+        log.flush()
+        # An ordinary exit would wait for the fit, whose unit has already been given back.
+        os._exit(0)
+
+
+class _Pulse:
+    """Says that this worker is alive, and frees the work of those that no longer do."""
+
+    def __init__(self, platform: Platform, worker_id: str) -> None:
+        self._database, self._settings = platform.database, platform.settings
+        self._worker_id = worker_id
+        self._beating = threading.Lock()
+        self._last_beat = self._judge_from = time.monotonic()
+
+    def beat(self) -> None:
+        timeout = self._settings.worker_timeout_seconds
+        with self._beating, self._database.write() as connection:
+            beat(connection, self._worker_id, timeout)
+        now = time.monotonic()
+        if now - self._last_beat > timeout / 2:
+            # Whatever silenced this worker, such as the database being away, may have silenced all.
+            self._judge_from = now + timeout / 2
+        self._last_beat = now
+        if now >= self._judge_from:
+            requeue_abandoned(self._database, self._settings.max_job_attempts)
+
+    def stop(self) -> None:
+        # Never released, so that no later beat brings the worker back.
+        self._beating.acquire()
+        retire_worker(self._database, self._worker_id)
+
+
+def _start_duties(platform: Platform, queue: UnitQueue) -> None:
+    _repeat(queue.dispatch, _DISPATCH_SECONDS)
+    _repeat(queue.forget_finished, _SWEEP_SECONDS)
+    _repeat(partial(run_monitoring, platform), platform.settings.monitor_interval_seconds)
+    for sweep in (apply_retention, sweep_deleted_models, sweep_discarded):
+        _repeat(partial(sweep, platform), _SWEEP_SECONDS)
+
+
+def _repeat(duty: Callable[[], object], seconds: float) -> None:
+    """Run a duty now and after each pause, in a thread of its own so that none holds up another."""
+
+    def loop() -> None:
+        while True:
+            time.sleep(seconds if _attempt(duty) else max(seconds, 1.0))
+
+    threading.Thread(target=loop, daemon=True).start()
+
+
+def _attempt(duty: Callable[[], object]) -> bool:
+    try:
+        duty()
+    except (*OUTAGES, Unavailable) as error:
+        logger.warning("a duty is put off: %s", outage_reason(error))
+    except Exception as error:
+        logger.error("a duty failed: %s", describe_crash(error))
+    else:
+        return True
+    return False
