@@ -31,7 +31,10 @@ class Settings(BaseSettings):
     log_features: bool = True
     retention_days: PositiveInt | None = None
     webhook_allowlist: str = ""
+    webhook_timeout_seconds: PositiveFloat = 5.0
     monitor_interval_seconds: PositiveFloat = 5.0
+    monitor_piece_rows: PositiveInt = 250_000
+    gauge_window_days: int = Field(30, ge=1, le=36_500)
 
     training_threads: PositiveInt | None = None
     worker_timeout_seconds: PositiveFloat = 20.0
@@ -53,6 +56,7 @@ class Settings(BaseSettings):
     max_cohorts: PositiveInt = 20_000
     max_periods: PositiveInt = 2_400
     max_series_points: PositiveInt = 20_000
+    max_monitors: PositiveInt = 1_000
     max_estimators: PositiveInt = 5_000
     max_leaves: PositiveInt = 1_024
     max_adversary_steps: PositiveInt = 200
