@@ -12,15 +12,14 @@ from typing import NoReturn
 
 from service.datasets.background import describe_crash, lower_priority
 from service.datasets.discards import sweep_discarded
-from service.jobs.heartbeat import beat
-from service.jobs.lease import requeue_abandoned, retire_worker
+from service.jobs.heartbeat import beat, end_stalled_transactions
+from service.jobs.lease import AWAY, requeue_abandoned, retire_worker
 from service.jobs.queue import UnitQueue
 from service.jobs.runner import run_unit
 from service.log.retention import apply_retention
 from service.monitoring.duties import run_monitoring
 from service.platform.context import Platform, open_platform
-from service.platform.database import OUTAGES, outage_reason
-from service.platform.errors import Unavailable
+from service.platform.database import outage_reason
 from service.platform.ids import new_id
 from service.platform.logs import configure_logging
 from service.platform.processes import end_with_parent
@@ -42,10 +41,11 @@ def run_worker(settings: Settings) -> NoReturn:
     end_with_parent()
     worker_id = f"{socket.gethostname()}-{os.getpid()}-{new_id()[-8:]}"
     with open_platform(settings) as platform:
+        end_stalled_transactions(platform.database, settings.worker_timeout_seconds)
         pulse = _Pulse(platform, worker_id)
-        pulse.beat()
-        _repeat(pulse.beat, settings.worker_timeout_seconds / _BEATS_A_TIMEOUT)
-        queue = UnitQueue(platform.database, worker_id, partial(run_unit, platform, worker_id))
+        for duty in (pulse.beat, pulse.judge_others):
+            _repeat(duty, settings.worker_timeout_seconds / _BEATS_A_TIMEOUT)
+        queue = UnitQueue(platform, worker_id, partial(run_unit, platform, worker_id))
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.default_int_handler)
         try:
@@ -72,24 +72,28 @@ class _Pulse:
         self._database, self._settings = platform.database, platform.settings
         self._worker_id = worker_id
         self._beating = threading.Lock()
+        self._timeout = platform.settings.worker_timeout_seconds
         self._last_beat = self._judge_from = time.monotonic()
 
     def beat(self) -> None:
-        timeout = self._settings.worker_timeout_seconds
         with self._beating, self._database.write() as connection:
-            beat(connection, self._worker_id, timeout)
-        now = time.monotonic()
-        if now - self._last_beat > timeout / 2:
-            # Whatever silenced this worker, such as the database being away, may have silenced all.
-            self._judge_from = now + timeout / 2
-        self._last_beat = now
-        if now >= self._judge_from:
+            beat(connection, self._worker_id, self._timeout)
+        if self._was_silent():
+            self._judge_from = time.monotonic() + self._timeout / 2
+        self._last_beat = time.monotonic()
+
+    def judge_others(self) -> None:
+        # Whatever silenced this worker, such as the database being away, may have silenced all.
+        if not self._was_silent() and time.monotonic() >= self._judge_from:
             requeue_abandoned(self._database, self._settings.max_job_attempts)
 
     def stop(self) -> None:
         # Never released, so that no later beat brings the worker back.
         self._beating.acquire()
         retire_worker(self._database, self._worker_id)
+
+    def _was_silent(self) -> bool:
+        return time.monotonic() - self._last_beat > self._timeout / 2
 
 
 def _start_duties(platform: Platform, queue: UnitQueue) -> None:
@@ -113,7 +117,7 @@ def _repeat(duty: Callable[[], object], seconds: float) -> None:
 def _attempt(duty: Callable[[], object]) -> bool:
     try:
         duty()
-    except (*OUTAGES, Unavailable) as error:
+    except AWAY as error:
         logger.warning("a duty is put off: %s", outage_reason(error))
     except Exception as error:
         logger.error("a duty failed: %s", describe_crash(error))

@@ -5,6 +5,7 @@ stay with the process.
 """
 
 import importlib
+import json
 import logging
 import os
 import subprocess
@@ -12,8 +13,6 @@ import sys
 import threading
 from collections.abc import Callable
 from typing import Any
-
-import orjson
 
 from fagtb.errors import InputError, LimitError
 from service.datasets.background import describe_crash, lower_priority
@@ -36,7 +35,7 @@ def offload(task: Callable[..., Any], *, large: bool, **arguments: Any) -> Any:
     with _children:
         child = subprocess.run(
             [sys.executable, "-P", "-m", __name__, task.__module__, task.__name__],
-            input=orjson.dumps(arguments),
+            input=json.dumps(arguments).encode(),
             capture_output=True,
             env=os.environ | {PARENT_VARIABLE: str(os.getpid()), "OMP_NUM_THREADS": "1"},
         )
@@ -45,7 +44,7 @@ def offload(task: Callable[..., Any], *, large: bool, **arguments: Any) -> Any:
     if child.returncode:
         logger.error("%s failed: %s", task.__name__, child.stderr.decode(errors="replace"))
         raise RuntimeError(task.__name__)
-    kind, value = orjson.loads(child.stdout)
+    kind, value = json.loads(child.stdout)
     if kind in _REFUSALS:
         raise _REFUSALS[kind](value)
     return value
@@ -56,15 +55,14 @@ def _run_child(module: str, name: str) -> None:
     end_with_parent()
     task = getattr(importlib.import_module(module), name)
     try:
-        answer = ["result", task(**orjson.loads(sys.stdin.buffer.read()))]
+        answer = ["result", task(**json.load(sys.stdin))]
     except InputError as error:
-        detail = str(error).encode(errors="backslashreplace").decode()
-        answer = ["limit" if isinstance(error, LimitError) else "input", detail]
+        answer = ["limit" if isinstance(error, LimitError) else "input", str(error)]
     except OSError as error:
         answer = ["unavailable", f"the server's disk cannot be used just now ({error.strerror})"]
     except Exception as error:
         sys.exit(describe_crash(error))
-    sys.stdout.buffer.write(orjson.dumps(answer))
+    json.dump(answer, sys.stdout)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, and_, or_, select, update
+from sqlalchemy import ColumnElement, Connection, and_, exc, or_, select, update
 
 from service.jobs.heartbeat import forget_dead_workers, forget_worker, live_workers
 from service.jobs.store import Json, end_job, job_row
@@ -24,7 +24,8 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 Conclude = Callable[[Connection, Any, list[Json]], Json]
 
-_AWAY = (*OUTAGES, Unavailable)
+# PostgreSQL reports a transaction that it ended for idling as an internal error.
+AWAY = (*OUTAGES, exc.InternalError, Unavailable)
 _REPORT_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
 _STORAGE_PATIENCE_SECONDS = 300
@@ -48,7 +49,7 @@ class Lease:
     def report(self, fraction: float) -> None:
         """Record progress now and then. Work goes on while the database is away."""
         if time.monotonic() >= self._next_report:
-            with suppress(*_AWAY), self._database.write() as connection:
+            with suppress(*AWAY), self._database.write() as connection:
                 self._update(connection, progress=min(float(fraction), _NEARLY_DONE))
             self._next_report = time.monotonic() + _REPORT_SECONDS
 
@@ -59,7 +60,7 @@ class Lease:
             _transact_patiently(self._database, self._update)
             try:
                 return action()
-            except _AWAY as error:
+            except AWAY as error:
                 if isinstance(error, DamagedFile) or time.monotonic() > deadline:
                     raise
                 _wait_after(error)
@@ -176,7 +177,7 @@ def _transact_patiently(database: Database, work: Callable[[Connection], T]) -> 
     while True:
         try:
             return database.transact(work)
-        except _AWAY as error:
+        except AWAY as error:
             _wait_after(error)
 
 

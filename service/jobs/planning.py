@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 from sqlalchemy import Connection, select
 
+from fagtb.boosting.params import BoostingParams
 from fagtb.errors import InputError, LimitError
 from fagtb.training.spec import TrainingSpec, estimator_params, frontier_specs, validated_params
 from service.datasets.offload import offload
@@ -49,18 +49,19 @@ def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
     with platform.database.read() as connection:
         _check_definition(connection, request.model, definition)
 
-    specs, own = _fits(TrainingSpec(**checked["spec"]), request.frontier)
-    candidates = [{"goal": _goal(spec), "constrained": spec.constrained} for spec in specs]
+    spec, warnings = _within_leaves(TrainingSpec(**checked["spec"]), settings.max_leaves)
+    specs, own = _fits(spec, request.frontier)
+    candidates = [{"goal": _goal(fit), "constrained": fit.constrained} for fit in specs]
     return NewJob(
         "training",
         {
-            "specs": [spec.model_dump(mode="json") for spec in specs],
+            "specs": [fit.model_dump(mode="json") for fit in specs],
             "own": own,
             "definition": definition.model_dump(),
             "data_hash": datasets[0].description.sha256,
         },
         unit_count=len(specs),
-        warnings=checked["warnings"],
+        warnings=checked["warnings"] + warnings,
         outcome={"candidates": candidates if request.frontier else []},
     )
 
@@ -104,6 +105,17 @@ def _check_limits(request: TrainingRequest, settings: Settings) -> None:
         raise settings.exceeded("max_frontier_goals", cause)
 
 
+def _within_leaves(spec: TrainingSpec, most: int) -> tuple[TrainingSpec, list[str]]:
+    """A depth alone lets a tree have as many leaves as fit in it."""
+    params = validated_params(spec.algorithm, spec.params)
+    if not isinstance(params, BoostingParams) or params.num_leaves:
+        return spec, []
+    if 2 ** (params.max_depth or 0) <= most:
+        return spec, []
+    warning = f"trees are held to {most:,} leaves (FAGTB_MAX_LEAVES), fewer than max_depth allows"
+    return spec.with_params(spec.params | {"num_leaves": most}), [warning]
+
+
 def _check_definition(connection: Connection, name: str, definition: Definition) -> None:
     """The labels and bins must agree with the model's, and with those of jobs still to finish."""
     check_joinable(connection, name, "trained", definition)
@@ -122,9 +134,9 @@ def _fits(
     """The fits in version order, and the position of the one for the job's own goal."""
     if not frontier:
         return [spec], 0
-    listed = isinstance(frontier, list)
-    specs = frontier_specs(spec, frontier if isinstance(frontier, list) else None)
-    if listed and all(spec.params.get(name) is None for name in _GOAL_NAMES):
+    goals = None if frontier is True else frontier
+    specs = frontier_specs(spec, goals)
+    if goals and all(spec.params.get(name) is None for name in _GOAL_NAMES):
         return specs, 0
     points = [(_goal(each), each.constrained) for each in specs]
     own = (_goal(spec), spec.constrained)
@@ -132,6 +144,6 @@ def _fits(
 
 
 def _goal(spec: TrainingSpec) -> Json | None:
-    params: Any = validated_params(spec.algorithm, spec.params)
-    stated = (params.goal or {}) if spec.algorithm == "fagtb" else params.model_dump()
+    params = validated_params(spec.algorithm, spec.params)
+    stated = (params.goal or {}) if isinstance(params, BoostingParams) else params.model_dump()
     return {name: stated[name] for name in _GOAL_NAMES if stated.get(name) is not None} or None

@@ -13,6 +13,7 @@ from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions, error
 
 from service.jobs.heartbeat import live_workers
 from service.jobs.lease import queued_units
+from service.platform.context import Platform
 from service.platform.database import Database
 
 _QUEUE = "units"
@@ -28,19 +29,20 @@ _MOST_ENQUEUED = 200
 class UnitQueue:
     """Runs `work(unit_id)` for one unit at a time. A process can have only one queue."""
 
-    def __init__(self, database: Database, worker_id: str, work: Callable[[str], None]) -> None:
-        self._database = database
+    def __init__(self, platform: Platform, worker_id: str, work: Callable[[str], None]) -> None:
+        self._database = platform.database
         # A logger that has a handler is left alone by DBOS, and so reaches the JSON log.
         logging.getLogger("dbos").addHandler(logging.NullHandler())
         DBOS(
             config={
                 "name": "fagtb",
-                "system_database_url": _system_database_url(database),
+                "system_database_url": _system_database_url(platform.database),
                 "application_version": _APPLICATION_VERSION,
                 "executor_id": worker_id,
                 "serializer": DBOSPortableJSONSerializer(),
                 "use_listen_notify": False,
                 "sys_db_pool_size": 4,
+                "sys_db_idle_transaction_timeout_sec": platform.settings.worker_timeout_seconds,
                 "log_level": "WARNING",
             }
         )

@@ -27,10 +27,15 @@ def run_unit(platform: Platform, worker_id: str, unit_id: str) -> None:
         logger.info("gave up unit %s: its job has ended, or another worker has it", unit_id)
     except Exception as error:
         with suppress(LeaseLost):
-            lease.fail(_reason(error, lease))
+            lease.fail(_candidate(lease) + _reason(error, lease))
         logger.warning("unit %s failed with %s", unit_id, type(error).__name__)
     else:
         logger.info("finished unit %s", unit_id)
+
+
+def _candidate(lease: Lease) -> str:
+    candidates = lease.job.outcome.get("candidates")
+    return f"candidate {lease.position + 1} of {len(candidates)}: " if candidates else ""
 
 
 def _reason(error: Exception, lease: Lease) -> str:

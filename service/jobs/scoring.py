@@ -1,7 +1,6 @@
-"""Bulk scoring: a whole dataset to a file, a few thousand rows at a time."""
+"""Bulk scoring: checking the request, running it, and handing out its file."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,7 +8,9 @@ from typing import Any
 from sqlalchemy import Connection
 
 from fagtb.errors import InputError, show, show_all, unknown_column
+from fagtb.tables.encoding import Feature
 from fagtb.values import column_key, find_column
+from service.datasets.schemas import Dataset
 from service.datasets.store import get_dataset
 from service.jobs.lease import Lease
 from service.jobs.schemas import ScoringRequest, ScoringResult
@@ -24,8 +25,6 @@ from service.registry.store import get_model
 from service.registry.versions import get_stored_model
 
 _OWN_COLUMNS = ("row", "decision", "score", "version")
-_CELLS_A_BATCH = 100_000
-_MOST_WARNINGS = 20
 
 
 def plan_scoring(platform: Platform, request: ScoringRequest) -> NewJob:
@@ -39,38 +38,31 @@ def plan_scoring(platform: Platform, request: ScoringRequest) -> NewJob:
             features = get_stored_model(connection, model, version).features
         except NotFound as error:
             raise InputError(str(error)) from None
-    names = [column.name for column in dataset.columns]
-    inputs = {feature.name: find_column(feature.name, names) for feature in features}
-    if absent := [feature for feature, column in inputs.items() if column is None]:
-        raise InputError(f"the dataset lacks features of version {version}: {show_all(absent, 30)}")
     plan = {
         "model_id": model.id,
-        "inputs": inputs,
-        "keep": _kept_columns(request.keep, names),
+        "inputs": _input_columns(features, dataset),
+        "keep": _kept_columns(request.keep, [column.name for column in dataset.columns]),
         "format": request.format,
     }
     return NewJob("scoring", plan, version=version)
 
 
 def score_unit(platform: Platform, lease: Lease) -> Json:
-    from fagtb.tables.writer import write_table
+    from service.jobs.scored_file import write_scores
 
     job = lease.job
     version = lease.patiently(lambda: _load_version(platform, job))
-    warnings: list[str] = []
+    dataset = lease.patiently(lambda: get_dataset(platform, job.dataset_id))
     with (
-        lease.opened(
-            lambda: get_dataset(platform, job.dataset_id).local_file(platform.blobs)
-        ) as path,
+        lease.opened(lambda: dataset.local_file(platform.blobs)) as source,
         TemporaryDirectory(prefix="fagtb-") as folder,
     ):
         target = Path(folder) / "scores"
-        schema, rows, batches = _scored(path, version, lease, warnings)
-        write_table(batches, schema, target, job.plan["format"])
+        warnings = write_scores(source, target, version, job.plan, lease.report)
         result = ScoringResult(
             url=f"/jobs/{job.id}/result",
             format=job.plan["format"],
-            rows=rows,
+            rows=dataset.description.rows,
             bytes=target.stat().st_size,
             sha256=file_sha256(target),
         )
@@ -99,6 +91,21 @@ def _key(job_id: str, result: ScoringResult) -> str:
     return f"{results_of(job_id)}/{result.sha256}.{result.format}"
 
 
+def _input_columns(features: Sequence[Feature], dataset: Dataset) -> dict[str, str]:
+    """The dataset's column for each feature."""
+    types = {column.name: column.type for column in dataset.columns}
+    inputs = {f.name: found for f in features if (found := find_column(f.name, types))}
+    if absent := [feature.name for feature in features if feature.name not in inputs]:
+        raise InputError(f"the dataset lacks features of the model: {show_all(absent, 30)}")
+    for feature in features:
+        found_type = types[inputs[feature.name]]
+        if feature.type == "number" and found_type in ("boolean", "date"):
+            raise InputError(
+                f"the feature {show(feature.name)} needs numbers, but its type is {found_type}"
+            )
+    return inputs
+
+
 def _kept_columns(asked: list[str] | None, names: list[str]) -> list[str]:
     if asked is None:
         return [found] if (found := find_column("prediction_id", names)) else []
@@ -119,51 +126,3 @@ def _load_version(platform: Platform, job: Any) -> LoadedVersion:
             raise NotFound(f"the model {show(job.model)} was deleted after the job was submitted")
         stored = get_stored_model(connection, model, job.version)
     return LoadedVersion(job.version, stored, platform.blobs)
-
-
-def _scored(
-    path: Path, version: LoadedVersion, lease: Lease, warnings: list[str]
-) -> tuple[Any, int, Iterator[Any]]:
-    """The result's schema, length and batches. Rows are read by the code that reads /predict's."""
-    import numpy as np
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    inputs, keep = lease.job.plan["inputs"], lease.job.plan["keep"]
-    needed = list(dict.fromkeys([*inputs.values(), *keep]))
-    labels, stored, total = (
-        pa.array(version.labels),
-        pq.read_schema(path),
-        pq.read_metadata(path).num_rows,
-    )
-    schema = pa.schema(
-        [
-            ("row", pa.int64()),
-            *(stored.field(name) for name in keep),
-            ("decision", labels.type),
-            ("score", pa.float64()),
-            ("version", pa.int64()),
-        ]
-    )
-
-    def batches() -> Iterator[Any]:
-        size, done = max(1, _CELLS_A_BATCH // len(needed)), 0
-        with pq.ParquetFile(path, pre_buffer=False) as file:
-            for batch in file.iter_batches(size, columns=needed, use_threads=False):
-                numbers = np.arange(done + 1, done + len(batch) + 1)
-                records = batch.select([*inputs.values()]).rename_columns([*inputs]).to_pylist()
-                rows = version.inputs.read(records, partial(_place, done), warnings)
-                warnings[:] = list(dict.fromkeys(warnings))[:_MOST_WARNINGS]
-                scores = np.array(version.scores(rows))
-                decisions = labels.take((scores >= version.threshold).astype(np.int8))
-                versions = np.full(len(batch), version.number)
-                kept = [batch[name] for name in keep]
-                yield pa.record_batch([numbers, *kept, decisions, scores, versions], schema=schema)
-                done += len(batch)
-                lease.report(done / total)
-
-    return schema, total, batches()
-
-
-def _place(rows_before: int, position: int) -> str:
-    return f"row {rows_before + position + 1}"

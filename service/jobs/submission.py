@@ -1,9 +1,9 @@
 """Accepting a job: once for each Idempotency-Key, and only if it can run."""
 
+import json
 from collections.abc import Callable
 from typing import TypeVar
 
-import orjson
 from sqlalchemy import Connection
 
 from fagtb.errors import InputError
@@ -28,9 +28,7 @@ def submit(
     actor: str,
 ) -> Job:
     asked = request.model_dump(mode="json", exclude_unset=True)
-    fingerprint = sha256_of(
-        orjson.dumps([type(request).__name__, asked], option=orjson.OPT_SORT_KEYS)
-    )
+    fingerprint = sha256_of(json.dumps([type(request).__name__, asked], sort_keys=True).encode())
 
     def earlier_job(connection: Connection) -> Job | None:
         job_id = earlier_answer(connection, _SCOPE, key, fingerprint)

@@ -1,6 +1,7 @@
 """A worker's side of a training job: one fit, and the versions once every fit is in."""
 
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
@@ -26,7 +27,7 @@ def fit_unit(platform: Platform, lease: Lease) -> Json:
     spec = _within_threads(
         TrainingSpec(**specs[lease.position]), platform.settings.training_threads
     )
-    files = lambda: training_files(platform, job.dataset_id, job.test_dataset_id)  # noqa: E731
+    files = partial(training_files, platform, job.dataset_id, job.test_dataset_id)
     with lease.opened(files) as (datasets, paths):
         trained = train_model(
             paths[0],
