@@ -26,6 +26,7 @@ class Disparity(Estimate):
     met: bool | None = Field(None, description="Whether the value itself meets the threshold.")
     lowest: GroupLabel | None = None
     highest: GroupLabel | None = None
+    clearest_pair: list[GroupLabel] | None = Field(None, description="In a breach: lower, higher.")
     left_out: list[GroupLabel] = Field([], description="Groups whose rate is undefined.")
 
 

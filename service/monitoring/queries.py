@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from fastapi import Depends, Request
@@ -44,8 +44,9 @@ _REPEATABLE = ("by", "where")
 def _read_time(text: str) -> datetime:
     """Stricter than pydantic, which would take "2024" for seconds since 1970."""
     try:
-        return datetime.fromisoformat(_UNESCAPED_OFFSET.sub(r"\1+", text.upper()))
-    except ValueError:
+        moment = datetime.fromisoformat(_UNESCAPED_OFFSET.sub(r"\1+", text.upper()))
+        return moment.astimezone(UTC) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
         raise ValueError(
             f"expected a date or a time such as 2024-03-01T09:30:00Z, got {show(text)}"
         ) from None

@@ -14,7 +14,7 @@ from fagtb.metrics.report import ReportOptions, report_from_cells
 from service.monitoring.cells import read_cells, read_version_cells
 from service.monitoring.queries import ReportQuery, ThresholdQuery
 from service.monitoring.scope import ROLE_CODES, Scope, scope_of
-from service.monitoring.scores import count_above, median_score
+from service.monitoring.scores import MedianSplit, split_at_median
 from service.monitoring.series import cells_by_period
 from service.platform.context import Platform
 from service.registry.deployments import current_deployment
@@ -33,7 +33,9 @@ def fairness(platform: Platform, query: ReportQuery) -> Json:
                 {"start": start, "end": end, **part_report(cells, scope, query.options)}
                 for start, end, cells in periods
             ]
-        return with_audit_figures(connection, scope, report) if query.audit else report
+        if query.audit:
+            report = with_audit_figures(report, scope, split_at_median(connection, scope))
+    return report
 
 
 def compare_versions(platform: Platform, query: ThresholdQuery) -> Json:
@@ -84,7 +86,6 @@ def part_report(cells: Iterable[Cell], scope: Scope, options: ReportOptions) -> 
     )
 
 
-def with_audit_figures(connection: Connection, scope: Scope, report: Json) -> Json:
-    middle = median_score(connection, scope)
-    above = {} if middle is None else count_above(connection, scope, middle)
-    return add_audit_figures(report, middle, ((scope.groups[n], rows) for n, rows in above.items()))
+def with_audit_figures(report: Json, scope: Scope, split: MedianSplit) -> Json:
+    above = ((scope.groups[cohort_id], rows) for cohort_id, rows in split.above.items())
+    return add_audit_figures(report, split.median, above)

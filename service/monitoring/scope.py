@@ -1,15 +1,16 @@
 """Which rows of a model's log are meant, and the group of each."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Table, select
 
 from fagtb.errors import InputError, show, show_all
-from fagtb.metrics.counts import Group
+from fagtb.metrics.counts import Cell, Group
+from fagtb.metrics.distributions import ScoreCell
 from fagtb.values import find_column, value_key
 from service.log.cohorts import Cohort, read_cohorts
 from service.log.tables import SERVED, SHADOW, predictions
@@ -20,16 +21,20 @@ from service.registry.model import Model
 from service.registry.store import get_model
 from service.registry.tables import versions
 
+AnyCell = TypeVar("AnyCell", Cell, ScoreCell)
 Conditions = list[ColumnElement[bool]]
+# A prime, and that prime over the golden ratio.
+SCRAMBLE_RANGE, _GOLDEN_STEP = 2**31 - 1, 1_327_217_885
 ROLE_CODES: dict[Role, int] = {"served": SERVED, "shadow": SHADOW}
 
 
 @dataclass(frozen=True)
 class Scope:
-    """`groups` holds the group (None: unknown) of each cohort that `where` lets in."""
+    """`cohorts` are those that `where` lets in, and `groups` has each one's group, if known."""
 
     model: Model
     columns: tuple[str, ...]
+    cohorts: Mapping[int, Cohort]
     groups: Mapping[int, Group | None]
     where: Sequence[str] = ()
     version: int | None = None
@@ -37,6 +42,18 @@ class Scope:
     since: int | None = None
     until: int | None = None
     warnings: Sequence[str] = ()
+
+    def grouped_by(self, columns: Sequence[str]) -> "Scope":
+        return replace(self, columns=tuple(columns), groups=_groups(self.cohorts, columns))
+
+    def by_cohort(self) -> "Scope":
+        """Each cohort as a group of its own, so that one reading serves several groupings."""
+        return replace(self, groups={number: (str(number),) for number in self.cohorts})
+
+    def regroup(self, cells: Iterable[AnyCell], columns: Sequence[str]) -> list[AnyCell]:
+        """Cells that were read `by_cohort`, in the groups of these columns."""
+        groups = _groups(self.cohorts, columns)
+        return [cell._replace(group=groups[int(cell.group[0])]) for cell in cells if cell.group]
 
     def logged(self, field: str) -> ColumnElement[Any]:
         """The log's `version`, `score` or `decision` column for this role."""
@@ -49,18 +66,14 @@ class Scope:
             conditions.append(columns.decided_at >= self.since)
         if self.until is not None:
             conditions.append(columns.decided_at < self.until)
-        return conditions + self.row_filters()
-
-    def row_filters(self) -> Conditions:
-        """The conditions that no index serves."""
-        conditions: Conditions = []
-        if self.version is not None:
-            conditions.append(self.logged("version") == self.version)
-        elif self.role == "shadow":
-            conditions.append(self.logged("version").is_not(None))
         if self.where:
-            conditions.append(predictions.c.cohort_id.in_(list(self.groups)))
-        return conditions
+            conditions.append(columns.cohort_id.in_(list(self.groups)))
+        return conditions + self.version_conditions()
+
+    def version_conditions(self) -> Conditions:
+        if self.version is not None:
+            return [self.logged("version") == self.version]
+        return [self.logged("version").is_not(None)] if self.role == "shadow" else []
 
     def daily_conditions(self, table: Table, first: int | None, end: int | None) -> Conditions:
         """For days `first` to `end`, exclusive. Cohorts outside `groups` are still among them."""
@@ -72,6 +85,11 @@ class Scope:
         if end is not None:
             conditions.append(table.c.day < end)
         return conditions
+
+
+def scrambled(seq: ColumnElement[int]) -> ColumnElement[int]:
+    """Row numbers spread evenly over 0 to `SCRAMBLE_RANGE`, whatever pattern the rows follow."""
+    return seq % SCRAMBLE_RANGE * _GOLDEN_STEP % SCRAMBLE_RANGE
 
 
 def scope_of(connection: Connection, query: WindowQuery) -> Scope:
@@ -110,8 +128,8 @@ def resolve_scope(
 
     cohorts = read_cohorts(connection, model.id)
     keys = {number: _keys(cohort, list(wanted)) for number, cohort in cohorts.items()}
-    groups = {
-        number: _group(cohort, columns)
+    cohorts = {
+        number: cohort
         for number, cohort in cohorts.items()
         if all(key in wanted[column] for column, key in keys[number].items())
     }
@@ -122,16 +140,20 @@ def resolve_scope(
         if (column, value_key(value)) not in seen
     ]
     spelt = [f"{column}:{value}" for column, value in filters]
-    return Scope(model, columns, groups, spelt, version, role, since, until, warnings)
+    groups = _groups(cohorts, columns)
+    return Scope(model, columns, cohorts, groups, spelt, version, role, since, until, warnings)
 
 
 def _keys(cohort: Cohort, columns: Sequence[str]) -> dict[str, str | None]:
     return {name: value_key(cohort.groups.get(name, cohort.segments.get(name))) for name in columns}
 
 
-def _group(cohort: Cohort, columns: Sequence[str]) -> Group | None:
-    values = tuple(cohort.groups[column] for column in columns if column in cohort.groups)
-    return values if len(values) == len(columns) else None
+def _groups(cohorts: Mapping[int, Cohort], columns: Sequence[str]) -> dict[int, Group | None]:
+    needed = set(columns)
+    return {
+        number: tuple(known[column] for column in columns) if known.keys() >= needed else None
+        for number, (known, _) in cohorts.items()
+    }
 
 
 def _read_filter(entry: str, available: Sequence[str]) -> tuple[str, str]:

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, case, func, literal_column, select
 
@@ -15,6 +15,13 @@ from service.monitoring.cells import bounded_sum, split_window
 from service.monitoring.scope import Scope
 
 _ROWS_A_FETCH = 10_000
+
+
+class MedianSplit(NamedTuple):
+    """`above` counts each cohort's rows that score strictly higher than the median."""
+
+    median: float | None
+    above: dict[int, int]
 
 
 def _least_score(bin_number: int) -> float:
@@ -58,6 +65,11 @@ def bin_rows(
     return list(_as_cells(found, scope))
 
 
+def is_beyond_unit(cells: Iterable[ScoreCell]) -> bool:
+    """Whether any score in the log's own bins is below 0 or above 1."""
+    return any(cell.bin in (BELOW_ZERO, ABOVE_ONE) for cell in cells)
+
+
 def score_range(connection: Connection, scope: Scope) -> tuple[float, float]:
     """For a scope that has scores."""
     score = scope.logged("score")
@@ -66,7 +78,17 @@ def score_range(connection: Connection, scope: Scope) -> tuple[float, float]:
     return lowest, highest
 
 
-def median_score(connection: Connection, scope: Scope) -> float | None:
+def split_at_median(connection: Connection, scope: Scope) -> MedianSplit:
+    median = _median_score(connection, scope)
+    if median is None:
+        return MedianSplit(None, {})
+    cohort_id = predictions.c.cohort_id
+    query = select(cohort_id, func.count()).group_by(cohort_id)
+    query = query.where(*scope.row_conditions(), scope.logged("score") > median)
+    return MedianSplit(median, dict(connection.execute(query).all()))
+
+
+def _median_score(connection: Connection, scope: Scope) -> float | None:
     """The histogram says which bins hold the middle, so only their scores are sorted."""
     histogram: Counter[int] = Counter()
     for cell in read_score_cells(connection, scope):
@@ -93,14 +115,6 @@ def median_score(connection: Connection, scope: Scope) -> float | None:
                 if passed > ranks[1]:
                     return midpoint(below, value)
     raise RuntimeError("the log's score bins hold more rows than the log")
-
-
-def count_above(connection: Connection, scope: Scope, score: float) -> dict[int, int]:
-    """Each cohort's rows that score strictly higher."""
-    cohort_id = predictions.c.cohort_id
-    query = select(cohort_id, func.count()).group_by(cohort_id)
-    query = query.where(*scope.row_conditions(), scope.logged("score") > score)
-    return dict(connection.execute(query).all())
 
 
 def _as_cells(found: Any, scope: Scope) -> Iterator[ScoreCell]:
