@@ -28,7 +28,9 @@ def string_bytes(values: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]
     """Where each string starts, with the last one's end, and the bytes of them all."""
     _, offsets, data = values.buffers()
     bounds = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset)
-    return bounds - bounds[0], np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]]
+    start = int(bounds[0])
+    content = np.frombuffer(data or b"", np.uint8)[start : bounds[-1]]
+    return bounds - start if start else bounds, content
 
 
 def map_distinct(
@@ -40,28 +42,37 @@ def map_distinct(
 
 
 @lru_cache(maxsize=64)
-def word_set(words: frozenset[str]) -> pa.Array:
-    return pa.array(sorted(words), pa.string())
+def _lookup(words: frozenset[str]) -> pc.SetLookupOptions:
+    return pc.SetLookupOptions(pa.array(words, pa.string()))
+
+
+def is_among(values: pa.Array, words: frozenset[str]) -> pa.Array:
+    """Which values are one of these lower-case words, in any letter case."""
+    return pc.is_in(pc.utf8_lower(without_native_mark(values)), options=_lookup(words))
 
 
 def shapes(values: pa.Array) -> pa.Array:
     """The strings with their digits turned into 1s, which leaves few distinct ones to look at.
 
-    A zero stays where it shows something: in the first two places and in the last.
+    A zero stays where it shows something: at the start of a run of digits and at a string's end.
     """
     bounds, data = string_bytes(values)
     # Unsigned bytes wrap around, so one comparison finds the digits.
     digits = (data - np.uint8(ord("0"))) < 10
-    shaped = np.where(digits, np.uint8(ord("1")), data)
-    if len(data):
-        telling = np.concatenate([bounds[:-1], bounds[:-1] + 1, bounds[1:] - 1])
-        telling = telling.clip(0, len(data) - 1)
-        shaped[telling[data[telling] == ord("0")]] = ord("0")
+    telling = np.ones(len(data) + 1, dtype=bool)
+    telling[1:] = ~digits
+    telling[bounds] = telling[bounds - 1] = True
+    hidden = digits & ~(telling[:-1] & (data == ord("0")))
+    shaped = data + hidden * (np.uint8(ord("1")) - data)
     return pa.StringArray.from_buffers(len(values), pa.py_buffer(bounds), pa.py_buffer(shaped))
 
 
+def has_native_mark(values: pa.Array) -> bool:
+    return NATIVE.encode() in string_bytes(values)[1].tobytes()
+
+
 def without_native_mark(values: pa.Array) -> pa.Array:
-    return values if string_bytes(values)[1].all() else pc.utf8_ltrim(values, NATIVE)
+    return pc.utf8_ltrim(values, NATIVE) if has_native_mark(values) else values
 
 
 def plain_numbers(values: pa.Array, decimal: DecimalMark) -> pa.Array:

@@ -4,6 +4,7 @@ import re
 from datetime import date
 from functools import lru_cache
 
+from fagtb.tables.numerals import LONGEST_VALUE
 from fagtb.tables.options import DateOrder
 
 # Shared with the vectorised conversion, so it keeps to what both `re` and RE2 accept.
@@ -44,13 +45,12 @@ _CLOCK = re.compile(
     _FLAGS,
 )
 _EPOCH = date(1970, 1, 1).toordinal()
-_LONGEST = 80
 
 
 def split_time(text: str) -> tuple[str, str]:
     """The part of a text that would be the day, and the part that would be the time of day."""
-    parts = re.match(DAY_AND_CLOCK, text) if len(text) <= _LONGEST else None
-    return (parts["day"], parts["clock"] or "") if parts else (text, "")
+    parts = re.match(DAY_AND_CLOCK, text) if len(text) <= LONGEST_VALUE else None
+    return (parts["day"], parts["clock"] or "") if parts else ("", "")
 
 
 def looks_like_time(text: str) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fagtb.tables.arrays import map_distinct, string_bytes, without_native_mark, word_set
+from fagtb.tables.arrays import is_among, map_distinct, string_bytes
 from fagtb.tables.cells import clean_text
 from fagtb.tables.formulas import GUARDED
 from fagtb.tables.numerals import ALWAYS_MISSING
@@ -20,7 +20,7 @@ class Cleaner:
     """Trims text and turns what is missing in any column into nulls."""
 
     def __init__(self, missing: Collection[str]) -> None:
-        self.missing_texts = word_set(ALWAYS_MISSING.union(missing))
+        self.missing_texts = ALWAYS_MISSING.union(missing)
         self.missing_numbers = []
         for text in missing:
             with suppress(ValueError):
@@ -39,17 +39,16 @@ class Cleaner:
 
     def _strings(self, encoded: pa.DictionaryArray, is_csv: bool) -> pa.DictionaryArray:
         values = encoded.dictionary
-        _, data = string_bytes(values)
-        if is_csv and ((data == ord("'")) | (data == ord("="))).any():
+        data = string_bytes(values)[1].tobytes()
+        if is_csv and (b"'" in data or b"=" in data):
             values = pc.replace_substring_regex(values, GUARDED, r"\1")
             values = pc.replace_substring_regex(values, _EXCEL_TEXT, r"\1")
-        if data.max(initial=0) > 127:
+        if not data.isascii():
             foreign = pc.invert(pc.string_is_ascii(values))
             cleaned = map_distinct(values.filter(foreign), clean_text, pa.string())
             values = pc.replace_with_mask(values, foreign, cleaned)
-        if data.min(initial=255) <= ord(" "):
-            values = pc.utf8_trim_whitespace(values)
-        missing = pc.is_in(pc.utf8_lower(without_native_mark(values)), self.missing_texts)
+        values = pc.utf8_trim_whitespace(values)
+        missing = is_among(values, self.missing_texts)
         indices = encoded.indices
         if missing.true_count:
             kept = ~missing.to_numpy(zero_copy_only=False)

@@ -7,13 +7,14 @@ import pyarrow.compute as pc
 
 from fagtb.tables.arrays import (
     TIME,
+    has_native_mark,
+    is_among,
     iso_text,
     iso_times,
     map_distinct,
     plain_numbers,
     spelt_times,
     without_native_mark,
-    word_set,
 )
 from fagtb.tables.cells import trained_spelling
 from fagtb.tables.formats.source import NATIVE
@@ -38,27 +39,31 @@ def convert(column: pa.Array, plan: Plan) -> pa.Array:
 
 
 def _from_strings(values: pa.Array, plan: Plan) -> pa.Array:
-    unmarked = without_native_mark(values)
     if plan.missing_words:
-        missing = pc.is_in(pc.ascii_lower(unmarked), word_set(plan.missing_words))
-        values, unmarked = (pc.if_else(missing, None, each) for each in (values, unmarked))
+        values = pc.if_else(is_among(values, plan.missing_words), None, values)
     if plan.spelt_as == "number":
-        kinds = plan.survey.kinds
-        plain = plan.decimal != "," and all(kind.numeral.plain for kind in kinds if kind.numeral)
-        numbers = unmarked if plain else plain_numbers(values, plan.decimal or ".")
+        decimal = plan.decimal or "."
+        plain = all(
+            found.plain and (decimal == "." or not found.separator)
+            for found in plan.survey.numerals
+        )
+        numbers = without_native_mark(values) if plain else plain_numbers(values, decimal)
         return numbers.cast(ARROW_TYPES[plan.type])
     if plan.spelt_as == "boolean":
-        return pc.equal(pc.ascii_lower(unmarked), "true")
+        return pc.ends_with(values, "true", ignore_case=True)
     if plan.spelt_as == "date":
         times = iso_times(values)
         return spelt_times(values, plan.date_order or "dmy") if times is None else times
-    if pc.any(pc.starts_with(values, NATIVE)).as_py():
+    if has_native_mark(values):
         return map_distinct(values, _unmarked_text, pa.string())
     return values
 
 
 def _unmarked_text(text: str) -> str | None:
-    return value_text(text[1:]) if text.startswith(NATIVE) else text
+    if not text.startswith(NATIVE):
+        return text
+    # Long integers and decimals keep their digits; 1e+16 and -0.0 are spelt as floats are.
+    return value_text(float(text[1:]) if text == NATIVE + "-0.0" or "+" in text else text[1:])
 
 
 def _typed(values: pa.Array, plan: Plan) -> pa.Array:
@@ -66,7 +71,8 @@ def _typed(values: pa.Array, plan: Plan) -> pa.Array:
         return _text(values, plan)
     if plan.type == "number" and values.type == TIME:
         return pc.divide(values.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
-    return values.cast(ARROW_TYPES[plan.type], safe=False)
+    wanted = ARROW_TYPES[plan.type]
+    return values if values.type == wanted else values.cast(wanted, safe=False)
 
 
 def _text(values: pa.Array, plan: Plan) -> pa.Array:
@@ -74,7 +80,8 @@ def _text(values: pa.Array, plan: Plan) -> pa.Array:
         values = iso_text(values)
     elif pa.types.is_floating(values.type):
         return map_distinct(values, value_text, pa.string())
-    values = values.cast(pa.string())
+    elif not pa.types.is_string(values.type):
+        values = values.cast(pa.string())
     if plan.trained.get("type") in ("integer", "number", "boolean"):
         return map_distinct(values, partial(trained_spelling, trained=plan.trained), pa.string())
     return values

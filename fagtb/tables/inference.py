@@ -83,9 +83,14 @@ def _spelling(plan: Plan, source: Source) -> ColumnType:
     if survey.count(family) * 2 < survey.count(*_FAMILIES, "word") or not survey.count(family):
         return "text"
     kinds = survey.of(family)
-    if source.keeps_types and family != "date" and not any(kind.native for kind in kinds):
+    if family == "number" and any(found.zero_padded for found in survey.numerals):
         return "text"
-    if any(kind.numeral and kind.numeral.zero_padded for kind in kinds):
+    if source.keeps_types and family != "date" and not any(kind.native for kind in kinds):
+        if family == "number" and (seen := _earliest(kinds.values())):
+            source.warnings.append(
+                f"{plan.at(seen)} as a string, so the column was read as text; if it holds "
+                "amounts and not codes, store them as numbers"
+            )
         return "text"
     if stray := _earliest(_strays(plan, family)):
         source.warnings.append(
@@ -100,8 +105,7 @@ def _type(plan: Plan, source: Source) -> ColumnType:
     if plan.spelt_as != "number":
         return plan.spelt_as
     survey = plan.survey
-    numerals = [kind.numeral for kind in survey.kinds if kind.numeral]
-    whole = all((plan.decimal or ".") in found.whole_under for found in numerals)
+    whole = all((plan.decimal or ".") in found.whole_under for found in survey.numerals)
     if rounded := survey.overflow or survey.past_integer or (None if whole else survey.past_float):
         source.warnings.append(
             f"{plan.at(rounded)}, which a number would round, so the column was read as text"
@@ -116,11 +120,11 @@ def _type(plan: Plan, source: Source) -> ColumnType:
 
 
 def _settle_missing_words(plans: Sequence[Plan], source: Source) -> None:
-    typed = [plan for plan in plans if _words_are_missing(plan, source)]
-    file_wide = _FILE_WIDE_WORDS & {word for plan in typed for word in _words_in(plan)}
+    typed = {plan.name: plan for plan in plans if _words_are_missing(plan, source)}
+    file_wide = _FILE_WIDE_WORDS & {word for plan in typed.values() for word in _words_in(plan)}
     for plan in plans:
         words = _words_in(plan)
-        if any(plan is other for other in typed):
+        if plan.name in typed:
             plan.missing_words = frozenset(words)
         elif plan.trained:
             plan.missing_words = frozenset(words).intersection(plan.trained.get("missing", ()))
@@ -143,7 +147,7 @@ def _words_are_missing(plan: Plan, source: Source) -> bool:
     if plan.spelt_as != "text":
         return True
     if plan.verbatim or plan.trained:
-        return plan.trained.get("type", "text") != "text"
+        return bool(plan.trained.get("type", "text") != "text")
     survey = plan.survey
     strings = source.keeps_types and not any(kind.native for kind in survey.kinds)
     return not strings and not survey.count("word") and survey.count(*_FAMILIES) > 0

@@ -14,8 +14,10 @@ MISSING_WORDS = ALWAYS_MISSING | {
     *("missing", "unknown", "(blank)", "?", ".", "..", "-", "--", "---", "–", "—"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 }
-BOOLEANS = {"true": True, "false": False}
+BOOLEANS = ("true", "false")
 
+# Anything longer is text. It is neither parsed nor kept in a cache.
+LONGEST_VALUE = 200
 BOTH_MARKS: frozenset[DecimalMark] = frozenset((".", ","))
 
 _CURRENCY = r"(?:[$€£¥₹₩₽₺₪]|R\$|US\$|USD|EUR|GBP|CHF)"
@@ -39,7 +41,6 @@ _DIGITS: dict[DecimalMark, re.Pattern[str]] = {
     ".": _digits_pattern(".", ","),
     ",": _digits_pattern(",", "."),
 }
-_LONGEST = 200
 
 # Shared with the vectorised conversion, so they keep to what both `re` and RE2 accept.
 NEGATIVE = r"^\(|(?:^|[^eE])[-−]"
@@ -60,9 +61,13 @@ class Numeral:
     plain: bool  # a program would write it so
 
 
-@lru_cache(maxsize=4096)
 def numeral(text: str) -> Numeral | None:
-    dressed = _DRESSED.fullmatch(text) if len(text) <= _LONGEST else None
+    return _numeral(text) if len(text) <= LONGEST_VALUE else None
+
+
+@lru_cache(maxsize=4096)
+def _numeral(text: str) -> Numeral | None:
+    dressed = _DRESSED.fullmatch(text)
     if not dressed or (dressed["before"] and dressed["after"]):
         return None
     if sum(bool(dressed[sign]) for sign in ("open", "sign", "inner", "minus")) > 1:

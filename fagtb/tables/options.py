@@ -95,7 +95,7 @@ class TableLimits:
     max_rows: int = 100_000_000
     max_columns: int = 2_000
     max_cell_length: int = 32_767  # characters, as in Excel
-    max_row_bytes: int = 4 * 2**20
+    max_row_bytes: int = 2**20
     max_workbook_cells: int = 5_000_000  # a sheet is held in memory whole
 
     def check_bytes(self, size: int, what: str = "the file") -> None:

@@ -151,12 +151,15 @@ class _Scan:
         columns = [self.cleaner.clean(column, is_csv) for column in block.columns]
         size = 0
         for name, survey, column in zip(source.names, self.surveys, columns, strict=True):
-            size += self._text_size(column, name, block)
+            if pa.types.is_dictionary(column.type) and len(column.dictionary):
+                lengths = np.diff(string_bytes(column.dictionary)[0])
+                if lengths.max() > source.limits.max_cell_length:
+                    self._check_length(column, name, block)
+                # Compact formats can hold far more text than their own size.
+                size += 0 if is_csv else int(lengths[column.indices.drop_null().to_numpy()].sum())
             survey.add(column, block.rows)
-        # Compact formats can hold far more text than their own size.
         self.text_bytes += size
-        if not is_csv:
-            source.limits.check_bytes(self.text_bytes, "the file, once decompressed,")
+        source.limits.check_bytes(self.text_bytes, "the file, once decompressed,")
         if not columns:
             columns = [pa.nulls(len(block.rows))]
         batch = pa.record_batch(columns, names=[str(at) for at in range(len(columns))])
@@ -164,18 +167,12 @@ class _Scan:
         for start in range(0, len(batch), step):
             self.spool.append(batch.slice(start, step))
 
-    def _text_size(self, column: pa.Array, name: str, block: Block) -> int:
-        if not pa.types.is_dictionary(column.type) or not len(column.dictionary):
-            return 0
-        lengths = np.diff(string_bytes(column.dictionary)[0])
+    def _check_length(self, column: pa.DictionaryArray, name: str, block: Block) -> None:
         limit = self.source.limits.max_cell_length
-        if lengths.max() > limit:
-            long = pc.greater(pc.utf8_length(column.dictionary), limit).take(column.indices)
-            if long.true_count:
-                where = place(block.rows[long.index(True).as_py()], name)
-                raise LimitError(f"{where} is longer than the limit of {limit:,} characters")
-        indices = column.indices.drop_null() if column.null_count else column.indices
-        return int(lengths[indices.to_numpy()].sum())
+        long = pc.greater(pc.utf8_length(column.dictionary), limit).take(column.indices)
+        if long.true_count:
+            where = place(block.rows[long.index(True).as_py()], name)
+            raise LimitError(f"{where} is longer than the limit of {limit:,} characters")
 
 
 def _plans(

@@ -1,9 +1,10 @@
 """The first pass: what kinds of value each column holds, counted over the whole file."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from functools import lru_cache, partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,23 +12,29 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fagtb.tables.arrays import (
+    is_among,
     iso_times,
     plain_numbers,
     shapes,
     spelt_times,
     without_native_mark,
-    word_set,
 )
 from fagtb.tables.calendar import looks_like_time
 from fagtb.tables.formats.source import EXACT_IN_FLOAT, NATIVE
-from fagtb.tables.numerals import BOOLEANS, BOTH_MARKS, MISSING_WORDS, Numeral, numeral
+from fagtb.tables.numerals import (
+    BOOLEANS,
+    BOTH_MARKS,
+    LONGEST_VALUE,
+    MISSING_WORDS,
+    Numeral,
+    numeral,
+)
 from fagtb.tables.options import DateOrder
 
 Family = Literal["number", "boolean", "date", "word", "missing word"]
 
 # With this many distinct shapes of word in one block, a column is text and needs no more study.
 _ENOUGH_WORDS = 200
-_LONGEST_SHAPE = 200
 
 
 class Kind(NamedTuple):
@@ -53,6 +60,8 @@ _WORD = Kind("word")
 def _kind_of(shape: str) -> Kind:
     text = shape.removeprefix(NATIVE)
     native = text != shape
+    if text.lower() in MISSING_WORDS:
+        return Kind("missing word", word=text.lower())
     if text.lower() in BOOLEANS:
         return Kind("boolean", native=native)
     if found := numeral(text):
@@ -77,6 +86,7 @@ class Survey:
 
     def __init__(self, date_order: DateOrder | None, text_only: bool) -> None:
         self.kinds: dict[Kind, Sighting] = {}
+        self._counts: Counter[Family] = Counter()
         self.is_text = text_only
         self.past_float: Sighting | None = None  # an integer that float64 would round
         self.past_integer: Sighting | None = None  # an integer that int64 cannot hold
@@ -86,11 +96,15 @@ class Survey:
         self.impossible_under: dict[DateOrder, Sighting] = {}
         self.two_way_date: Sighting | None = None  # a different day under each order
 
+    @property
+    def numerals(self) -> list[Numeral]:
+        return [kind.numeral for kind in self.kinds if kind.numeral]
+
     def of(self, family: Family) -> dict[Kind, Sighting]:
         return {kind: seen for kind, seen in self.kinds.items() if kind.family == family}
 
     def count(self, *families: Family) -> int:
-        return sum(seen.count for kind, seen in self.kinds.items() if kind.family in families)
+        return sum(self._counts[family] for family in families)
 
     def add(self, column: pa.Array, rows: NDArray[np.int64]) -> None:
         """Take in a cleaned column of one block."""
@@ -101,10 +115,11 @@ class Survey:
         else:
             self._add_native(column, rows)
 
-    def _note(self, kind: Kind, count: int, sight: Callable[[], Sighting]) -> None:
+    def _note(self, kind: Kind, count: int, sight: _Sight, first: Callable[[], Any]) -> None:
         if kind not in self.kinds:
-            self.kinds[kind] = sight()
+            self.kinds[kind] = sight(int(first()))
         self.kinds[kind].count += count
+        self._counts[kind.family] += count
 
     def _add_native(self, column: pa.Array, rows: NDArray[np.int64]) -> None:
         def sight(offset: int) -> Sighting:
@@ -112,7 +127,7 @@ class Survey:
 
         kind = _NATIVE_KINDS.get(column.type, Kind("date"))
         count = len(column) - column.null_count
-        self._note(kind, count, lambda: sight(column.is_valid().index(True).as_py()))
+        self._note(kind, count, sight, lambda: column.is_valid().index(True).as_py())
         if column.type == pa.int64():
             self.past_float = self.past_float or _first(_past_float(column), sight)
         elif column.type == pa.float64():
@@ -127,34 +142,30 @@ class Survey:
         counts = np.bincount(codes, minlength=len(values))
 
         def sight(index: int) -> Sighting:
-            row = int(rows[np.argmax(codes == index)])
+            row = int(rows[_position_of(index, codes)])
             return Sighting(row, values[index].as_py().removeprefix(NATIVE))
 
-        lowered = pc.ascii_lower(without_native_mark(values))
-        missing = pc.is_in(lowered, word_set(MISSING_WORDS)).to_numpy(zero_copy_only=False)
-        for index in np.flatnonzero(missing).tolist():
-            kind = Kind("missing word", word=lowered[index].as_py())
-            self._note(kind, int(counts[index]), lambda: sight(index))  # noqa: B023
-        rest = np.flatnonzero(~missing)
-        if not len(rest):
+        if not self.is_text:
+            self._classify(values, counts, sight)
             return
-        if self.is_text:
-            self._note(_WORD, int(counts[rest].sum()), lambda: sight(rest[0]))
-        else:
-            others = values.take(rest) if len(rest) < len(values) else values
-            self._classify(others, counts[rest], lambda index: sight(rest[index]))
+        # Of text, all that matters is which values may be missing.
+        missing = is_among(values, MISSING_WORDS).to_numpy(zero_copy_only=False)
+        if not missing.all():
+            self._note(_WORD, int(counts[~missing].sum()), sight, lambda: np.argmin(missing))
+        if len(found := np.flatnonzero(missing)):
+            self._classify(values.take(found), counts[found], lambda index: sight(found[index]))
 
     def _classify(self, values: pa.Array, counts: NDArray[np.int64], sight: _Sight) -> None:
         shaped = shapes(values).dictionary_encode()
         codes = shaped.indices.to_numpy()
         kinds = [
-            _kind_of(shape) if len(shape) <= _LONGEST_SHAPE else _WORD
+            _kind_of(shape) if len(shape) <= LONGEST_VALUE else _WORD
             for shape in shaped.dictionary.to_pylist()
         ]
-        self.is_text = kinds.count(_WORD) >= _ENOUGH_WORDS
+        self.is_text |= kinds.count(_WORD) >= _ENOUGH_WORDS
         totals = np.bincount(codes, weights=counts).astype(np.int64).tolist()
         for code, kind in enumerate(kinds):
-            self._note(kind, totals[code], lambda: sight(int(np.argmax(codes == code))))  # noqa: B023
+            self._note(kind, totals[code], sight, partial(_position_of, code, codes))
 
         def subset(wanted: list[bool]) -> tuple[pa.Array, _Sight]:
             positions = np.flatnonzero(np.array(wanted)[codes])
@@ -189,6 +200,10 @@ class Survey:
                     self.impossible_under[order] = impossible
         if len(readings) == 2:
             self.two_way_date = self.two_way_date or _first(pc.not_equal(*readings), sight)
+
+
+def _position_of(code: int, codes: NDArray[np.int32]) -> int:
+    return int((codes == code).argmax())
 
 
 def _past_float(integers: pa.Array) -> pa.Array:

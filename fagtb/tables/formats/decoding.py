@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
+import numpy as np
+
 from fagtb.errors import InputError, show
 from fagtb.tables.formats.source import Source
 
@@ -48,8 +50,13 @@ def utf8_chunks(file: IO[bytes], source: Source) -> Iterator[bytes]:
             )
         if not raw:
             return
-        line, first = line + chunk.count(b"\n"), False
+        line, first = line + count_byte(chunk, b"\n"), False
         yield chunk
+
+
+def count_byte(content: bytes, byte: bytes) -> int:
+    """As `bytes.count`, but several times faster."""
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(byte)))
 
 
 def _not_in_encoding(line: int, encoding: str, reason: str) -> InputError:

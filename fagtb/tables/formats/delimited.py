@@ -15,20 +15,23 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fagtb.errors import InputError, LimitError, show
+from fagtb.tables.formats.decoding import count_byte
 from fagtb.tables.formats.grid import SAMPLE_ROWS, data_rows, extent, take_header, usual_width
 from fagtb.tables.formats.source import Block, Blocks, Source
 
 # On a tie the earlier one wins: commas turn up in numbers and prose, tabs hardly ever.
 _DELIMITERS = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=([\t -!#-~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_LINE_WITHOUT_QUOTES = re.compile(r'([^"\r\n]*+)(?:\r\n|\n|\r)')
 _LINE_ENDS = ("\n", "\r\n", "\r")
 
 
 def read_delimited(chunks: Iterator[bytes], source: Source) -> Blocks:
     chunks = _ending_in_a_line_end(chunks)
-    head = next(chunks).decode()
-    if len(head) < source.limits.max_row_bytes:
-        head += next(chunks, b"").decode()
+    start = b""
+    while len(start) <= source.limits.max_row_bytes and (more := next(chunks, None)) is not None:
+        start += more
+    head = start.decode()
     delimiter = source.options.delimiter
     if hint := _EXCEL_HINT.match(head):
         delimiter, head = delimiter or hint[1], head[hint.end() :]
@@ -61,11 +64,14 @@ def _detect_delimiter(head: str) -> str:
     fits = {}
     for delimiter in _DELIMITERS:
         if delimiter in head:
-            rows = [cells for cells, _ in islice(split_rows(head, delimiter), SAMPLE_ROWS)]
+            sample = list(islice(split_rows(head, delimiter), SAMPLE_ROWS))
+            rows = [cells for cells, _ in sample if extent(cells)]
             width, count = usual_width(rows)
-            first_width = next((len(cells) for cells in rows if extent(cells)), 0)
-            if width > 1 or first_width > 1:
-                fits[delimiter] = (width > 1, count, first_width == width, width)
+            if rows and max(width, len(rows[0])) > 1:
+                # Under the wrong delimiter, quotes tend to break before the sample is full.
+                broken = len(sample) < SAMPLE_ROWS and sample[-1][1] < len(head)
+                share = count / (len(rows) + broken)
+                fits[delimiter] = (width > 1, share, len(rows[0]) == width, width)
     if fits:
         return max(fits, key=fits.__getitem__)
     # One column. Should a quote have cut the sample short, the comma gives the clearest message.
@@ -95,7 +101,13 @@ def split_rows(text: str, delimiter: str) -> Iterator[tuple[list[str], int]]:
     """Each row's cells and where it ends, up to the first row that is unfinished or broken."""
     match, position = _cell_pattern(delimiter).match, 0
     cells: list[str] = []
-    while found := match(text, position):
+    while True:
+        if not cells and (line := _LINE_WITHOUT_QUOTES.match(text, position)):
+            position = line.end()
+            yield line[1].split(delimiter), position
+            continue
+        if not (found := match(text, position)):
+            return
         quoted, bare, end = found.groups()
         cells.append(bare if quoted is None else quoted.replace('""', '"'))
         position = found.end()
@@ -143,7 +155,7 @@ class _Parser:
             if not pc.match_substring_regex(text, _regular_pattern(self.delimiter))[0].as_py():
                 return None
         # pyarrow gives each empty line a full row of cells, so it is kept from long runs of them.
-        lines = max(content.count(b"\n"), content.count(b"\r") if b"\r" in content else 0)
+        lines = max(count_byte(content, b"\n"), count_byte(content, b"\r"))
         if not end or lines * self.width > 4 * len(content):
             return None
         names = [str(position) for position in range(self.width)]
@@ -169,7 +181,9 @@ class _Parser:
 
     def _irregular(self, content: bytes) -> tuple[Block, int]:
         text, used = content.decode(), 0
-        width, needed = len(self.source.names), extent(self.source.names)
+        width = len(self.source.names)
+        # A row may lack the header's unnamed last cells, but is not padded out of all proportion.
+        needed = max(extent(self.source.names), width // 4)
         rows, numbers = [], []
         for cells, used in split_rows(text, self.delimiter):  # noqa: B007
             if length := extent(cells):
@@ -197,7 +211,7 @@ class _Parser:
 
 def _outside_quotes(content: bytes, end: int) -> int:
     """Step back from a line end that is inside quotes to one that is not, if one is near."""
-    quotes, cut = content.count(b'"', 0, end), end
+    quotes, cut = count_byte(content[:end], b'"'), end
     for _ in range(100):
         if quotes % 2 == 0:
             return cut

@@ -29,7 +29,10 @@ _NOT_TABLES = {
     rb"SQLite format 3\0": "an SQLite database",
     rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:\?xml|!doctype|html|table)[\s>]": "an HTML or XML document",
 }
-_JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*(?:[\[\]{"]|-?[\d.]+\s*[,\]]|null|$))')
+# A comment or a code fence above JSON is an error, but one to be reported as JSON's.
+_JSON_START = re.compile(
+    rb'(?:(?:#|//|```).*+\s*+(?=\[?\s*+\{\s*"))?\s*+(?:\{\s*["}]|\[\s*(?:[\[\]{"]|-?[\d.]+\s*[,\]]|null|$))'
+)
 _COPY_BYTES = 2**20
 
 

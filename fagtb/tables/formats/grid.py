@@ -16,11 +16,12 @@ from fagtb.tables.numerals import numeral
 
 SAMPLE_ROWS = 40
 
+_UNIT = re.compile(r"-|\[\D{1,12}\]|\(\D{1,12}\)")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 def filled(cells: Sequence[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+    return len(cells) - [*map(str.strip, cells)].count("")
 
 
 def extent(cells: Sequence[str]) -> int:
@@ -47,6 +48,12 @@ def take_header(rows: Sequence[Sequence[str]], source: Source) -> int:
     source.limits.check_columns(len(rows[number - 1]) if number else width)
     source.names += rows[number - 1] if number else (f"column_{n + 1}" for n in range(width))
     source.read_as["header_row"] = number
+    below = (
+        [cell.strip() for cell in rows[number] if cell.strip()] if 0 < number < len(rows) else []
+    )
+    if below and len(source.names) > 1 and all(map(_UNIT.fullmatch, below)):
+        source.warnings.append(f"row {number + 1} holds only units or dashes, so it was skipped")
+        return number + 1
     return number
 
 

@@ -32,7 +32,7 @@ def _object_pattern(depth: int) -> bytes:
 # Nested objects are matched too: they may be in a column that is not needed, and if not, the
 # message can name their place. The last branch takes whatever follows the last whole record.
 _RECORDS = re.compile(rb"(?s)[\s,]*+(" + _object_pattern(_DEPTH) + rb")|(.+)")
-_MEMBER = _STRING + rb"\s*:\s*(?:" + _STRING + b"|" + _object_pattern(2) + rb'|[^"{}\[\],]++)\s*,'
+_MEMBER = _STRING + rb"\s*+:\s*+(?:" + _STRING + b"|" + _object_pattern(2) + rb'|[^"{}\[\],]++)\s*,'
 _OPENING = re.compile(rb"\s*(?:(\[)|\{(?:\s*" + _MEMBER + rb')*?\s*"records"\s*:\s*\[)')
 _SHAPES = 'an array of objects, {"records": [...]} or one object a line'
 
@@ -43,7 +43,8 @@ def read_records(chunks: Iterator[bytes], source: Source) -> Blocks:
     opening = _OPENING.match(head)
     parser, rest = _Parser(source), b""
     for chunk in chain([head[opening.end() if opening else 0 :]], chunks):
-        found = _RECORDS.findall(rest + chunk)
+        # Unlike `findall`, this lets other threads run between records.
+        found = [match.groups() for match in _RECORDS.finditer(rest + chunk)]
         rest = found.pop()[1] if found and found[-1][1] else b""
         records = [record for record, _ in found]
         for start in range(0, len(records), _BLOCK_ROWS):

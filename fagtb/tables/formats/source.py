@@ -56,8 +56,10 @@ def column_of(cells: Sequence[Any]) -> pa.Array:
             return pa.array(cells, pa.int64() if kinds == {int} else pa.float64())
         except (OverflowError, pa.ArrowInvalid):
             pass  # an integer that would be rounded
-    texts = [
-        cell if cell is None or isinstance(cell, str) else NATIVE + str(cell).lower()
-        for cell in cells
-    ]
-    return pa.array(texts, pa.string())
+    return pa.array(map(_marked, cells), pa.string())
+
+
+def _marked(cell: object) -> str | None:
+    if cell is None or isinstance(cell, str):
+        return cell
+    return None if cell != cell else NATIVE + str(cell).lower()  # only NaN differs from itself

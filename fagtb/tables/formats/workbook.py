@@ -8,7 +8,13 @@ from typing import IO, Any
 from xml.parsers import expat
 
 import numpy as np
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from fagtb.errors import InputError, LimitError, show, show_all
 from fagtb.tables.formats.grid import SAMPLE_ROWS, data_rows, take_header
@@ -52,7 +58,7 @@ def _choose_sheet(workbook: CalamineWorkbook, source: Source) -> CalamineSheet:
     shown = [
         sheet.name
         for sheet in workbook.sheets_metadata
-        if sheet.visible == SheetVisibleEnum.Visible
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]
     sheets = (workbook.get_sheet_by_name(name) for name in shown)
     # A sheet of one row or one column is more likely a cover note than the table.

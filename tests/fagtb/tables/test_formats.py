@@ -1,0 +1,179 @@
+"""What is particular to JSON, Parquet and workbooks."""
+
+import io
+import json
+import zipfile
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from uuid import UUID
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from fagtb.errors import InputError, LimitError
+from fagtb.tables.options import TableLimits
+from tests.table_files import contents, parquet_bytes, workbook_bytes
+
+DAY = datetime(2024, 1, 31, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["007", "7"], ["007", "7"]),
+        (["true", "NA"], ["true", "NA"]),
+        ([1, 2.5, None, float("nan")], [1.0, 2.5, None, None]),
+        ([1, "NA", "3"], [1, None, 3]),
+        ([1.234, "1,5"], [1.234, 1.5]),
+        ([1.0, "a", True, "b"], ["1", "a", "true", "b"]),
+        ([2**53 + 1, 1], [2**53 + 1, 1]),
+        ([0.5, 2**53 + 1], ["0.5", "9007199254740993"]),
+        ([1, 10**30], ["1", str(10**30)]),
+        (["2024-01-31", ""], [DAY, None]),
+        (['}{"', "\\"], ['}{"', "\\"]),
+    ],
+)
+@pytest.mark.parametrize("repeats", [1, 10])
+def test_json_keeps_its_own_types(read, small_blocks, cells, values, repeats):
+    records = [{"x": cell} for cell in cells for _ in range(repeats)]
+    found = contents(read(json.dumps(records), small_blocks))["x"]
+    assert [(value, type(value)) for value in found[::repeats]] == [(v, type(v)) for v in values]
+
+
+def test_numbers_in_json_strings_stay_text_with_a_warning_unless_forced(read):
+    content = '[{"x": "1.5"}]'
+    assert "row 1, column 'x' has '1.5' as a string" in read(content).warnings[0]
+    assert contents(read(content, types={"x": "number"})) == {"x": [1.5]}
+
+
+def test_a_key_may_first_appear_late(read, small_blocks):
+    table = read("{}\n" * 9 + '{"a": 1}\n' * 50 + '{"b": true}', small_blocks)
+    assert contents(table) == {"a": [None] * 9 + [1] * 50 + [None], "b": [None] * 59 + [True]}
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [
+        ('{"x": {"y": 1}}]', "row 31, column 'x' holds the nested value"),
+        ('{"x": [1]}]', "row 31, column 'x' holds the nested value"),
+        ('{"x": "\\u0000"}]', "row 31, column 'x' has a NUL"),
+        ('{"x": "\\ud800"}]', "row 31, column 'x' has a lone surrogate"),
+        ('{"x": "\\udc00"}]', "row 31, column 'x' has a lone surrogate"),
+        ('{"x": "a", "x": "b"}]', "row 31 .*'x' appears twice"),
+        ('{"x": a}]', "row 31 is not valid JSON"),
+        ('{"x": "a', "row 31 is cut short"),
+        ('{"x": "a"}', "cut short after row 31"),
+        ("7]", "row 31 is not a JSON object"),
+        ('{"x": "a"}] [{"x": "b"}]', "row 32 is not a JSON object"),
+    ],
+)
+def test_a_fault_in_json_is_placed(read, small_blocks, last, cause):
+    with pytest.raises(InputError, match=cause):
+        read("[" + '{"x": "a"},' * 30 + last, small_blocks)
+
+
+def test_nested_values_do_no_harm_in_a_column_that_is_not_needed(read):
+    columns = {"x": [1], "extra": [{"a": [1]}]}
+    for content in (json.dumps({"x": 1, "extra": {"a": [1]}}), parquet_bytes(columns)):
+        assert contents(read(content, only=["X"]))["x"] == [1]
+
+
+@pytest.mark.parametrize(
+    ("column", "kind", "values"),
+    [
+        (pa.array([" b", None, "a"]).dictionary_encode(), "text", ["b", None, "a"]),
+        (pa.array([5, 6]).dictionary_encode(), "integer", [5, 6]),
+        (pa.array(["007", ""], pa.large_string()), "text", ["007", None]),
+        (pa.array(["a"], pa.string_view()), "text", ["a"]),
+        (pa.array([b"a"]), "text", ["a"]),
+        (pa.array([Decimal("1.234"), None]), "number", [1.234, None]),
+        (pa.array([Decimal(2**53 + 1)]), "integer", [2**53 + 1]),
+        (pa.array([0.1, float("nan")], pa.float32()), "number", [0.1, None]),
+        (pa.array([-1], pa.int8()), "integer", [-1]),
+        (pa.array([2**64 - 1], pa.uint64()), "text", [str(2**64 - 1)]),
+        (pa.array([DAY.date()]), "date", [DAY]),
+        (pa.array([DAY], pa.timestamp("ns", "Asia/Tokyo")), "date", [DAY]),
+        (pa.array([timedelta(minutes=1)]), "number", [60.0]),
+        (pa.array([time(9, 30)]), "text", ["09:30:00.000000"]),
+        (pa.array([UUID(int=1).bytes], pa.uuid()), "text", [str(UUID(int=1))]),
+        (pa.nulls(2), "text", [None, None]),
+    ],
+    ids=lambda value: str(value.type) if isinstance(value, pa.Array) else "",
+)
+def test_parquet_types(read, column, kind, values):
+    table = read(parquet_bytes({"x": column}))
+    assert (table.columns[0].type, contents(table)["x"]) == (kind, values)
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        ([[1], [2]], "row 1, column 'x' holds nested values"),
+        ([b"a", b"\xff"], "row 2, column 'x' holds binary data"),
+        (["a", "\0"], "row 2, column 'x' holds binary data or a NUL"),
+        (pa.array([0, 3_000_000], pa.date32()), "row 2, column 'x' has a date outside"),
+    ],
+)
+def test_parquet_that_is_no_flat_table_is_refused(read, column, cause):
+    with pytest.raises(InputError, match=cause):
+        read(parquet_bytes({"x": column}, row_group_size=1))
+
+
+def test_an_infinity_is_named(read):
+    content = parquet_bytes({"x": [1.0, float("inf")]})
+    assert "row 2, column 'x' has inf" in read(content).warnings[0]
+    assert contents(read(content, missing=["inf"])) == {"x": [1.0, None]}
+
+
+def test_an_unnamed_pandas_index_is_no_column(read):
+    assert contents(read(pd.DataFrame({"x": [1, 2]}, index=[7, 3]).to_parquet())) == {"x": [1, 2]}
+
+
+def test_a_workbooks_own_numbers_and_dates_are_never_ambiguous(read):
+    rows = [["n", "day", 2024], [1.234, date(2024, 1, 2), 1], ["2,5", datetime(2024, 1, 31, 9), 2]]
+    assert contents(read(workbook_bytes(data=rows))) == {
+        "n": [1.234, 2.5],
+        "day": [DAY.replace(day=2), DAY.replace(hour=9)],
+        "2024": [1, 2],
+    }
+
+
+def test_choosing_a_sheet(read):
+    content = workbook_bytes(First=[["a", "b"], [1, 2]], Second=[["c"], [3]], Blank=[])
+    assert "the sheet 'First' was read" in read(content).warnings[0]
+    for choice in ("Second", "second", "2"):
+        table = read(content, sheet=choice)
+        assert (contents(table), table.read_as["sheet"]) == ({"c": [3]}, "Second")
+    with pytest.raises(InputError, match="no sheet 'Third'; the sheets are 'First', 'Second'"):
+        read(content, sheet="Third")
+    with pytest.raises(InputError, match="'Blank' is empty"):
+        read(content, sheet="Blank")
+
+
+def test_a_workbooks_rows_are_numbered_as_on_screen(read):
+    table = read(workbook_bytes(data=[[], [], ["x", "y"], [1, 1], [], [2, 2], ["many", 3]]))
+    assert table.warnings[0].startswith("row 7, column 'x' has 'many'")
+
+
+def test_one_far_cell_cannot_make_a_workbook_fill_the_memory(read):
+    workbook, content = openpyxl.Workbook(), io.BytesIO()
+    workbook.active["A1"], workbook.active["Z1000000"] = "x", 1
+    workbook.save(content)
+    with pytest.raises(LimitError, match="5,000,000 cells"):
+        read(content.getvalue())
+
+
+def test_nor_can_one_long_text_in_many_cells(read):
+    content = workbook_bytes(data=[["x" * 30_000]] * 100)
+    with pytest.raises(LimitError, match="bytes"):
+        read(content, TableLimits(max_bytes=10**6))
+
+
+def test_another_zip_archive_is_named(read):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("data.csv", "a\n1\n")
+    with pytest.raises(InputError, match="zip archive but not an xlsx"):
+        read(content.getvalue())
