@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import Connection, Table, exc
+from sqlalchemy import Connection, Double, Table, exc
 
 from service.platform.database import in_chunks
 
@@ -47,7 +47,17 @@ def add_to_rows(
     )
     clause = f" ON CONFLICT ({_quoted(keys)}) DO UPDATE SET {additions}"
     # One order of locking for every process, so that two of them cannot deadlock.
-    _insert_values(connection, table.name, keys + amounts, sorted(map(tuple, rows)), clause)
+    ordered, columns = sorted(map(tuple, rows)), keys + amounts
+    if connection.dialect.name == "sqlite":
+        _insert_values(connection, table.name, columns, ordered, clause)
+    elif ordered:
+        # An array a column: psycopg parses a statement with many values afresh each time.
+        kinds = ("float8" if isinstance(table.c[name].type, Double) else "int8" for name in columns)
+        arrays = ", ".join(f"%s::{kind}[]" for kind in kinds)
+        connection.exec_driver_sql(
+            f"INSERT INTO {table.name} ({_quoted(columns)}) SELECT * FROM unnest({arrays}){clause}",
+            tuple("{" + ",".join(map(str, values)) + "}" for values in zip(*ordered, strict=True)),
+        )
 
 
 def _insert_values(
@@ -57,15 +67,14 @@ def _insert_values(
     rows: Sequence[Sequence[Any]],
     clause: str,
 ) -> None:
-    mark = "?" if connection.dialect.name == "sqlite" else "%s"
     for chunk in in_chunks(rows, _ROWS_PER_STATEMENT):
-        statement = _statement(table, columns, len(chunk), mark, clause)
+        statement = _statement(table, columns, len(chunk), clause)
         connection.exec_driver_sql(statement, tuple(chain.from_iterable(chunk)))
 
 
 @lru_cache(maxsize=1024)
-def _statement(table: str, columns: tuple[str, ...], rows: int, mark: str, clause: str) -> str:
-    values = ", ".join([f"({', '.join([mark] * len(columns))})"] * rows)
+def _statement(table: str, columns: tuple[str, ...], rows: int, clause: str) -> str:
+    values = ", ".join([f"({', '.join('?' * len(columns))})"] * rows)
     return f"INSERT INTO {table} ({_quoted(columns)}) VALUES {values}{clause}"
 
 

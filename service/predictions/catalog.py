@@ -88,13 +88,12 @@ class Catalog:
             entry = self._entries.get(name)
             if entry is None or entry.revision < revision:
                 self._entries.pop(name, None)
-                entry = await asyncio.to_thread(self._read, name, revision, entry)
+                entry = await asyncio.to_thread(self._read, name, revision)
                 self._entries[name] = entry
             return entry
 
-    def _read(self, name: str, revision: int, old: _Entry | None) -> _Entry:
+    def _read(self, name: str, revision: int) -> _Entry:
         with self._platform.database.read() as connection:
             model = get_model(connection, name)
             deployment = current_deployment(connection, model)
-        cohorts = old.cohorts if old and old.model == model else CohortReader(self._platform, model)
-        return _Entry(revision, model, deployment, cohorts)
+        return _Entry(revision, model, deployment, CohortReader(self._platform, model))

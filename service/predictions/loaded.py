@@ -58,9 +58,6 @@ class VersionCache:
         self._loading: dict[tuple[int, int], asyncio.Task[LoadedVersion]] = {}
         self._failures: dict[tuple[int, int], tuple[float, Unavailable]] = {}
 
-    def __len__(self) -> int:
-        return len(self._ready)
-
     async def get(self, model: Model, number: int) -> LoadedVersion:
         key = (model.id, number)
         if key in self._ready:
