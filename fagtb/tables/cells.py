@@ -9,7 +9,7 @@ from typing import Any
 
 from fagtb.errors import InputError, show
 from fagtb.tables.calendar import days_since_epoch, microseconds_since_midnight, split_time
-from fagtb.tables.numerals import ALWAYS_MISSING, MISSING_WORDS, Numeral, numeral, plain_number
+from fagtb.tables.numerals import MISSING_WORDS, Numeral, numeral, plain_number
 from fagtb.tables.options import DateOrder, DecimalMark
 from fagtb.values import find_column, value_text
 
@@ -38,7 +38,7 @@ def parse_number(
     In a column that held dates in training, it is the date's seconds since 1970.
     """
     text = clean_text(text)
-    if _is_missing(text, trained_with):
+    if text.lower() in MISSING_WORDS or text.lower() in (trained_with or {}).get("missing", ()):
         return None
     trained = trained_column(column, trained_with)
     if trained.get("type") == "date":
@@ -61,18 +61,6 @@ def parse_number(
     return number
 
 
-def parse_category(
-    text: str, column: str, trained_with: Mapping[str, Any] | None = None
-) -> str | None:
-    """The category or group in a text, spelt as in training, or None for a missing one."""
-    text, trained = clean_text(text), trained_column(column, trained_with)
-    if trained.get("type", "text") != "text":
-        return None if _is_missing(text, trained_with) else trained_spelling(text, trained)
-    word = text.lower()
-    listed = word in trained.get("missing", ()) or word in (trained_with or {}).get("missing", ())
-    return None if listed or word in ALWAYS_MISSING else text
-
-
 def trained_spelling(text: str, trained: Mapping[str, Any]) -> str | None:
     """TRUE as "true" and 1,000.0 as "1000", where training read booleans or numbers."""
     if trained.get("type") == "boolean":
@@ -83,10 +71,6 @@ def trained_spelling(text: str, trained: Mapping[str, Any]) -> str | None:
         return text
     plain = plain_number(text, decimal)
     return value_text(int(plain) if decimal in found.whole_under else float(plain))
-
-
-def _is_missing(text: str, trained_with: Mapping[str, Any] | None) -> bool:
-    return text.lower() in MISSING_WORDS or text.lower() in (trained_with or {}).get("missing", ())
 
 
 def _decimal(found: Numeral, trained: Mapping[str, Any]) -> DecimalMark | None:

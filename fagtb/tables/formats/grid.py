@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from fagtb.errors import InputError, show
 from fagtb.tables.calendar import looks_like_time
 from fagtb.tables.formats.source import Block, Blocks, Source
-from fagtb.tables.numerals import numeral
+from fagtb.tables.numerals import MISSING_WORDS, numeral
 
 SAMPLE_ROWS = 40
 
+_MOST_NOTE_ROWS = 12
 _UNIT = re.compile(r"-|\[\D{1,12}\]|\(\D{1,12}\)")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
 
@@ -61,12 +62,10 @@ def _find_header(rows: Sequence[Sequence[str]], width: int, source: Source) -> i
     counts = [filled(cells) for cells in rows]
     most = max(count for cells, count in zip(rows, counts, strict=True) if len(cells) == width)
     header = next(index for index, count in enumerate(counts) if count > most / 2)
-    # Notes such as "Exported,2024-01-31" can be nearly as wide as a narrow table, but an empty
-    # row sets them apart from it.
-    full = next(index for index, count in enumerate(counts) if count >= most)
-    set_apart = full > header and not counts[full - 1] and not _data_in(rows[full])
-    if set_apart and max(map(extent, rows[:full])) < extent(rows[full]):
-        header = full
+    later = (
+        index for index in range(header + 1, len(rows))[:_MOST_NOTE_ROWS] if counts[index] >= most
+    )
+    header = next((index for index in later if _follows_notes(rows, index)), header)
     above = [index for index in range(header) if counts[index]]
     data = _data_in(rows[header])
     if data and header - 1 in above:
@@ -87,6 +86,18 @@ def _find_header(rows: Sequence[Sequence[str]], width: int, source: Source) -> i
             "if that is wrong, set the option header_row"
         )
     return header
+
+
+def _follows_notes(rows: Sequence[Sequence[str]], index: int) -> bool:
+    """Whether a row is the header, though a title or notes above it are nearly as wide."""
+    cells, notes = rows[index], [row for row in rows[:index] if filled(row)]
+    if _data_in(cells) or any(cell.strip().lower() in MISSING_WORDS for cell in cells if cell):
+        return False
+    set_apart = not filled(rows[index - 1])
+    over_data = any(map(_data_in, rows[index + 1 : index + 3]))
+    if max(map(extent, notes)) < extent(cells):
+        return set_apart or (over_data and max(map(len, notes)) < len(cells))
+    return set_apart and over_data and (len(notes) == 1 or bool(_data_in(notes[0])))
 
 
 def _data_in(cells: Sequence[str]) -> list[str]:

@@ -4,6 +4,8 @@ import pytest
 
 from fagtb.errors import InputError
 from fagtb.tables.cells import parse_number, parse_time
+from fagtb.tables.encoding import Feature
+from fagtb.tables.matching import CategoryMatcher
 
 
 def trained(**column):
@@ -50,3 +52,9 @@ def test_times(text):
 def test_what_is_no_clear_time_is_refused(text):
     with pytest.raises(InputError):
         parse_time(text)
+
+
+def test_a_category_sent_as_the_training_file_spelt_it_is_still_known(read):
+    spelt = "Zu\u0308rich\u00a0Nord"
+    [category] = read(f"x\n{spelt}\n").to_arrow()["x"].to_pylist()
+    assert CategoryMatcher(Feature("x", "category", (category,))).match(spelt) == "Zürich Nord"

@@ -165,10 +165,30 @@ def test_one_far_cell_cannot_make_a_workbook_fill_the_memory(read):
         read(content.getvalue())
 
 
+def with_shared_strings(strings, indices, count=2):
+    """A workbook of one column that refers to a table of strings, as Excel writes them."""
+    items = "".join(f"<si><t>{text}</t></si>" for text in strings)
+    rows = "".join(f'<row><c t="s"><v>{index}</v></c></row>' for index in indices)
+    template, content = zipfile.ZipFile(io.BytesIO(workbook_bytes(data=[]))), io.BytesIO()
+    parts = {name: template.read(name) for name in template.namelist()} | {
+        "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>",
+        "xl/sharedStrings.xml": f'<sst uniqueCount="{count}">{items}</sst>',
+    }
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
+    return content.getvalue()
+
+
 def test_nor_can_one_long_text_in_many_cells(read):
-    content = workbook_bytes(data=[["x" * 30_000]] * 100)
-    with pytest.raises(LimitError, match="bytes"):
-        read(content, TableLimits(max_bytes=10**6))
+    strings, limits = ["x", "y" * 30_000], TableLimits(max_bytes=10**6)
+    assert contents(read(with_shared_strings(strings, [0, 1]), limits)) == {"x": strings[1:]}
+    with pytest.raises(LimitError, match="bytes of text"):
+        read(with_shared_strings(strings, [0] + [1] * 100), limits)
+
+
+def test_nor_can_a_false_count_of_strings(read):
+    assert contents(read(with_shared_strings(["x", "y"], [0, 1], count=10**14))) == {"x": ["y"]}
 
 
 def test_another_zip_archive_is_named(read):

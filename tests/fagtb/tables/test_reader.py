@@ -122,6 +122,12 @@ def test_repeated_and_blank_names_are_numbered(read):
     ("content", "options", "expected"),
     [
         (",a\n0,x\n1,y\n", {}, {"column_1": [0, 1], "a": ["x", "y"]}),
+        ("Report, March\na,b,c\n1,2,3\n", {}, {"a": [1], "b": [2], "c": [3]}),
+        ("Report, March\n\na,b\n1,2\n", {}, {"a": [1], "b": [2]}),
+        ("Exported,2024-01-01\nBy,me\n\na,b\n1,2\n", {}, {"a": [1], "b": [2]}),
+        ("a,b\n\nx,NA\ny,2\n", {}, {"a": ["x", "y"], "b": [None, 2]}),
+        ("a,b\n\nx,y\nz,w\n", {}, {"a": ["x", "z"], "b": ["y", "w"]}),
+        ('a,b\n1,"x;\ny;"\n2,"x;\ny;"\n', {}, {"a": [1, 2], "b": ["x;\ny;"] * 2}),
         ("1,2\n3,4\n", {"header_row": 0}, {"column_1": [1, 3], "column_2": [2, 4]}),
         ("a,b\nc,d\n1,2\n", {"header_row": 2}, {"c": [1], "d": [2]}),
         ("a b\n1 2\n", {"delimiter": "space"}, {"a": [1], "b": [2]}),
