@@ -1,4 +1,4 @@
-"""Changing and removing logged rows, with their counts. The rows must have been read locked."""
+"""Changing and removing logged rows, with their counts. Read them under `lock_model`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, update
 
 from service.log.recount import settle_counts
-from service.log.rows import LogRow
+from service.log.rows import among
 from service.log.tables import predictions
 from service.log.tally import Tally
-from service.platform.database import in_chunks
 
 
 class Change(NamedTuple):
@@ -32,21 +31,16 @@ def change_rows(connection: Connection, changes: Sequence[Change], **also: int) 
         if cohort_id != row.cohort_id:
             seqs["cohort_id", cohort_id].append(row.seq)
     for (column, value), some in seqs.items():
-        for chunk in in_chunks(some):
-            change = update(predictions).where(predictions.c.seq.in_(chunk))
-            connection.execute(change.values({column: value, **also}))
-    width = len(LogRow._fields)
-    before = [LogRow._make(change.row[1 : 1 + width]) for change in changes]
-    after = (
-        row._replace(outcome=change.outcome, cohort_id=change.cohort_id)
-        for row, change in zip(before, changes, strict=True)
-    )
+        change = update(predictions).where(among(connection, predictions.c.seq, some))
+        connection.execute(change.values({column: value, **also}))
+    before = [change.row for change in changes]
+    after = (row._replace(outcome=outcome, cohort_id=cohort) for row, outcome, cohort in changes)
     Tally().add(before, -1).add(after).save(connection)
     settle_counts(connection, before)
 
 
 def remove_rows(connection: Connection, rows: Sequence[Any]) -> None:
-    for chunk in in_chunks([row.seq for row in rows]):
-        connection.execute(delete(predictions).where(predictions.c.seq.in_(chunk)))
+    seqs = (row.seq for row in rows)
+    connection.execute(delete(predictions).where(among(connection, predictions.c.seq, seqs)))
     Tally().add(rows, -1).save(connection)
     settle_counts(connection, rows)

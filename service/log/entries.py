@@ -6,25 +6,37 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlalchemy import Connection
 
 from fagtb.errors import InputError, show
 from fagtb.tables.cells import parse_number, parse_time
 from fagtb.values import value_key
 from service.log.cohorts import Cohort
 from service.log.fields import CohortReader, Place
-from service.log.rows import LogRow
+from service.log.imports import Start
 from service.log.sources import Codes, Piece, Source
-from service.log.tables import EXTERNAL_VERSION, NONE
+from service.log.tables import EXTERNAL_VERSION, NONE, predictions
+from service.log.tally import Tally
 from service.platform import clock
+from service.platform.bulk import insert_rows
 from service.platform.settings import Settings
 from service.registry.model import Model
 
 NO_TIME = np.iinfo(np.int64).min
+
+
+class Prepared(NamedTuple):
+    columns: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
+    tally: Tally
+
+    def save(self, connection: Connection) -> None:
+        insert_rows(connection, predictions, self.columns, self.rows)
+        self.tally.save(connection)
 
 
 @dataclass(frozen=True)
@@ -49,24 +61,39 @@ class Entries:
             for position, given in enumerate(self.ids, self.start)
         ]
 
-    def rows(
-        self, model_id: int, ids: Sequence[str], cohort_ids: Sequence[int], now: int
-    ) -> list[LogRow]:
-        return list(
-            map(
-                LogRow,
-                repeat(model_id),
-                ids,
-                np.where(self.times == NO_TIME, now, self.times).tolist(),
-                repeat(EXTERNAL_VERSION),
-                np.where(np.isnan(self.scores), np.array(None), self.scores).tolist(),
-                self.decisions.tolist(),
-                self.outcomes.tolist(),
-                np.array(cohort_ids)[self.cohort_codes].tolist(),
-                repeat(None),
-                self.fingerprints.tolist(),
-            )
+    def prepare(
+        self,
+        model_id: int,
+        start: Start,
+        cohort_ids: Sequence[int],
+        positions: list[int] | None = None,
+    ) -> Prepared:
+        """The records at these positions, or all of them, as rows with their counts."""
+        ids, chosen = self.named(start.id_prefix), np.s_[:] if positions is None else positions
+        times = np.where(self.times == NO_TIME, start.started_at, self.times)[chosen]
+        versions = np.full(len(times), EXTERNAL_VERSION)
+        cohorts = np.array(cohort_ids, np.int64)[self.cohort_codes[chosen]]
+        decisions, scores, outcomes = (
+            self.decisions[chosen],
+            self.scores[chosen],
+            self.outcomes[chosen],
         )
+        columns = {
+            "model_id": [model_id] * len(times),
+            "prediction_id": ids if positions is None else [ids[at] for at in positions],
+            "decided_at": times.tolist(),
+            "version": versions.tolist(),
+            "decision": decisions.tolist(),
+            "outcome": outcomes.tolist(),
+            "cohort_id": cohorts.tolist(),
+            "fingerprint": self.fingerprints[chosen].tolist(),
+        }
+        # A null is slow to bind, so a column that holds nothing else is left out.
+        if not (absent := np.isnan(scores)).all():
+            columns["score"] = np.where(absent, np.array(None), scores).tolist()
+        keys = [times // clock.DAY, versions, cohorts, outcomes]
+        tally = Tally.of_columns(model_id, keys, decisions, scores)
+        return Prepared(tuple(columns), list(zip(*columns.values(), strict=True)), tally)
 
 
 def fingerprint(cohort: Cohort, outcome: int = NONE) -> int:

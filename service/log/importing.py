@@ -16,10 +16,8 @@ from service.log.fields import CohortReader
 from service.log.imports import Import, Start
 from service.log.repeats import ClashFinder, Sifted, sift
 from service.log.retention import retention_cutoff
-from service.log.rows import LogRow, append_rows
 from service.log.schemas import Logged
 from service.log.sources import Source
-from service.log.tally import Tally
 from service.platform import clock, telemetry
 from service.platform.bodies import Record, Upload
 from service.platform.context import Platform
@@ -27,6 +25,9 @@ from service.platform.errors import Conflict
 from service.platform.idempotency import earlier_answer, remember_answer
 from service.registry.schemas import LogField
 from service.registry.store import get_model
+
+# Of a large request: few enough that predictions do not wait long for their turn.
+_ROWS_A_TRANSACTION = 5_000
 
 
 def log_records(
@@ -75,7 +76,7 @@ class _Import:
         return answer
 
     def _entries(self) -> Iterator[Entries]:
-        for piece in self._source.pieces():
+        for piece in self._source.pieces(_ROWS_A_TRANSACTION):
             yield read_entries(piece, self._source, self._model, self._reader, self._settings)
 
     def _write_whole(self, entries: Entries, connection: Connection) -> tuple[Logged, int]:
@@ -87,9 +88,9 @@ class _Import:
         used = np.unique(entries.cohort_codes[sifted.new]).tolist()
         cohort_ids = np.zeros(len(entries.cohorts), np.int64)
         cohort_ids[used] = self._intern(connection, [entries.cohorts[code] for code in used])
-        rows = entries.rows(self._model.id, ids, cohort_ids.tolist(), self._start.started_at)
+        prepared = entries.prepare(self._model.id, self._start, cohort_ids.tolist(), sifted.new)
         answer = self._answer(connection, len(sifted.new), sifted.erased)
-        _append(connection, [rows[at] for at in sifted.new])
+        prepared.save(connection)
         return answer, answer.logged
 
     def _run_in_pieces(self, job: Import) -> Logged:
@@ -141,16 +142,13 @@ class _Import:
         # Made ready outside the transaction, which is when other writers get their turn.
         ids = entries.named(self._start.id_prefix)
         piece_cohort_ids = [cohort_ids.get(cohort.key, 0) for cohort in entries.cohorts]
-        rows = entries.rows(self._model.id, ids, piece_cohort_ids, self._start.started_at)
-        tally = Tally().add(rows)
+        prepare = partial(entries.prepare, self._model.id, self._start, piece_cohort_ids)
+        whole = prepare()
 
         def write(connection: Connection) -> Sifted:
             job.go_on(connection)
             sifted = sift(connection, self._model.id, entries, ids)
-            if len(sifted.new) == len(rows):
-                _append(connection, rows, tally)
-            else:
-                _append(connection, [rows[at] for at in sifted.new])
+            (whole if len(sifted.new) == len(ids) else prepare(sifted.new)).save(connection)
             return sifted
 
         return self._database.transact(write)
@@ -187,8 +185,3 @@ class _Import:
                 times < (retention_cutoff(self._settings) or NO_TIME)
             ),
         }
-
-
-def _append(connection: Connection, rows: Sequence[LogRow], tally: Tally | None = None) -> None:
-    append_rows(connection, rows)
-    (tally or Tally().add(rows)).save(connection)

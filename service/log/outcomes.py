@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select
@@ -24,7 +24,10 @@ from service.platform.bodies import Record, Upload
 from service.platform.context import Platform
 from service.registry.store import get_model
 
-_BLANKS_KEPT = "empty cells left {:,} stored values as they were; blanks=clear would clear them"
+_Values = tuple[tuple[str, str | None], ...]
+
+_ROWS_A_TRANSACTION = 2_000
+_BLANKS_KEPT = "empty cells left the values of {:,} predictions alone; blanks=clear clears them"
 _STAY_ERASED = "the group values of {:,} predictions were not stored, since theirs were erased"
 
 
@@ -39,13 +42,10 @@ class _Sent(NamedTuple):
 @dataclass
 class _Plan:
     unknown_ids: list[str]
-    # A row, its outcome, and its cohort if that changes.
-    changes: list[tuple[Any, int, Cohort | None]] = field(default_factory=list)
+    cohorts: list[Cohort] = field(default_factory=list)
+    # A row, its outcome, and which of `cohorts` it moves to, if any.
+    changes: list[tuple[Any, int, int | None]] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
-
-    @property
-    def cohorts(self) -> list[Cohort]:
-        return [cohort for _, _, cohort in self.changes if cohort]
 
 
 def attach_outcomes(
@@ -111,12 +111,12 @@ class _Update:
         for sent in self._pieces():
             if sent.values:
                 with self._database.read() as connection:
-                    wanted.add(self._plan(connection, sent, lock=False).cohorts)
+                    wanted.add(self._plan(connection, sent).cohorts)
         self._database.transact(partial(self._intern, list(wanted.values())))
         self._database.transact(partial(job.begin, start=Start.now()))
 
     def _pieces(self) -> Iterator[_Sent]:
-        return map(self._read, self._source.pieces())
+        return map(self._read, self._source.pieces(_ROWS_A_TRANSACTION))
 
     def _read(self, piece: Piece) -> _Sent:
         source = self._source
@@ -150,11 +150,11 @@ class _Update:
         lock_model(connection, self._model.id)
         if self._import:
             self._import.go_on(connection)
-        plan = self._plan(connection, sent, lock=True)
-        cohort_ids = iter(self._intern(plan.cohorts, connection))
+        plan = self._plan(connection, sent)
+        cohort_ids = self._intern(plan.cohorts, connection)
         changes = [
-            Change(row, outcome, next(cohort_ids) if cohort else row.cohort_id)
-            for row, outcome, cohort in plan.changes
+            Change(row, outcome, row.cohort_id if target is None else cohort_ids[target])
+            for row, outcome, target in plan.changes
         ]
         if changes:
             change_rows(connection, changes, updated_at=self._next_update_time(connection))
@@ -169,35 +169,41 @@ class _Update:
     def _intern(self, cohorts: list[Cohort], connection: Connection) -> list[int]:
         return intern_cohorts(connection, self._model.id, cohorts, self._settings)
 
-    def _plan(self, connection: Connection, sent: _Sent, *, lock: bool) -> _Plan:
-        rows = find_rows(connection, self._model.id, sent.ids, lock=lock)
+    def _plan(self, connection: Connection, sent: _Sent) -> _Plan:
+        rows = find_rows(connection, self._model.id, sent.ids)
         plan = _Plan([prediction_id for prediction_id in sent.ids if prediction_id not in rows])
         erased = find_erasures(connection, self._model.id, list(sent.values))
         cohorts = cohorts_by_id(connection, {rows[i].cohort_id for i in sent.values if i in rows})
+
+        # Many rows make the same move, which is then worked out once.
+        @cache
+        def move(cohort_id: int, values: _Values, is_erased: bool) -> tuple[int | None, str | None]:
+            new, note = self._moved(cohorts[cohort_id], dict(values), is_erased)
+            if new.key == cohorts[cohort_id].key:
+                return None, note
+            plan.cohorts.append(new)
+            return len(plan.cohorts) - 1, note
+
         for prediction_id in dict.fromkeys(sent.ids):
             if (row := rows.get(prediction_id)) is None:
                 continue
-            outcome, cohort = sent.outcomes.get(prediction_id, row.outcome), None
-            if self._keeps_blanks and outcome == NONE != row.outcome:
-                outcome = row.outcome
-                plan.notes[_BLANKS_KEPT] += 1
+            outcome, target, note = sent.outcomes.get(prediction_id, row.outcome), None, None
             if values := sent.values.get(prediction_id):
-                cohort = self._moved(cohorts[row.cohort_id], values, prediction_id in erased, plan)
-            if cohort or outcome != row.outcome:
-                plan.changes.append((row, outcome, cohort))
+                target, note = move(row.cohort_id, tuple(values.items()), prediction_id in erased)
+            if self._keeps_blanks and outcome == NONE != row.outcome:
+                outcome, note = row.outcome, note or _BLANKS_KEPT
+            if note:
+                plan.notes[note] += 1
+            if target is not None or outcome != row.outcome:
+                plan.changes.append((row, outcome, target))
         return plan
 
     def _moved(
-        self, old: Cohort, values: Mapping[str, str | None], erased: bool, plan: _Plan
-    ) -> Cohort | None:
-        """The cohort with these values, or None if it is the same one."""
-        stored = {**old.groups, **old.segments}
-        if self._keeps_blanks:
-            plan.notes[_BLANKS_KEPT] += sum(not values[name] for name in values.keys() & stored)
-            values = {name: value for name, value in values.items() if value}
-        merged = {**stored, **values}
-        new = self._reader.cohort(tuple(map(merged.get, self._reader.columns)))
-        if erased and new.groups:
-            plan.notes[_STAY_ERASED] += 1
-            new = Cohort({}, new.segments)
-        return None if new == old or new.key == old.key else new
+        self, old: Cohort, values: Mapping[str, str | None], is_erased: bool
+    ) -> tuple[Cohort, str | None]:
+        """The cohort with these values, and a warning if some of them were not applied."""
+        stored, note = {**old.groups, **old.segments}, None
+        if self._keeps_blanks and not all(values[name] for name in values.keys() & stored):
+            values, note = {name: value for name, value in values.items() if value}, _BLANKS_KEPT
+        new = self._reader.cohort(tuple(map({**stored, **values}.get, self._reader.columns)))
+        return (Cohort({}, new.segments), _STAY_ERASED) if is_erased and new.groups else (new, note)

@@ -23,7 +23,7 @@ _MIXER = 0x5851F42D4C957F2D
 class Sifted(NamedTuple):
     """The positions of the records that are still to be logged, and how many were erased."""
 
-    new: Sequence[int]
+    new: list[int]
     erased: int
 
 
@@ -32,7 +32,7 @@ def sift(connection: Connection, model_id: int, entries: Entries, ids: Sequence[
     logged = find_rows(connection, model_id, ids)
     erased = find_erasures(connection, model_id, ids)
     if not logged and not erased and len(set(ids)) == len(ids):
-        return Sifted(range(len(ids)), 0)
+        return Sifted(list(range(len(ids))), 0)
     cohorts = cohorts_by_id(connection, {row.cohort_id for row in logged.values()})
     contents = _contents(entries)
     new: dict[str, int] = {}

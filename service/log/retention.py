@@ -1,18 +1,21 @@
 """Removing what is past the retention period, and what lingers of removed rows."""
 
 import sqlite3
-from contextlib import closing
-from functools import partial
+from contextlib import closing, suppress
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, exists, select
 
 from service.log.changes import remove_rows
-from service.log.imports import give_way
-from service.log.tables import predictions
+from service.log.cohorts import lock_model
+from service.log.imports import give_way, is_importing
+from service.log.rows import stored_rows
+from service.log.tables import cohorts, counts, erasures, predictions
 from service.platform import clock
 from service.platform.context import Platform
 from service.platform.database import Database
+from service.platform.errors import NotFound
 from service.platform.idempotency import idempotency_keys
+from service.platform.revision import bump_revision
 from service.platform.settings import Settings
 from service.registry.model import Model
 from service.registry.store import model_of
@@ -31,13 +34,39 @@ def retention_cutoff(settings: Settings) -> int | None:
 
 def apply_retention(platform: Platform) -> None:
     """Safe to run in several workers at once."""
-    cutoff = retention_cutoff(platform.settings)
-    if cutoff is not None:
-        with platform.database.read() as connection:
-            every_model = list(map(model_of, connection.execute(select(models))))
-        for model in every_model:
-            _expire(platform.database, model, cutoff)
-    empty_write_ahead_log(platform.database)
+    database, cutoff = platform.database, retention_cutoff(platform.settings)
+    has_erasures = exists().where(erasures.c.model_id == models.c.id).label("has_erasures")
+    with database.read() as connection:
+        every_model = connection.execute(select(models, has_erasures)).all()
+    for row in every_model:
+        with suppress(NotFound):
+            expired = cutoff is not None and _expire(database, model_of(row), cutoff)
+            # A retry of an erased prediction stores its cohort before it is turned away.
+            if expired or row.has_erasures:
+                forget_unused_cohorts(database, row.id)
+    empty_write_ahead_log(database)
+
+
+def forget_unused_cohorts(database: Database, model_id: int) -> None:
+    """A rare group value must not outlast the last record that had it."""
+    unused = (cohorts.c.model_id == model_id) & ~exists().where(counts.c.cohort_id == cohorts.c.id)
+
+    def is_due(connection: Connection) -> bool:
+        # An import stores its cohorts ahead of its rows.
+        found = connection.scalar(select(exists().where(unused)))
+        return bool(found) and not is_importing(connection, model_id)
+
+    def forget(connection: Connection) -> None:
+        # Every process then drops the cohort ids that it remembers.
+        bump_revision(connection)
+        lock_model(connection, model_id)
+        if is_due(connection):
+            connection.execute(delete(cohorts).where(unused))
+
+    with database.read() as connection:
+        due = is_due(connection)
+    if due:
+        database.transact(forget)
 
 
 def empty_write_ahead_log(database: Database) -> bool:
@@ -51,26 +80,27 @@ def empty_write_ahead_log(database: Database) -> bool:
     return not busy
 
 
-def _expire(database: Database, model: Model, cutoff: int) -> None:
-    cohort_ids: set[int] = set()
-    while removed := database.transact(partial(_remove_oldest, model.id, cutoff)):
-        cohort_ids |= removed
-        give_way(database)
-    if cohort_ids:
-        keys = idempotency_keys.c
-        old_keys = (keys.scope == model.idempotency_scope) & (keys.created_at < cutoff)
-        with database.write() as connection:
-            connection.execute(delete(idempotency_keys).where(old_keys))
-
-
-def _remove_oldest(model_id: int, cutoff: int, connection: Connection) -> set[int]:
-    """Gives the cohorts of the rows that were removed."""
-    rows = connection.execute(
+def _expire(database: Database, model: Model, cutoff: int) -> bool:
+    """Says whether there was anything to remove."""
+    oldest = (
         select(predictions)
-        .where(predictions.c.model_id == model_id, predictions.c.decided_at < cutoff)
+        .where(predictions.c.model_id == model.id, predictions.c.decided_at < cutoff)
         .order_by(predictions.c.decided_at)
-        .limit(_ROWS_A_TRANSACTION)
-        .with_for_update(skip_locked=True)
-    ).all()
-    remove_rows(connection, rows)
-    return {row.cohort_id for row in rows}
+    )
+    with database.read() as connection:
+        if connection.execute(oldest.limit(1)).first() is None:
+            return False
+
+    def remove_some(connection: Connection) -> int:
+        lock_model(connection, model.id)
+        rows = connection.execute(oldest.limit(_ROWS_A_TRANSACTION)).all()
+        remove_rows(connection, stored_rows(rows))
+        return len(rows)
+
+    while database.transact(remove_some) == _ROWS_A_TRANSACTION:
+        give_way(database)
+    keys = idempotency_keys.c
+    old_keys = (keys.scope == model.idempotency_scope) & (keys.created_at < cutoff)
+    with database.write() as connection:
+        connection.execute(delete(idempotency_keys).where(old_keys))
+    return True

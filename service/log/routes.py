@@ -2,12 +2,15 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Request
 from starlette.concurrency import run_in_threadpool
+from starlette.responses import StreamingResponse
 
-from service.access.guard import requires
-from service.log import importing, outcomes
-from service.log.schemas import Logged, Updated
+from service.access.guard import Actor, requires
+from service.log import erasures, importing, outcomes, reading
+from service.log.schemas import Erased, Erasure, Logged, LoggedPrediction, LogQuery, Updated
+from service.monitoring.queries import NO_REPEATS
 from service.platform.bodies import receive_records
 from service.platform.idempotency import IdempotencyKey
+from service.platform.paging import Page
 from service.platform.routing import CurrentPlatform, new_router, read_options, table_body
 
 router = new_router("log")
@@ -21,6 +24,11 @@ _DECISION = {
     "sex": "Male",
 }
 _OUTCOME = {"prediction_id": "app-17", "outcome": ">50K", "sex": "Male"}
+_EXPORTS = {
+    "csv": "text/csv",
+    "jsonl": "application/x-ndjson",
+    "parquet": "application/vnd.apache.parquet",
+}
 
 
 @router.post(
@@ -56,3 +64,38 @@ async def attach_outcomes(
         return await run_in_threadpool(
             outcomes.attach_outcomes, platform, name, received, options, blanks == "clear"
         )
+
+
+@router.get(
+    "/models/{name}/predictions",
+    dependencies=[requires("audit"), NO_REPEATS],
+    response_model=Page[LoggedPrediction],
+    responses={200: {"content": {media_type: {} for media_type in _EXPORTS.values()}}},
+)
+def list_predictions(
+    name: str, query: Annotated[LogQuery, Query()], request: Request, platform: CurrentPlatform
+) -> Page[LoggedPrediction] | StreamingResponse:
+    """A page of the log or, with `format`, all of it as a file."""
+    accepted = request.headers.get("accept", "").partition(";")[0]
+    by_header = next((key for key in _EXPORTS if _EXPORTS[key] == accepted), "json")
+    format = query.format or by_header
+    if format == "json":
+        return reading.list_predictions(platform.database, name, query)
+    from service.log.export import export_log
+
+    return StreamingResponse(
+        export_log(platform.database, name, query, format),
+        media_type=_EXPORTS[format],
+        headers={"Content-Disposition": f'attachment; filename="{name}-log.{format}"'},
+    )
+
+
+@router.get("/models/{name}/predictions/{prediction_id:path}", dependencies=[requires("audit")])
+def get_prediction(name: str, prediction_id: str, platform: CurrentPlatform) -> LoggedPrediction:
+    return reading.get_prediction(platform.database, name, prediction_id)
+
+
+@router.post("/models/{name}/erasures", dependencies=[requires("admin")])
+def erase_predictions(name: str, body: Erasure, platform: CurrentPlatform, actor: Actor) -> Erased:
+    """Erase predictions, or their group values. A retry of what logged them brings nothing back."""
+    return erasures.erase(platform, name, body, actor)

@@ -1,14 +1,33 @@
 """Appending rows to the log, and looking them up by id."""
 
 import hashlib
-from collections.abc import Sequence
+from collections import namedtuple
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, select
+import orjson
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Column,
+    Connection,
+    Text,
+    TextClause,
+    any_,
+    cast,
+    exists,
+    func,
+    literal,
+    select,
+    text,
+)
 
 from service.log.tables import erasures, predictions
 from service.platform.bulk import insert_rows
-from service.platform.database import in_chunks
+
+# For more ids than this, an extra query to save work on each of them pays.
+_MANY = 200
 
 
 class LogRow(NamedTuple):
@@ -29,13 +48,12 @@ class LogRow(NamedTuple):
     shadow_decision: int | None = None
 
 
-_IDS: Any = bindparam("ids", expanding=True)
-_ROWS_BY_ID = select(predictions).where(
-    predictions.c.model_id == bindparam("model_id"), predictions.c.prediction_id.in_(_IDS)
-)
-_ERASURES_BY_ID = select(erasures.c.id_digest, erasures.c.scope).where(
-    erasures.c.model_id == bindparam("model_id"), erasures.c.id_digest.in_(_IDS)
-)
+_StoredRow = namedtuple("_StoredRow", predictions.c.keys())  # type: ignore[misc]
+
+
+def stored_rows(rows: Iterable[Any]) -> list[Any]:
+    """Whole rows of `predictions` as named tuples, whose fields are far quicker to reach."""
+    return list(map(_StoredRow._make, rows))
 
 
 def append_rows(connection: Connection, rows: Sequence[LogRow]) -> None:
@@ -43,29 +61,63 @@ def append_rows(connection: Connection, rows: Sequence[LogRow]) -> None:
     insert_rows(connection, predictions, LogRow._fields, rows)
 
 
-def find_rows(
-    connection: Connection, model_id: int, ids: Sequence[str], *, lock: bool = False
-) -> dict[str, Any]:
+def find_rows(connection: Connection, model_id: int, ids: Sequence[str]) -> dict[str, Any]:
     """The logged rows among these ids."""
-    query = _ROWS_BY_ID.order_by(predictions.c.seq).with_for_update() if lock else _ROWS_BY_ID
-    return {
-        row.prediction_id: row
-        for chunk in in_chunks(ids)
-        for row in connection.execute(query, {"model_id": model_id, "ids": chunk}).all()
-    }
+    rows = _look_up(connection, predictions.c.prediction_id, model_id, ids)
+    return {row.prediction_id: row for row in stored_rows(rows)}
 
 
 def find_erasures(connection: Connection, model_id: int, ids: Sequence[str]) -> dict[str, str]:
     """The scope of the erasure, for each of these ids that has one."""
+    if len(ids) > _MANY and not connection.scalar(
+        select(exists().where(erasures.c.model_id == model_id))
+    ):
+        return {}
     by_digest = {id_digest(prediction_id): prediction_id for prediction_id in ids}
-    return {
-        by_digest[digest]: scope
-        for chunk in in_chunks(list(by_digest))
-        for digest, scope in connection.execute(
-            _ERASURES_BY_ID, {"model_id": model_id, "ids": chunk}
-        ).all()
-    }
+    found = _look_up(connection, erasures.c.id_digest, model_id, list(by_digest))
+    return {by_digest[row.id_digest]: row.scope for row in found}
 
 
 def id_digest(prediction_id: str) -> str:
     return hashlib.blake2b(prediction_id.encode(), digest_size=16).hexdigest()
+
+
+def among(connection: Connection, column: Column[int], numbers: Iterable[int]) -> Any:
+    """`column.in_(numbers)` with one bound value, which is far cheaper to send than thousands."""
+    listed = ",".join(map(str, numbers))
+    if connection.dialect.name == "sqlite":
+        return column.in_(select(func.json_each(f"[{listed}]").table_valued("value")))
+    return column == any_(cast(literal(f"{{{listed}}}", Text), ARRAY(BigInteger)))
+
+
+def _look_up(
+    connection: Connection, key: Column[str], model_id: int, wanted: Sequence[str]
+) -> Sequence[Any]:
+    if not wanted:
+        return ()
+    query = _probe(connection.dialect.name, key.table.name, key.name)
+    values = {"model_id": model_id, "wanted": orjson.dumps(wanted).decode()}
+    if connection.dialect.name == "sqlite" or len(wanted) <= _MANY:
+        return connection.execute(query, values).all()
+    # A plan kept from when the table was tiny would scan it once for each id.
+    connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
+    rows = connection.execute(query, values).all()
+    connection.exec_driver_sql("SET LOCAL plan_cache_mode = DEFAULT")
+    return rows
+
+
+@cache
+def _probe(dialect: str, table: str, key: str) -> TextClause:
+    """One look-up in the unique index for each id."""
+    if dialect == "sqlite":
+        return text(
+            f"SELECT {table}.* FROM json_each(:wanted) wanted CROSS JOIN {table} "
+            f"WHERE model_id = :model_id AND {key} = wanted.value"
+        )
+    # The subquery hides the model from the planner, which reads through all of a model's rows
+    # by another index for as long as its statistics say that the model is new.
+    return text(
+        "SELECT found.* FROM json_array_elements_text(CAST(:wanted AS json)) wanted, LATERAL ("
+        f"SELECT * FROM {table} WHERE model_id = (SELECT CAST(:model_id AS bigint)) "
+        f"AND {key} = wanted.value LIMIT 1) found"
+    )

@@ -1,4 +1,10 @@
-from pydantic import BaseModel, Field
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StrictInt
+
+from service.monitoring.queries import Moment, Where
+from service.platform.routing import RequestBody, VersionNumber
+from service.registry.schemas import LabelValue
 
 
 class Logged(BaseModel):
@@ -14,3 +20,58 @@ class Updated(BaseModel):
     unknown: int = Field(description="Records whose prediction is not in the log.")
     unknown_ids: list[str] = Field(description="Their ids, up to FAGTB_MAX_BATCH_RECORDS of them.")
     warnings: list[str]
+
+
+class Erasure(RequestBody):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"prediction_ids": ["app-17"], "scope": "groups"}]}
+    )
+
+    prediction_ids: list[str | StrictInt] = Field(min_length=1)
+    scope: Literal["groups", "all"] = Field(description="The group values, or the whole record.")
+
+
+class Erased(BaseModel):
+    erased: int = Field(description="Predictions that are erased, now or by an earlier request.")
+    unknown_ids: list[str]
+    warnings: list[str]
+
+
+class Shadow(BaseModel):
+    version: int
+    decision: LabelValue
+    score: float
+
+
+class LoggedPrediction(BaseModel):
+    prediction_id: str
+    timestamp: str
+    version: int | None = Field(description="null for a model that is served elsewhere.")
+    decision: LabelValue | None
+    score: float | None
+    outcome: LabelValue | None
+    groups: dict[str, str | None] = Field(description="Each sensitive column; null is unknown.")
+    segments: dict[str, str | None]
+    features: dict[str, float | str | None] | None = Field(description="null if not logged.")
+    shadow: Shadow | None
+    updated_at: str | None = Field(description="When /outcomes last changed it.")
+
+
+class LogQuery(BaseModel):
+    """An unknown parameter is refused, since ignoring it would change the answer."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    since: Moment | None = Field(None, description="The first decision time to include.")
+    until: Moment | None = Field(None, description="The first decision time to leave out.")
+    version: VersionNumber | None = None
+    where: Where = []
+    decision: str | None = Field(None, description="One of the model's labels.")
+    outcome: str | None = Field(None, description="One of the model's labels.")
+    labeled: bool | None = Field(None, description="Whether an outcome has arrived.")
+    order: Literal["oldest", "newest"] = Field("oldest", description="Which decisions come first.")
+    format: Literal["json", "csv", "jsonl", "parquet"] | None = Field(
+        None, description="json is a page; the others export every matching row as a file."
+    )
+    cursor: str | None = Field(None, description="`next_cursor` of the page before.")
+    limit: int = Field(100, ge=1, le=1000, description="The size of a page.")

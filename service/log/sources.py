@@ -30,9 +30,6 @@ from service.registry.schemas import LogField
 T = TypeVar("T")
 Codes = NDArray[np.intp]
 
-# A large request is written in transactions of this size, so that predictions get their turns.
-ROWS_A_TRANSACTION = 5_000
-
 
 @dataclass(frozen=True)
 class Piece:
@@ -139,9 +136,9 @@ class Source:
         document = orjson.dumps([content, options], option=orjson.OPT_SORT_KEYS)
         return hashlib.sha256(document).hexdigest()
 
-    def pieces(self) -> Iterator[Piece]:
-        """One piece, unless the request is large."""
-        step = ROWS_A_TRANSACTION if self.is_large else self.rows
+    def pieces(self, rows: int) -> Iterator[Piece]:
+        """A large request in pieces of at most so many rows; any other in one piece."""
+        step = rows if self.is_large else self.rows
         if not self.is_file:
             for start in range(0, self.rows, step):
                 records = self._records[start : start + step]

@@ -2,9 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import repeat
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from service.log.tables import SERVED, SHADOW, counts, score_bins
@@ -26,7 +29,7 @@ def summand(score: float) -> float:
 def score_bin(score: float) -> int:
     """One of `BINS` equal bins on 0..1, or a bin for the scores on either side."""
     if 0 <= score <= 1:
-        return min(int(score * BINS), BINS - 1)
+        return int(score * BINS) if score < 1 else BINS - 1
     return BELOW_ZERO if score < 0 else ABOVE_ONE
 
 
@@ -47,6 +50,25 @@ class Tally:
                 key = (row.model_id, SHADOW, day, row.shadow_version, row.cohort_id, row.outcome)
                 self._add_one(key, row.shadow_decision, row.shadow_score, sign)
         return self
+
+    @classmethod
+    def of_columns(
+        cls, model_id: int, keys: list[NDArray[Any]], decisions: NDArray[Any], scores: NDArray[Any]
+    ) -> "Tally":
+        """Count many served rows at once. `keys` are their days, versions, cohorts and outcomes."""
+        tally = cls()
+        scored = ~np.isnan(scores)
+        known = np.where(scored, scores, 0)
+        amounts = np.where(np.abs(known) > _SUMMABLE, np.inf, known)
+        bins = np.minimum(known.clip(0, 1) * BINS, BINS - 1).astype(np.int64)
+        bins[known < 0], bins[known > 1] = BELOW_ZERO, ABOVE_ONE
+        ones, scored_ones = np.ones(len(scores), np.int64), scored.astype(np.int64)
+        for cells, columns, summed in (
+            (tally._counts, [*keys, decisions], [ones, scored_ones, amounts, amounts**2]),
+            (tally._bins, [*keys, bins], [scored_ones, amounts]),
+        ):
+            cells.update(_group_sums((model_id, SERVED), columns, summed))
+        return tally
 
     def save(self, connection: Connection) -> None:
         """Call last: on PostgreSQL it locks rows that every other writer of the model needs."""
@@ -79,3 +101,14 @@ class Tally:
             cell = self._bins[(*key, score_bin(score))]
             cell[0] += sign
             cell[1] += amount
+
+
+def _group_sums(
+    prefix: tuple[int, ...], keys: list[NDArray[Any]], amounts: list[NDArray[Any]]
+) -> Iterator[tuple[tuple[int, ...], list[Any]]]:
+    order = np.lexsort(keys[::-1])
+    ordered = np.stack(keys)[:, order]
+    starts = np.flatnonzero(np.diff(ordered, prepend=ordered[:, :1] - 1).any(axis=0))
+    sums = (np.add.reduceat(column[order], starts).tolist() for column in amounts)
+    cells = zip(*map(repeat, prefix), *ordered[:, starts].tolist(), strict=False)
+    return zip(cells, map(list, zip(*sums, strict=True)), strict=True)

@@ -6,7 +6,10 @@ from collections import defaultdict
 import pytest
 from sqlalchemy import select
 
+from fagtb.tables.options import ReadOptions
+from service.log.importing import log_records
 from service.log.tables import cohorts, counts, predictions, score_bins
+from service.platform.bodies import Upload
 from service.registry.store import get_model
 from tests.support.models import unique_name
 
@@ -28,6 +31,25 @@ def send(api, name, route, records, status=200, **options):
     response = api.post(f"/models/{name}/{route}", **body, **options)
     assert response.status_code == status, response.text
     return response.json()
+
+
+def log_here(platform, name, records, key=None):
+    """Log records, or the file at a path, from the test's own process: a second replica."""
+    received = records if isinstance(records, list) else Upload(records, None)
+    return log_records(platform, name, received, ReadOptions(), key)
+
+
+def erase(api, name, ids, scope="all"):
+    response = api.post(f"/models/{name}/erasures", json={"prediction_ids": ids, "scope": scope})
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def logged(api, name, **query):
+    """The first page of the log."""
+    response = api.get(f"/models/{name}/predictions", params={"limit": 1000} | query)
+    assert response.status_code == 200, response.text
+    return response.json()["items"]
 
 
 def stored(platform, name, table=predictions):

@@ -1,0 +1,103 @@
+"""Erasing predictions, or just their group values, so that no retry brings them back."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, bindparam, update
+
+from fagtb.values import column_key
+from service.access.events import record_event
+from service.log.changes import Change, change_rows, remove_rows
+from service.log.cohorts import Cohort, cohorts_by_id, intern_cohorts, lock_model
+from service.log.fields import read_column, read_id
+from service.log.retention import empty_write_ahead_log, forget_unused_cohorts
+from service.log.rows import among, find_erasures, find_rows, id_digest
+from service.log.schemas import Erased, Erasure
+from service.log.tables import erasures, predictions
+from service.platform.context import Platform
+from service.platform.database import upsert
+from service.registry.model import Model
+from service.registry.store import get_model
+from service.registry.versions import get_stored_model
+
+# A fingerprint of erased values would let them be found by trying each possible one.
+_NO_FINGERPRINT = -1
+_LINGERING = (
+    "a long read, such as a backup, keeps old copies in SQLite's write-ahead log; a worker "
+    "removes them once it has ended, and so does repeating this request"
+)
+
+
+def erase(platform: Platform, name: str, request: Erasure, actor: str) -> Erased:
+    settings, database, given = platform.settings, platform.database, request.prediction_ids
+    if len(given) > settings.max_batch_records:
+        raise settings.exceeded("max_batch_records", f"the request has {len(given):,} ids")
+    read = partial(read_id, settings=settings)
+    checked = read_column(given, read, "prediction_ids", lambda at: f"item {at}")
+    ids = list(dict.fromkeys(filter(None, checked)))
+
+    def work(connection: Connection) -> tuple[Model, list[str]]:
+        model = get_model(connection, name)
+        lock_model(connection, model.id)
+        rows = find_rows(connection, model.id, ids)
+        earlier = find_erasures(connection, model.id, ids)
+        _remember(connection, model, list(rows), request.scope)
+        if request.scope == "all":
+            # Also of a row that lost its groups first and has since passed the retention period.
+            _remember(connection, model, [i for i in earlier if i not in rows], "all")
+            remove_rows(connection, list(rows.values()))
+        else:
+            _erase_groups(connection, model, list(rows.values()))
+        record_event(connection, actor, "log.erased", name, scope=request.scope, rows=len(rows))
+        return model, [i for i in ids if i not in rows and i not in earlier]
+
+    model, unknown = database.transact(work)
+    forget_unused_cohorts(database, model.id)
+    warnings = [] if empty_write_ahead_log(database) else [_LINGERING]
+    return Erased(erased=len(ids) - len(unknown), unknown_ids=unknown, warnings=warnings)
+
+
+def _remember(connection: Connection, model: Model, ids: Sequence[str], scope: str) -> None:
+    if ids:
+        connection.execute(
+            upsert(connection, erasures).on_conflict_do_update(
+                index_elements=["model_id", "id_digest"], set_={"scope": scope}
+            ),
+            [{"model_id": model.id, "id_digest": id_digest(i), "scope": scope} for i in ids],
+        )
+
+
+def _erase_groups(connection: Connection, model: Model, rows: Sequence[Any]) -> None:
+    old = cohorts_by_id(connection, {row.cohort_id for row in rows})
+    bare = [Cohort({}, cohort.segments) for cohort in old.values()]
+    # No limit on cohorts may stand in the way of an erasure.
+    new = dict(zip(old, intern_cohorts(connection, model.id, bare, None), strict=True))
+    if model.kind == "external":
+        erased = among(connection, predictions.c.seq, (row.seq for row in rows))
+        connection.execute(update(predictions).where(erased).values(fingerprint=_NO_FINGERPRINT))
+    else:
+        _erase_sensitive_features(connection, model, rows)
+    change_rows(connection, [Change(row, row.outcome, new[row.cohort_id]) for row in rows])
+
+
+def _erase_sensitive_features(connection: Connection, model: Model, rows: Sequence[Any]) -> None:
+    """One version may take as an input a column that another one groups by."""
+    sensitive = {column_key(rule.column) for rule in model.sensitive}
+
+    @cache
+    def positions(version: int) -> set[int]:
+        features = get_stored_model(connection, model, version).features
+        return {at for at, feature in enumerate(features) if column_key(feature.name) in sensitive}
+
+    changed = []
+    for row in rows:
+        if row.features and (erased := positions(row.version)):
+            values = [
+                None if at in erased else v for at, v in enumerate(orjson.loads(row.features))
+            ]
+            changed.append({"which": row.seq, "features": orjson.dumps(values).decode()})
+    if changed:
+        change = update(predictions).where(predictions.c.seq == bindparam("which"))
+        connection.execute(change.values(fingerprint=_NO_FINGERPRINT), changed)

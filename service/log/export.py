@@ -1,0 +1,196 @@
+"""The log as one flat table, streamed as CSV, JSON Lines or Parquet."""
+
+import io
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.parquet as pq
+from sqlalchemy import Connection, func, select
+
+from fagtb.tables.arrays import TIME, iso_text
+from fagtb.tables.writer import csv_chunks
+from fagtb.values import column_key, value_text
+from service.log.cohorts import Cohort, cohorts_by_id
+from service.log.reading import Position, Selection, feature_values, label_spellings
+from service.log.schemas import LogQuery
+from service.log.tables import NONE, predictions
+from service.platform.database import Database
+from service.registry.model import Model
+from service.registry.tables import versions
+
+_CELLS_A_READ = 60_000
+_ROW_GROUP_BYTES = 8 * 2**20
+
+
+def export_log(database: Database, name: str, query: LogQuery, format: str) -> Iterator[bytes]:
+    """Refuses a bad query at once, and reads the rows as the chunks are asked for."""
+    with database.read() as connection:
+        selection = Selection(connection, name, query)
+        layout = _Layout(connection, selection.model)
+        # Rows logged later are left out, so that the export ends. "+ 0" keeps the time's index.
+        newest = connection.scalar(select(func.max(predictions.c.seq))) or 0
+        selection.conditions.append(predictions.c.seq + 0 <= newest)
+    batches = _batches(database, selection, layout)
+    if format == "csv":
+        return csv_chunks(batches, layout.schema)
+    return _parquet(batches, layout.schema) if format == "parquet" else map(_json_lines, batches)
+
+
+def _batches(
+    database: Database, selection: Selection, layout: "_Layout"
+) -> Iterator[pa.RecordBatch]:
+    # No transaction stays open for a slow client: that would keep SQLite from emptying its
+    # write-ahead log, and PostgreSQL from vacuuming.
+    after: Position | None = None
+    most = max(10, _CELLS_A_READ // len(layout.schema))
+    while True:
+        with database.read() as connection:
+            rows = selection.rows(connection, after, most)
+            cohorts = cohorts_by_id(connection, {row.cohort_id for row in rows})
+        if not rows:
+            return
+        yield layout.batch(rows, cohorts)
+        after = rows[-1].decided_at, rows[-1].seq
+
+
+class _Layout:
+    """The log's fields, then the groups and segments, then the features of every version."""
+
+    def __init__(self, connection: Connection, model: Model) -> None:
+        self._labels = _label_array(label_spellings(model))
+        label = self._labels.type
+        self._fields = {
+            "prediction_id": pa.string(),
+            "timestamp": TIME,
+            "version": pa.int64(),
+            "decision": label,
+            "score": pa.float64(),
+            "outcome": label,
+            "shadow_version": pa.int64(),
+            "shadow_decision": label,
+            "shadow_score": pa.float64(),
+        }
+        if model.kind == "external":
+            for name in ("version", "shadow_version", "shadow_decision", "shadow_score"):
+                del self._fields[name]
+        self._groups = [rule.column for rule in model.sensitive]
+        self._segments = model.definition.segments
+        self._inputs: dict[int, list[str]] = {}
+        self._features: dict[str, pa.DataType] = {}
+        schemas = select(versions.c.version, versions.c.card["input_schema"])
+        for version, inputs in connection.execute(
+            schemas.filter_by(model_id=model.id).order_by(versions.c.version)
+        ):
+            self._inputs[version] = [feature["name"] for feature in inputs]
+            for feature in inputs:
+                kind = pa.float64() if feature["type"] == "number" else pa.string()
+                if self._features.setdefault(feature["name"], kind) != kind:
+                    self._features[feature["name"]] = pa.string()
+        self.schema = _schema(
+            field=self._fields,
+            group=dict.fromkeys(self._groups, pa.string()),
+            segment=dict.fromkeys(self._segments, pa.string()),
+            feature=self._features,
+        )
+
+    def batch(self, rows: Sequence[Any], cohorts: dict[int, Cohort]) -> pa.RecordBatch:
+        stored = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
+        stored["timestamp"] = stored["decided_at"]
+        columns = [
+            self._spelt(stored[name])
+            if name.endswith(("decision", "outcome"))
+            else pa.array(stored[name], kind)
+            for name, kind in self._fields.items()
+        ]
+        ids, codes = np.unique(stored["cohort_id"], return_inverse=True)
+        values = [{**cohorts[i].groups, **cohorts[i].segments} for i in ids.tolist()]
+        columns += (
+            pa.array([each.get(name) for each in values], pa.string()).take(codes)
+            for name in (*self._groups, *self._segments)
+        )
+        return pa.record_batch([*columns, *self._feature_columns(rows)], schema=self.schema)
+
+    def _spelt(self, codes: Sequence[int | None]) -> pa.Array:
+        indices = pa.array(codes, pa.int8()).fill_null(NONE).to_numpy()
+        return self._labels.take(indices % len(self._labels))
+
+    def _feature_columns(self, rows: Sequence[Any]) -> Iterator[pa.Array]:
+        if not self._features:
+            return
+        positions = defaultdict(list)
+        for at, row in enumerate(rows):
+            if row.features:
+                positions[row.version].append(at)
+        table = np.full((len(rows), len(self._features)), None)
+        places = {name: at for at, name in enumerate(self._features)}
+        for version, some in positions.items():
+            cells = np.ix_(some, [places[name] for name in self._inputs[version]])
+            table[cells] = np.array([feature_values(rows[at].features) for at in some], object)
+        for column, kind in zip(table.T, self._features.values(), strict=True):
+            try:
+                yield pa.array(column, kind)
+            except pa.ArrowTypeError:
+                # A number to one version, and a category to another.
+                yield pa.array(map(value_text, column), kind)
+
+
+def _label_array(labels: list[Any]) -> pa.Array:
+    if len({type(label) for label in labels[:2]}) == 1 and labels[0] is not None:
+        return pa.array(labels)
+    return pa.array(map(value_text, labels), pa.string())
+
+
+def _schema(**parts: dict[str, pa.DataType]) -> pa.Schema:
+    """A name that an earlier column has is prefixed with its part, as in `feature.score`."""
+    fields: dict[str, pa.DataType] = {}
+    for part, columns in parts.items():
+        taken = set(map(column_key, fields))
+        for name, kind in columns.items():
+            while column_key(name) in taken or name in fields:
+                name = f"{part}.{name}"
+            fields[name] = kind
+    return pa.schema(fields)
+
+
+def _json_lines(batch: pa.RecordBatch) -> bytes:
+    option = orjson.OPT_APPEND_NEWLINE
+    batch = batch.set_column(1, "timestamp", iso_text(batch["timestamp"]))
+    return b"".join(orjson.dumps(record, option=option) for record in batch.to_pylist())
+
+
+class _Outbox(io.RawIOBase):
+    """A file that can be emptied as it is written."""
+
+    def __init__(self) -> None:
+        self.chunks: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.chunks.append(bytes(data))
+        return len(data)
+
+    def take(self) -> bytes:
+        chunks, self.chunks = self.chunks, []
+        return b"".join(chunks)
+
+
+def _parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[bytes]:
+    outbox, size = _Outbox(), 0
+    pending: list[pa.RecordBatch] = []
+    with pq.ParquetWriter(outbox, schema) as writer:
+        for batch in batches:
+            pending.append(batch)
+            size += batch.nbytes
+            if size >= _ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(pending))
+                pending, size = [], 0
+                yield outbox.take()
+        if pending:
+            writer.write_table(pa.Table.from_batches(pending))
+    yield outbox.take()
