@@ -1,18 +1,19 @@
 """skl2onnx converters for our estimators. They compute in float64, whatever the inputs' type."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
-from skl2onnx import update_registered_converter
+from skl2onnx import get_model_alias, update_registered_converter
+from skl2onnx._parse import _parse_sklearn_classifier
 from skl2onnx.common.data_types import (
     DoubleTensorType,
+    FloatTensorType,
     Int64TensorType,
+    SequenceType,
     StringTensorType,
     guess_proto_type,
-    guess_tensor_type,
 )
 
 from fagtb.boosting.ensemble import Ensemble
@@ -44,7 +45,7 @@ def register(estimator: type, kind: Kind) -> None:
         # skl2onnx checks a converter's signature, so this cannot be a `partial`.
         lambda scope, operator, container: _convert(build, scope, operator, container),
         options=_CLASSIFIER_OPTIONS if is_classifier else None,
-        parser=partial(_parse_design, f"Fagtb{estimator.__name__}") if kind == "design" else None,
+        parser=_parse_classifier if is_classifier else _parse_design if kind == "design" else None,
     )
 
 
@@ -74,9 +75,19 @@ def _convert(build: Build, scope: Any, operator: Any, container: Any) -> None:
             container.add_node("Cast", result, output.onnx_name, to=guess_proto_type(output.type))
 
 
-def _parse_design(alias: str, scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+def _parse_classifier(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+    """ZipMap takes only float32, though skl2onnx would hand it float64 for float64 inputs."""
+    outputs = _parse_sklearn_classifier(scope, model, inputs, custom_parsers)
+    if isinstance(outputs[-1].type, SequenceType):
+        outputs[-1].type.element_type.value_type = FloatTensorType()
+        *_, zip_map = scope.operators.values()
+        zip_map.inputs[-1].set_type(FloatTensorType())
+    return outputs
+
+
+def _parse_design(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
     """The design matrix is float64 even when its first input is text."""
-    operator = scope.declare_local_operator(alias, model)
+    operator = scope.declare_local_operator(get_model_alias(type(model)), model)
     operator.inputs = inputs
     operator.outputs.append(scope.declare_local_variable("design", DoubleTensorType()))
     return operator.outputs
@@ -91,7 +102,7 @@ def _classifier_shapes(operator: Any) -> None:
     rows, labels = operator.inputs[0].get_first_dimension(), _labels(operator.raw_operator)
     label_type = StringTensorType if labels.dtype == object else Int64TensorType
     operator.outputs[0].set_type(label_type([rows]))
-    operator.outputs[1].set_type(type(guess_tensor_type(operator.inputs[0].type))([rows, len(labels)]))
+    operator.outputs[1].type.shape = [rows, len(labels)]
 
 
 def _labels(model: Any) -> Any:
@@ -110,12 +121,14 @@ def _label_of(nodes: Nodes, model: Any, index: str) -> str:
 
 
 def _affine(nodes: Nodes, matrix: str, weights: Any, offsets: Any) -> str:
-    return nodes.add("Add", nodes.add("MatMul", matrix, nodes.constant(weights)), nodes.constant(offsets))
+    return nodes.add(
+        "Add", nodes.add("MatMul", matrix, nodes.constant(weights)), nodes.constant(offsets)
+    )
 
 
 def _both_probabilities(nodes: Nodes, margin: str, positive: int = 1) -> str:
     signs = np.array([-1.0, 1.0] if positive else [1.0, -1.0])
-    return nodes.add("Sigmoid", nodes.add("Mul", margin, nodes.constant(signs)))
+    return nodes.sigmoid(nodes.add("Mul", margin, nodes.constant(signs)))
 
 
 def _filter(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
@@ -150,7 +163,7 @@ def _linear(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
         return [_label_of(nodes, model, is_second), _both_probabilities(nodes, margins)]
     if model.multi_class != "ovr":
         raise InputError('multi_class="ovo" gives no probabilities to export; use "ovr"')
-    each = nodes.add("Sigmoid", margins)
+    each = nodes.sigmoid(margins)
     total = nodes.add("MatMul", each, nodes.constant(np.ones((len(model.classes_), 1))))
     best = nodes.add("ArgMax", margins, axis=1)
     return [_label_of(nodes, model, best), nodes.add("Div", each, total)]
@@ -171,7 +184,7 @@ def _trees(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
     margin = nodes.add("Add", trees, nodes.constant(ensemble.base_score))
 
     positive = model.classes_.tolist().index(model.pos_label_)
-    is_refused = nodes.add("Less", nodes.add("Sigmoid", margin), nodes.constant(model.threshold_))
+    is_refused = nodes.add("Less", nodes.sigmoid(margin), nodes.constant(model.threshold_))
     is_second = nodes.add("Not", is_refused) if positive else is_refused
     return [_label_of(nodes, model, is_second), _both_probabilities(nodes, margin, positive)]
 
@@ -202,5 +215,7 @@ def _add_trees(nodes: Nodes, matrix: str, ensemble: Ensemble, splits: Splits) ->
         target_treeids=tree[is_leaf].tolist(),
         target_nodeids=within_tree[is_leaf].tolist(),
         target_ids=[0] * int(is_leaf.sum()),
-        target_weights_as_tensor=numpy_helper.from_array(np.append(leaf_scores(ensemble), 0)[is_leaf]),
+        target_weights_as_tensor=numpy_helper.from_array(
+            np.append(leaf_scores(ensemble), 0)[is_leaf]
+        ),
     )

@@ -43,7 +43,7 @@ def ensemble_to_onnx(
     if ensemble.float32_inputs:
         matrix = rounded_to_float32(nodes, matrix)
     trees = _add_trees(nodes, matrix, ensemble, splits, as_sets=ranked is None)
-    nodes.add("Sigmoid", nodes.add("Add", trees, nodes.constant(float(ensemble.base_score))))
+    nodes.sigmoid(nodes.add("Add", trees, nodes.constant(float(ensemble.base_score))))
 
     graph = helper.make_graph(
         [

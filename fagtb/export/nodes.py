@@ -38,6 +38,15 @@ class Nodes:
         self.constants[name] = np.asarray(values)
         return name
 
+    def sigmoid(self, log_odds: str) -> str:
+        """1 / (1 + e^-x), to the same last bit wherever a row is in its batch.
+
+        onnxruntime's Sigmoid and Exp round a batch's last rows differently from the rest.
+        """
+        one = self.constant(1.0)
+        odds_against = self.add("Pow", self.constant(np.exp(-1.0)), log_odds)
+        return self.add("Div", one, self.add("Add", one, odds_against))
+
     def look_up(self, texts: str, categories: Sequence[str], table: NDArray[Any]) -> str:
         """Each text's row of `table`, whose last row serves missing and unseen texts."""
         codes = self.add(

@@ -1,13 +1,14 @@
 """The check that a graph scores as the model from which it was exported."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fagtb.boosting.ensemble import Ensemble
 from fagtb.errors import FagtbError
-from fagtb.export.runtime import OnnxScorer, matrix_to_columns
+from fagtb.export.runtime import OnnxScorer
 from fagtb.tables.encoding import Feature
 
 TOLERANCE = 1e-9
@@ -65,6 +66,20 @@ def split_edges(ensemble: Ensemble) -> dict[int, NDArray[np.float64]]:
             [at, np.nextafter(at, np.inf), np.nextafter(at, -np.inf)]
         )
     return edges
+
+
+def matrix_to_columns(
+    matrix: NDArray[np.float64], features: Sequence[Feature]
+) -> list[NDArray[Any]]:
+    """The graph's inputs for rows that are already encoded."""
+    columns: list[NDArray[Any]] = []
+    for values, feature in zip(matrix.T, features, strict=True):
+        if feature.type == "number":
+            columns.append(np.ascontiguousarray(values))
+        else:
+            texts = np.array([*feature.categories, ""], dtype=object)
+            columns.append(texts[np.nan_to_num(values, nan=-1).astype(np.intp)])
+    return columns
 
 
 def _altered(

@@ -61,7 +61,9 @@ class PipelineInputs:
             codes = codes.astype(np.float32).astype(np.float64)
         equal = nodes.add("Equal", self.numbers([position]), nodes.constant(codes))
         found = nodes.add("ArgMax", nodes.add("Cast", equal, to=TensorProto.FLOAT), axis=1)
-        return nodes.add("Gather", nodes.constant(np.array(["", *feature.categories], object)), found)
+        return nodes.add(
+            "Gather", nodes.constant(np.array(["", *feature.categories], object)), found
+        )
 
     def _place(self, position: int) -> tuple[Any, int]:
         if position not in self._places:

@@ -7,16 +7,17 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from fagtb.errors import InputError, show
-from fagtb.tables.encoding import Feature, category_text
-from fagtb.values import find_column, value_key, value_text
+from fagtb.errors import InputError, show, show_all
+from fagtb.tables.encoding import Feature
+from fagtb.tables.matching import CategoryMatcher
+from fagtb.values import find_column
 
 # One 1-D array a feature: float64 with NaN for missing, or `str` objects with "" for missing.
 Columns = Sequence[NDArray[Any]]
 
 # Keeps the graph's intermediate matrix small, however large the batch.
 _ROWS_A_RUN = 1024
-_FLAGS: dict[str | None, str] = {"true": "true", "1": "true", "false": "false", "0": "false"}
+_UNSEEN_EXAMPLES = 5
 
 
 class OnnxScorer:
@@ -71,32 +72,35 @@ def _number_column(column: Any, feature: Feature) -> NDArray[np.float64]:
 def _category_column(column: Any, feature: Feature) -> NDArray[np.object_]:
     import pyarrow.compute as pc
 
+    if hasattr(column.type, "value_type"):
+        column = column.cast(column.type.value_type)
     distinct = pc.unique(column)
-    known = set(feature.categories)
-    texts = np.array([_category(value, feature, known) for value in distinct.to_pylist()], object)
+    match = CategoryMatcher(feature).match
+    texts = np.array([match(value) for value in distinct.to_pylist()], dtype=object)
     positions = pc.index_in(column, value_set=distinct).to_numpy(zero_copy_only=False)
     rows: NDArray[np.object_] = texts[positions]
     return rows
 
 
-def _category(value: object, feature: Feature, known: set[str]) -> str:
-    """A column that is read as text still holds the codes and flags of training: 7.0 and TRUE."""
-    text = category_text(value) or ""
-    if text in known:
-        return text
-    if feature.is_ordered:
-        return _FLAGS.get(value_key(text), text)
-    return value_text(text) or ""
+class UnseenCategories:
+    """Collects, over batches, the texts that a model does not know and so scores as missing."""
 
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self._features = features
+        self._examples: dict[str, list[str]] = {}
 
-def unseen_categories(columns: Columns, features: Sequence[Feature]) -> dict[str, set[str]]:
-    """By feature, the texts that the model does not know and so scores as missing."""
-    unseen = {
-        feature.name: set(column).difference(feature.categories, [""])
-        for column, feature in zip(columns, features, strict=True)
-        if feature.type == "category"
-    }
-    return {name: texts for name, texts in unseen.items() if texts}
+    def note(self, columns: Columns) -> None:
+        for column, feature in zip(columns, self._features, strict=True):
+            if feature.type == "category" and (new := set(column) - {"", *feature.categories}):
+                seen = self._examples.get(feature.name, ())
+                self._examples[feature.name] = sorted(new.union(seen))[:_UNSEEN_EXAMPLES]
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{show(name)} has values that training never saw, which count as missing, "
+            f"such as {show_all(examples)}"
+            for name, examples in self._examples.items()
+        ]
 
 
 def columns_to_matrix(columns: Columns, features: Sequence[Feature]) -> NDArray[np.float64]:
@@ -109,17 +113,3 @@ def columns_to_matrix(columns: Columns, features: Sequence[Feature]) -> NDArray[
             codes = {category: code for code, category in enumerate(feature.categories)}
             matrix[:, position] = [codes.get(text, np.nan) for text in column]
     return matrix
-
-
-def matrix_to_columns(
-    matrix: NDArray[np.float64], features: Sequence[Feature]
-) -> list[NDArray[Any]]:
-    """The graph's inputs for rows that are already encoded."""
-    columns: list[NDArray[Any]] = []
-    for values, feature in zip(matrix.T, features, strict=True):
-        if feature.type == "number":
-            columns.append(np.ascontiguousarray(values))
-        else:
-            texts = np.array([*feature.categories, ""], dtype=object)
-            columns.append(texts[np.nan_to_num(values, nan=-1).astype(np.intp)])
-    return columns

@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from fagtb.boosting.params import Params
 
 
-class LinearParams(BaseModel):
+class LinearParams(Params):
     """The linear classifiers' parameters that JSON can express, with their bounds."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     covariance_threshold: float | None = Field(
         default=0.01,
@@ -22,7 +22,13 @@ class LinearParams(BaseModel):
     max_iter: int = Field(default=100, ge=1, le=100_000)
     train_sensitive_cols: bool = False
     multi_class: Literal["ovr", "ovo"] = "ovr"
-    n_jobs: int | None = 1
+    n_jobs: int | None = Field(default=1, ge=-256, le=256)
     random_state: int | None = Field(
-        default=None, ge=0, lt=2**32, description="Chooses the evaluation rows."
+        default=None, ge=0, lt=2**32, description="Chooses a job's evaluation rows."
+    )
+
+
+class EqualOpportunityParams(LinearParams):
+    center_on: Literal["all", "positives"] = Field(
+        default="positives", description="The rows over which a group's share is taken."
     )

@@ -35,6 +35,11 @@ class Checked:
     warnings: list[str]
 
     @property
+    def codes(self) -> list[str]:
+        """The features that the job declares categorical."""
+        return [name for name in self.spec.categorical if name in self.features]
+
+    @property
     def labels(self) -> Labels:
         return Labels(self.positive_label, [self.negative_label])
 

@@ -18,6 +18,8 @@ _GOAL_METRICS = {
     "fpr_fnr": {"fpr_difference": "FPR gap", "fnr_difference": "FNR gap"},
     "fnr": {"fnr_difference": "FNR gap"},
 }
+_CONSTRAINT_GOALS = {"equalized_odds": "fpr_fnr", "equal_opportunity": "fnr"}
+_USELESS = "The model gives every held-out row the same decision"
 _WORST_FIRST = ("breach", "undefined", "inconclusive", "within")
 _CERTAINTY = {
     (True, "within"): "met",
@@ -44,7 +46,7 @@ def evaluate(
         scores=scores,
         sample_weight=targets.weights,
         pos_label=1,
-        **{name: limit for name, limit in (goal or {}).items() if name != "metric"},
+        **goal_limits(goal),
     )
     single_decision = bool(decisions.all() or not decisions.any())
     met, verdict, summary = judge_goal(report["metrics"], goal, single_decision)
@@ -57,20 +59,37 @@ def evaluate(
     }
 
 
+def goal_limits(goal: Json | None) -> Json:
+    """The thresholds against which a report judges a model with this goal."""
+    return {name: limit for name, limit in (goal or {}).items() if name != "metric"}
+
+
+def breach_summary(report: Json, card: Json, single_decision: bool = False) -> str | None:
+    """Why a model's decisions are clearly unfair, or None if they are not.
+
+    A model without a goal is held to the report's own thresholds, on its constraint's metrics.
+    """
+    if single_decision:
+        return f"{_USELESS}."
+    constraint = card["settings"]["params"].get("constraint") or card["algorithm"]
+    names = _GOAL_METRICS[_CONSTRAINT_GOALS.get(constraint.removesuffix("_linear"), "p_rule")]
+    metrics = (report["metrics"][name] for name in names)
+    return " ".join(m["summary"] for m in metrics if m["verdict"] == "breach") or None
+
+
 def judge_goal(
     metrics: Json, goal: Json | None, single_decision: bool
 ) -> tuple[bool | None, str | None, str]:
     """Whether the point estimates meet the goal, the intervals' verdict, and both in words."""
-    useless = "The model gives every held-out row the same decision"
     if goal is None:
-        return None, None, f"{useless}." if single_decision else "No fairness goal was set."
+        return None, None, f"{_USELESS}." if single_decision else "No fairness goal was set."
 
     titles = _GOAL_METRICS[goal["metric"]]
     limit = f"at least {goal['min_ratio']}" if "min_ratio" in goal else f"at most {goal['max_gap']}"
     wanted = f"The goal ({' and '.join(titles.values())} {limit})"
     figures = " and ".join(f"the {titles[name]} is {_figure(metrics[name])}" for name in titles)
     if single_decision:
-        return False, "breach", f"{useless}. {wanted} counts as missed, although {figures}."
+        return False, "breach", f"{_USELESS}. {wanted} counts as missed, although {figures}."
     verdict = min((metrics[name]["verdict"] for name in titles), key=_WORST_FIRST.index)
     each_met = [metrics[name].get("met") for name in titles]
     met = False if False in each_met else None if None in each_met else True

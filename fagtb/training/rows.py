@@ -1,11 +1,16 @@
 """The rows that a job fits, and the rows on which it is judged."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from fagtb.export.runtime import Columns, table_columns
+from fagtb.tables.encoding import Feature
 from fagtb.training.checks import Checked, open_test_table
 from fagtb.training.stored import Path, StoredTable
 from fagtb.training.targets import Targets, read_targets
@@ -20,6 +25,11 @@ class Rows:
     inputs: Any  # a DataFrame of the raw features
     targets: Targets
 
+    def columns(self, features: Sequence[Feature]) -> Columns:
+        """The graph's inputs, read as they will be when the model is served."""
+        arrays = {name: pa.array(column) for name, column in self.inputs.items()}
+        return table_columns(pa.table(arrays), features)
+
     def sample(self, size: int) -> "Rows":
         """At most `size` of the rows, the same ones every time."""
         chosen = np.sort(np.random.default_rng(0).permutation(len(self.inputs))[:size])
@@ -28,8 +38,6 @@ class Rows:
 
 def load_rows(path: Path, checked: Checked, test_path: Path | None) -> tuple[Rows, Rows]:
     """The training rows and the evaluation rows."""
-    import pandas as pd
-
     spec, features = checked.spec, checked.features
     with StoredTable(path) as table:
         targets = read_targets(table, spec, checked.labels)

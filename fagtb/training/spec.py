@@ -8,18 +8,22 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
-    ValidationError,
     field_validator,
 )
 
 from fagtb.boosting.params import BoostingParams
-from fagtb.errors import InputError, show, show_all
+from fagtb.errors import InputError, show_all
 from fagtb.groups import SensitiveColumn
-from fagtb.linear.params import LinearParams
+from fagtb.linear.params import EqualOpportunityParams, LinearParams
 from fagtb.values import Label, value_text
 
 DEFAULT_SEED = 0
 
+_PARAMS: dict[str, type[BoostingParams | LinearParams]] = {
+    "fagtb": BoostingParams,
+    "demographic_parity_linear": LinearParams,
+    "equal_opportunity_linear": EqualOpportunityParams,
+}
 _DEFAULT_GOALS = {
     "min_ratio": [0.95, 0.9, 0.8, 0.7],
     "max_gap": [0.02, 0.05, 0.1],
@@ -43,7 +47,7 @@ def _as_text(value: object) -> object:
     return value_text(value) if isinstance(value, int | float) else value
 
 
-ColumnName = Annotated[str, Field(min_length=1)]
+ColumnName = Annotated[str, Field(min_length=1, max_length=256)]
 ColumnNames = Annotated[list[ColumnName], BeforeValidator(_listed)]
 
 
@@ -53,7 +57,7 @@ class BinnedColumn(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     column: ColumnName
-    bins: list[FiniteFloat] = Field(default=[], max_length=100, examples=[[25, 60]])
+    bins: list[FiniteFloat] = Field(default=[], max_length=50, examples=[[25, 60]])
 
 
 class TrainingSpec(BaseModel):
@@ -67,6 +71,7 @@ class TrainingSpec(BaseModel):
     )
     sensitive: Annotated[list[ColumnName | BinnedColumn], BeforeValidator(_listed)] = Field(
         min_length=1,
+        max_length=16,
         description="The columns that define groups. They are never inputs; with several, the "
         "goal holds across their intersections.",
     )
@@ -81,7 +86,9 @@ class TrainingSpec(BaseModel):
         default=None, description="A column of row weights; it is never an input."
     )
     segments: ColumnNames = Field(
-        default=[], description="Columns logged with each prediction, to filter reports by."
+        default=[],
+        max_length=16,
+        description="Columns logged with each prediction, to filter reports by.",
     )
     unknown_values: list[Annotated[str, BeforeValidator(_as_text)]] = Field(
         default=[], description="Sensitive values that mean that the group is not known."
@@ -115,23 +122,16 @@ class TrainingSpec(BaseModel):
 
 def validated_params(algorithm: str, params: dict[str, Any]) -> BoostingParams | LinearParams:
     """An algorithm's parameters with their defaults, or an error that names each bad one."""
-    model = BoostingParams if algorithm == "fagtb" else LinearParams
+    model = _PARAMS[algorithm]
     if unknown := [name for name in params if name not in model.model_fields]:
         raise InputError(
             f"params: {algorithm} has no parameter {show_all(unknown)}; "
             f"it takes {show_all(model.model_fields, 40)}"
         )
     try:
-        return model.model_validate(params)
-    except ValidationError as error:
-        raise InputError("; ".join(dict.fromkeys(map(_problem, error.errors())))) from None
-
-
-def _problem(detail: Any) -> str:
-    message = str(detail["msg"]).removeprefix("Value error, ")
-    if not detail["loc"]:
-        return f"params: {message}"
-    return f"params.{detail['loc'][0]}: {message}, got {show(detail['input'])}"
+        return model.parse(params)
+    except InputError as error:
+        raise InputError(f"params: {error}") from None
 
 
 def unconstrained(spec: TrainingSpec) -> TrainingSpec:

@@ -3,7 +3,6 @@
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +11,7 @@ from fagtb.boosting.params import BoostingParams
 from fagtb.errors import FagtbWarning
 from fagtb.explain.explainer import Explainer
 from fagtb.export.parity import check_parity
-from fagtb.export.runtime import Columns, OnnxScorer, matrix_to_columns
-from fagtb.tables.encoding import encode
+from fagtb.export.runtime import Columns, OnnxScorer, UnseenCategories, columns_to_matrix
 from fagtb.training.checks import Checked, check_training
 from fagtb.training.evaluation import Json, evaluate, fairness_cost, score_reference
 from fagtb.training.fitting import Fitted, Progress, fit
@@ -54,8 +52,12 @@ def train_model(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FagtbWarning)
         fitted = fit(spec, checked, training, _between(report, 0.02, fit_end))
-        card, explainer = _describe(fitted, checked, training, held_out)
     raised = [str(each.message) for each in caught if issubclass(each.category, FagtbWarning)]
+    if test_path is not None:
+        unseen = UnseenCategories(fitted.features)
+        unseen.note(held_out.columns(fitted.features))
+        raised += [f"test dataset: {warning}" for warning in unseen.warnings()]
+    card, explainer = _describe(fitted, checked, training, held_out)
 
     evaluation = card["evaluation"]
     plain = None if spec.constrained else evaluation
@@ -77,17 +79,16 @@ def _describe(
     fitted: Fitted, checked: Checked, training: Rows, held_out: Rows
 ) -> tuple[Json, Explainer]:
     spec, features, threshold = checked.spec, fitted.features, fitted.threshold
-    matrix = encode(held_out.inputs, features)
+    columns = held_out.columns(features)
     parity = check_parity(
         fitted.graph,
         features,
         fitted.native_scores,
-        matrix,
+        columns_to_matrix(held_out.sample(SAMPLE_ROWS).columns(features), features),
         threshold=threshold,
         edges=fitted.edges,
     )
     score = OnnxScorer(fitted.graph, features).scores
-    columns = matrix_to_columns(matrix, features)
     scores = score(columns)
     explainer, explanation_reference = _explainer(fitted, score, training)
 
@@ -97,6 +98,7 @@ def _describe(
     settings = spec.with_params(filled).model_dump(mode="json")
     repeated = ("algorithm", "label", "positive_label", "sensitive", "segments", "unknown_values")
     sample = training.sample(SAMPLE_ROWS)
+    inputs = sample.inputs.astype(dict.fromkeys(checked.codes, "category"))
     groups = sample.targets.group_table()
     card = {
         **{name: settings[name] for name in repeated},
@@ -108,9 +110,7 @@ def _describe(
         "training_rows": len(training.inputs),
         "parity": parity,
         "evaluation": evaluate(scores, threshold, held_out.targets, goal, checked.positive_label),
-        "proxies": find_proxies(
-            _with_codes(sample, spec).join(groups), [*groups], checked.features
-        ),
+        "proxies": find_proxies(inputs.join(groups), [*groups], checked.features),
         "importance": permutation_importance(
             score, checked.features, columns, held_out.targets.outcomes, threshold
         ),
@@ -119,12 +119,6 @@ def _describe(
         "explanation_reference": explanation_reference,
     }
     return card, explainer
-
-
-def _with_codes(rows: Rows, spec: TrainingSpec) -> Any:
-    return rows.inputs.astype(
-        {name: "category" for name in spec.categorical if name in rows.inputs}
-    )
 
 
 def _explainer(
@@ -136,7 +130,7 @@ def _explainer(
     reason given to nearly all.
     """
     features = fitted.features
-    columns = matrix_to_columns(encode(training.sample(_CANDIDATE_ROWS).inputs, features), features)
+    columns = training.sample(_CANDIDATE_ROWS).columns(features)
     scores = score(columns)
     rising = np.argsort(scores, kind="stable")
     accepted = rising[scores[rising] >= fitted.threshold]
@@ -162,6 +156,5 @@ def _plain_evaluation(checked: Checked, training: Rows, held_out: Rows, progress
         # They would repeat the fair model's, or speak of a model that nobody keeps.
         warnings.simplefilter("ignore", FagtbWarning)
         plain = fit(unconstrained(checked.spec), checked, training, progress)
-        columns = matrix_to_columns(encode(held_out.inputs, plain.features), plain.features)
-    scores = OnnxScorer(plain.graph, plain.features).scores(columns)
+    scores = OnnxScorer(plain.graph, plain.features).scores(held_out.columns(plain.features))
     return evaluate(scores, plain.threshold, held_out.targets, None, checked.positive_label)
