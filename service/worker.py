@@ -2,8 +2,10 @@
 
 import logging
 import os
+import shutil
 import signal
 import socket
+import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -41,6 +43,7 @@ def run_worker(settings: Settings) -> NoReturn:
     end_with_parent()
     worker_id = f"{socket.gethostname()}-{os.getpid()}-{new_id()[-8:]}"
     with open_platform(settings) as platform:
+        scratch = tempfile.tempdir = tempfile.mkdtemp(prefix="fagtb-worker-")
         end_stalled_transactions(platform.database, settings.worker_timeout_seconds)
         pulse = _Pulse(platform, worker_id)
         for duty in (pulse.beat, pulse.judge_others):
@@ -59,6 +62,7 @@ def run_worker(settings: Settings) -> NoReturn:
         goodbye = threading.Thread(target=_attempt, args=[pulse.stop], daemon=True)
         goodbye.start()
         goodbye.join(_GOODBYE_SECONDS)
+        shutil.rmtree(scratch, ignore_errors=True)
         logger.info("worker %s has stopped", worker_id)
         log.flush()
         # An ordinary exit would wait for the fit, whose unit has already been given back.

@@ -1,69 +1,130 @@
-"""Work on a large table, in a low-priority child process.
+"""Work on a table's rows, in low-priority child processes.
 
-In a thread of the API it would compete with predictions for the interpreter, and its memory would
-stay with the process.
+In a thread of the API it would compete with predictions for the interpreter, and pandas and the
+work's memory would stay with the process. A child is kept for a while, as it is slow to start.
 """
 
-import importlib
 import json
 import logging
 import os
+import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from fagtb.errors import InputError, LimitError
 from service.datasets.background import describe_crash, lower_priority
 from service.platform.errors import Unavailable
+from service.platform.logs import configure_logging
 from service.platform.processes import PARENT_VARIABLE, end_with_parent
 
 logger = logging.getLogger(__name__)
 
-_children = threading.BoundedSemaphore(2)
-_REFUSALS = {"input": InputError, "limit": LimitError, "unavailable": Unavailable}
+_MOST_CHILDREN = 4
+_IDLE_SECONDS = 60.0
+_FAILURES = {
+    "input": InputError,
+    "limit": LimitError,
+    "unavailable": Unavailable,
+    "crash": RuntimeError,
+}
+
+Child = subprocess.Popen[str]
 
 
-def offload(task: Callable[..., Any], *, large: bool, **arguments: Any) -> Any:
-    """Call a module's function, whose arguments and result are JSON.
+class _Children:
+    def __init__(self) -> None:
+        self._slots = threading.BoundedSemaphore(_MOST_CHILDREN)
+        self._lock = threading.Lock()
+        self._idle: dict[Child, threading.Timer] = {}
 
-    Small work runs here, since a child takes most of a second to start.
-    """
-    if not large:
-        return task(**arguments)
-    with _children:
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", __name__, task.__module__, task.__name__],
-            input=json.dumps(arguments).encode(),
-            capture_output=True,
+    def ask(self, question: str) -> str:
+        with self._slots:
+            child, answer = self._take(), ""
+            assert child.stdout is not None
+            with suppress(OSError):
+                print(question, file=child.stdin, flush=True)
+                answer = child.stdout.readline()
+            if not answer.endswith("\n"):
+                _end(child)
+                raise Unavailable("the process that read the table ended; memory may have run out")
+            self._keep(child)
+            return answer
+
+    def _take(self) -> Child:
+        with self._lock:
+            while self._idle:
+                child, timer = self._idle.popitem()
+                timer.cancel()
+                if child.poll() is None:
+                    return child
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
             env=os.environ | {PARENT_VARIABLE: str(os.getpid()), "OMP_NUM_THREADS": "1"},
         )
-    if child.returncode < 0:
-        raise Unavailable("the process that read the table was ended; memory may have run out")
-    if child.returncode:
-        logger.error("%s failed: %s", task.__name__, child.stderr.decode(errors="replace"))
-        raise RuntimeError(task.__name__)
-    kind, value = json.loads(child.stdout)
-    if kind in _REFUSALS:
-        raise _REFUSALS[kind](value)
+
+    def _keep(self, child: Child) -> None:
+        timer = threading.Timer(_IDLE_SECONDS, self._dismiss, [child])
+        timer.daemon = True
+        with self._lock:
+            self._idle[child] = timer
+        timer.start()
+
+    def _dismiss(self, child: Child) -> None:
+        with self._lock:
+            if self._idle.pop(child, None) is None:
+                return
+        _end(child)
+
+
+_children = _Children()
+
+
+def offload(task: str, **arguments: Any) -> Any:
+    """Call a function of `service.datasets.reading`. Its arguments and result are JSON."""
+    kind, value = json.loads(_children.ask(json.dumps([task, arguments])))
+    if kind in _FAILURES:
+        raise _FAILURES[kind](value)
     return value
 
 
-def _run_child(module: str, name: str) -> None:
+def _end(child: Child) -> None:
+    with suppress(OSError), child:
+        child.kill()
+
+
+def _answer_questions() -> None:
     lower_priority()
+    configure_logging("warning")
     end_with_parent()
-    task = getattr(importlib.import_module(module), name)
-    try:
-        answer = ["result", task(**json.load(sys.stdin))]
-    except InputError as error:
-        answer = ["limit" if isinstance(error, LimitError) else "input", str(error)]
-    except OSError as error:
-        answer = ["unavailable", f"the server's disk cannot be used just now ({error.strerror})"]
-    except Exception as error:
-        sys.exit(describe_crash(error))
-    json.dump(answer, sys.stdout)
+    # Ctrl-C reaches the whole process group, and the parent finishes its requests before it ends.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    from service.datasets import reading
+
+    for question in sys.stdin:
+        task, arguments = json.loads(question)
+        try:
+            answer = ["result", getattr(reading, task)(**arguments)]
+        except Exception as error:
+            answer = _failure(error)
+        print(json.dumps(answer), flush=True)
+
+
+def _failure(error: Exception) -> list[str]:
+    if isinstance(error, InputError):
+        return ["limit" if isinstance(error, LimitError) else "input", str(error)]
+    if isinstance(error, MemoryError):
+        return ["unavailable", "the server has too little memory for this table just now"]
+    if isinstance(error, OSError) and error.strerror:
+        return ["unavailable", f"the server's disk cannot be used just now ({error.strerror})"]
+    logger.error(describe_crash(error))
+    return ["crash", type(error).__name__]
 
 
 if __name__ == "__main__":
-    _run_child(*sys.argv[1:])
+    _answer_questions()

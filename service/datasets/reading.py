@@ -1,18 +1,21 @@
-"""The work that reads a table's rows. Each function suits `offload`."""
+"""The work that reads a table's rows. The API calls it through `offload`, and never imports it."""
 
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fagtb.tables.options import ReadOptions, TableLimits
 from fagtb.tables.reader import open_table
 from fagtb.tables.writer import write_table
+from fagtb.training.checks import check_training
 from fagtb.training.proxies import SAMPLE_ROWS, find_proxies
 from fagtb.training.roles import resolve
+from fagtb.training.spec import TrainingSpec
 from fagtb.training.stored import StoredTable
 
 _MOST_DISTINCT = 1_000
@@ -50,12 +53,23 @@ def convert_file(
 
 
 def rank_proxies(path: str, sensitive: list[str]) -> list[dict[str, Any]]:
-    import pandas as pd
-
     with StoredTable(path) as table:
         groups = [resolve(name, table.names, "sensitive column") for name in sensitive]
         sample = pd.DataFrame({name: table.sample(name, SAMPLE_ROWS) for name in table.names})
     return find_proxies(sample, groups, table.names)
+
+
+def check_job(paths: list[str], spec: dict[str, Any], max_groups: int) -> dict[str, Any]:
+    """`paths` are the training table's and, if there is one, the test table's."""
+    test_path = paths[1] if len(paths) > 1 else None
+    checked = check_training(
+        paths[0], TrainingSpec(**spec), test_path=test_path, max_groups=max_groups
+    )
+    return {
+        "spec": checked.spec.model_dump(mode="json"),
+        "negative_label": checked.negative_label,
+        "warnings": checked.warnings,
+    }
 
 
 class _Tally:

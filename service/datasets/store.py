@@ -23,9 +23,6 @@ from service.platform.errors import Conflict, NotFound
 from service.platform.ids import new_id
 from service.platform.paging import Page, PageRequest, fetch_page
 
-# Past these, work moves to a child process.
-_LARGE_FILE_BYTES = 512 * 1024
-_LARGE_TABLE_CELLS = 1_000_000
 _LONGEST_NAME = 256
 
 
@@ -34,10 +31,6 @@ class StoredDataset:
     description: Dataset
     parquet_sha256: str
 
-    @property
-    def is_large(self) -> bool:
-        return self.description.rows * self.description.column_count > _LARGE_TABLE_CELLS
-
     def local_file(self, blobs: Blobs) -> AbstractContextManager[Path]:
         return blobs.local_file(_key(self.description.id), self.parquet_sha256)
 
@@ -45,12 +38,9 @@ class StoredDataset:
 def create_dataset(
     platform: Platform, upload: Upload, name: str | None, options: ReadOptions
 ) -> Dataset:
-    from service.datasets.reading import convert_file
-
-    parquet, size = upload.path.with_name("converted.parquet"), upload.path.stat().st_size
+    parquet = upload.path.with_name("converted.parquet")
     contents = offload(
-        convert_file,
-        large=size > _LARGE_FILE_BYTES,
+        "convert_file",
         source=str(upload.path),
         target=str(parquet),
         options=options.model_dump(exclude_unset=True),
@@ -60,7 +50,7 @@ def create_dataset(
     addition = insert(datasets).values(
         id=dataset_id,
         name=_printable(name or upload.name or "") or None,
-        bytes=size,
+        bytes=upload.path.stat().st_size,
         sha256=file_sha256(upload.path),
         parquet_sha256=platform.blobs.put_file(_key(dataset_id), parquet),
         rows=contents.pop("rows"),
@@ -101,11 +91,9 @@ def list_datasets(platform: Platform, paging: PageRequest) -> Page[DatasetSummar
 
 
 def get_proxies(platform: Platform, dataset_id: str, sensitive: list[str]) -> Proxies:
-    from service.datasets.reading import rank_proxies
-
     dataset = get_dataset(platform, dataset_id)
     with dataset.local_file(platform.blobs) as path:
-        ranked = offload(rank_proxies, large=dataset.is_large, path=str(path), sensitive=sensitive)
+        ranked = offload("rank_proxies", path=str(path), sensitive=sensitive)
     return Proxies(proxies=ranked)
 
 

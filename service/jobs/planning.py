@@ -36,8 +36,7 @@ def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
         _check_limits(request, settings)
         with training_files(platform, request.dataset, request.test_dataset) as (datasets, paths):
             checked = offload(
-                check_job,
-                large=any(dataset.is_large for dataset in datasets),
+                "check_job",
                 paths=paths,
                 spec=request.spec.model_dump(mode="json"),
                 max_groups=settings.max_groups,
@@ -78,20 +77,6 @@ def training_files(
     with ExitStack() as stack:
         paths = [stack.enter_context(dataset.local_file(platform.blobs)) for dataset in datasets]
         yield datasets, [str(path) for path in paths]
-
-
-def check_job(paths: list[str], spec: Json, max_groups: int) -> Json:
-    from fagtb.training.checks import check_training
-
-    test_path = paths[1] if len(paths) > 1 else None
-    checked = check_training(
-        paths[0], TrainingSpec(**spec), test_path=test_path, max_groups=max_groups
-    )
-    return {
-        "spec": checked.spec.model_dump(mode="json"),
-        "negative_label": checked.negative_label,
-        "warnings": checked.warnings,
-    }
 
 
 def _check_limits(request: TrainingRequest, settings: Settings) -> None:

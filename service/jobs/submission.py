@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -34,7 +35,7 @@ def submit(
         job_id = earlier_answer(connection, _SCOPE, key, fingerprint)
         return None if job_id is None else describe_job(connection, job_row(connection, job_id))
 
-    def add(connection: Connection) -> Job:
+    def add(planned: NewJob, connection: Connection) -> Job:
         if earlier := earlier_job(connection):
             return earlier
         for field in ("dataset", "test_dataset"):
@@ -48,8 +49,7 @@ def submit(
     with platform.database.read() as connection:
         if earlier := earlier_job(connection):
             return earlier
-    planned = plan(platform, request)
-    return platform.database.transact(add)
+    return platform.database.transact(partial(add, plan(platform, request)))
 
 
 def requested_dataset(
