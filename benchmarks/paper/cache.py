@@ -27,6 +27,10 @@ class Task:
     key: str
     compute: Callable[[], Record]
 
+    @property
+    def folder(self) -> str:
+        return self.path.parent.name
+
     def stored(self) -> Record | None:
         """The last result, even if the code has changed since."""
         return json.loads(self.path.read_text()) if self.path.exists() else None

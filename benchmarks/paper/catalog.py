@@ -11,7 +11,9 @@ def _files(*modules: str) -> tuple[str, ...]:
 
 _TREES = (*_files("boosting"), "fagtb/boosting/*.py", "fagtb/tables/encoding.py")
 
-FAGTB_NN = Method("FAGTB-NN", boosting.fit_network, _TREES, Dial("λ", 0.3, 30))
+LAMBDA = Dial("λ", 0.3, 30)
+ONE_UNIT = Method("FAGTB-1-Unit", boosting.fit_one_unit, _TREES, LAMBDA)
+FAGTB_NN = Method("FAGTB-NN", boosting.fit_network, _TREES, LAMBDA)
 STEERED = Method("Steered default", boosting.fit_steered, _TREES)
 
 METHODS = {
@@ -19,7 +21,7 @@ METHODS = {
     for method in (
         Method("Standard GTB", boosting.fit_network, _TREES, goals=()),
         Method("Standard NN", networks.fit_standard, _files("networks"), goals=()),
-        Method("FAGTB-1-Unit", boosting.fit_one_unit, _TREES, Dial("λ", 0.3, 30)),
+        ONE_UNIT,
         FAGTB_NN,
         Method("Wadsworth 2018", networks.fit_wadsworth, _files("networks"), Dial("α", 0.5, 60)),
         Method("Zhang 2018", networks.fit_zhang, _files("networks"), Dial("α", 0.01, 40)),

@@ -1,4 +1,4 @@
-"""The trials behind Tables III and IV, and their figures pooled over the splits."""
+"""Every task of the reproduction, and the metrics of their results."""
 
 import hashlib
 import re
@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import protocol
-from benchmarks.paper.cache import RESULTS, Task, fingerprint
-from benchmarks.paper.catalog import METHODS
+from benchmarks.paper import studies
+from benchmarks.paper.cache import RESULTS, Record, Task, fingerprint
+from benchmarks.paper.catalog import FAGTB_NN, LAMBDA, METHODS
 from benchmarks.paper.rows import Integers
 from benchmarks.paper.trial import Method, run_trial
 from benchmarks.paper.tuning import Goal
@@ -22,7 +23,11 @@ SHARED_SOURCES = (
     "benchmarks/paper/trial.py",
     "benchmarks/paper/tuning.py",
 )
+STUDY_SOURCES = (*SHARED_SOURCES, *FAGTB_NN.sources, "benchmarks/paper/studies.py")
 METRICS = ("accuracy", "p_rule", "fpr_difference", "fnr_difference")
+
+# Hundreds of tasks share a few keys.
+_key = cache(fingerprint)
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,38 @@ def trial_task(method: Method, goal: Goal | None, dataset: str, seed: int) -> Ta
         RESULTS
         / slug(method.name)
         / f"{goal.constraint if goal else 'plain'}-{dataset}-{seed}.json",
-        fingerprint(
+        _key(
             SHARED_SOURCES + method.sources, method.fit.__name__, method.dial, data_digest(dataset)
         ),
         partial(run_trial, method, goal, dataset, seed),
     )
+
+
+def car_task() -> Task:
+    key = _key((*STUDY_SOURCES, "fagtb/datasets.py"), LAMBDA)
+    return Task(RESULTS / "figures" / "car.json", key, partial(studies.car_insurance, LAMBDA))
+
+
+def sweep_task(weight: float, seed: int) -> Task:
+    return Task(
+        RESULTS / "figures" / f"sweep-{weight}-{seed}.json",
+        _key(STUDY_SOURCES, data_digest("adult")),
+        partial(studies.adult_sweep, weight, seed),
+    )
+
+
+def all_tasks(seeds: range) -> list[Task]:
+    """A split at a time, so that its rows are encoded once and a stop leaves whole splits."""
+    tasks = [car_task()]
+    for seed in seeds:
+        tasks += [sweep_task(weight, seed) for weight in studies.SWEEP_WEIGHTS]
+        tasks += [
+            trial_task(method, goal, dataset, seed)
+            for dataset in protocol.SOURCES
+            for method in METHODS.values()
+            for goal in method.goals or [None]
+        ]
+    return tasks
 
 
 def measure(counts: Integers) -> dict[str, float]:
@@ -66,7 +98,8 @@ def measure(counts: Integers) -> dict[str, float]:
     return {name: np.nan if value is None else value for name, value in values.items()}
 
 
-def summarise(counts_by_split: Integers) -> dict[str, Figure]:
+def summarise(records: list[Record]) -> dict[str, Figure]:
+    counts_by_split = np.array([record["counts"] for record in records])
     splits = pd.DataFrame([measure(counts) for counts in counts_by_split])
     return {
         name: Figure(value, splits[name].mean(), splits[name].std())
@@ -82,4 +115,4 @@ def pooled(name: str, constraint: str, dataset: str) -> dict[str, Figure]:
     for task in tasks:
         if not task.is_current():
             task.run()
-    return summarise(np.array([record["counts"] for task in tasks if (record := task.stored())]))
+    return summarise([record for task in tasks if (record := task.stored())])

@@ -1,11 +1,14 @@
 """This library's classifier as the paper's Algorithm 2, which is Algorithm 1 when λ is 0."""
 
-from benchmarks.paper.rows import Rows, Scorer
-from fagtb import FAGTBClassifier
+import warnings
+
+from benchmarks.paper.rows import Floats, Rows, Scorer
+from fagtb import FAGTBClassifier, FagtbWarning
 
 ROUNDS = 120
 SETTINGS = {
-    "logistic": {"learning_rate": 0.5, "adversary_steps": 1, "adversary_learning_rate": 0.2},
+    # With the paper's one step a round, the unit lags behind the trees and the p-rule swings.
+    "logistic": {"learning_rate": 0.5, "adversary_steps": 8, "adversary_learning_rate": 0.06},
     "mlp": {"learning_rate": 1.0, "adversary_steps": 5, "adversary_learning_rate": 0.01},
 }
 
@@ -32,7 +35,13 @@ def fitted(model: FAGTBClassifier, rows: Rows) -> FAGTBClassifier:
 
 
 def scorer(model: FAGTBClassifier) -> Scorer:
-    return lambda new: model.predict_proba(new.table)[:, 1]
+    def score(new: Rows) -> Floats:
+        with warnings.catch_warnings():
+            # COMPAS has charges so rare that every split meets new ones.
+            warnings.filterwarnings("ignore", ".*not among the model's categories", FagtbWarning)
+            return model.predict_proba(new.table)[:, 1]
+
+    return score
 
 
 def fit_network(rows: Rows, constraint: str | None, strength: float, seed: int) -> Scorer:

@@ -5,6 +5,8 @@ from fagtb import DemographicParityClassifier
 
 
 def fit(rows: Rows, constraint: str | None, strength: float, seed: int) -> Scorer:
-    model = DemographicParityClassifier(covariance_threshold=strength, penalty="l2")
+    # Lightly regularised, the model meets the bound with huge weights on rare columns,
+    # and its decisions hardly change.
+    model = DemographicParityClassifier(strength, penalty="l2", C=70 / len(rows))
     model.fit(rows.matrix, rows.labels, sensitive_features=rows.groups)
     return lambda new: model.predict_proba(new.matrix)[:, 1]
