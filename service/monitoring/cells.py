@@ -17,6 +17,7 @@ Column = ColumnElement[Any]
 
 # SQL's division rounds towards zero, so times are counted from before any of them.
 _YEAR_ONE = to_micros(datetime.min)
+_SUMMABLE = 1e140
 
 
 class Days(NamedTuple):
@@ -68,13 +69,14 @@ def logged_days(connection: Connection, scope: Scope) -> Sequence[int]:
     first = None if scope.since is None else scope.since // DAY
     end = None if scope.until is None else -(-scope.until // DAY)
     conditions = scope.daily_conditions(counts, first, end)
-    query = select(counts.c.day).where(*conditions, counts.c.rows > 0)
+    query = select(counts.c.day).where(*conditions)
     return connection.scalars(query.distinct().order_by(counts.c.day)).all()
 
 
-def bounded_sum(amount: Column) -> Column:
-    """A sum that is infinite where it would overflow, which PostgreSQL treats as an error."""
-    return func.sum(case((func.abs(amount) < 1e290, amount), (amount.is_not(None), math.inf)))
+def summed(score: Column) -> Column:
+    """As the daily counts sum scores. PostgreSQL would treat an overflow as an error."""
+    size = func.abs(score)
+    return func.sum(case((size <= _SUMMABLE, score), (size > 0, math.inf)))
 
 
 def _window_cells(
@@ -84,11 +86,11 @@ def _window_cells(
     if days:
         stored = counts.c
         keys = [*daily_keys, stored.cohort_id, stored.decision, stored.outcome]
-        sums = [func.sum(stored.rows), func.sum(stored.scored)]
-        # An emptied count can keep a trace of rounding in its sums.
-        conditions = [*scope.daily_conditions(counts, *days), stored.rows > 0]
-        query = select(*keys, *sums, *map(bounded_sum, (stored.score_sum, stored.score_square_sum)))
-        yield from _as_cells(connection.execute(query.where(*conditions).group_by(*keys)), scope)
+        sums = map(
+            func.sum, (stored.rows, stored.scored, stored.score_sum, stored.score_square_sum)
+        )
+        query = select(*keys, *sums).where(*scope.daily_conditions(counts, *days))
+        yield from _as_cells(connection.execute(query.group_by(*keys)), scope)
     for edge in edges:
         yield from _row_cells(connection, edge, row_keys)
 
@@ -100,8 +102,8 @@ def _row_cells(
     keys = [*row_keys, predictions.c.cohort_id, scope.logged("decision"), predictions.c.outcome]
     # PostgreSQL also refuses a product that underflows.
     size = func.abs(score)
-    square = case((size < 1e-150, 0.0), (size < 1e145, score * score), (size > 0, math.inf))
-    query = select(*keys, func.count(), func.count(score), bounded_sum(score), func.sum(square))
+    square = case((size < 1e-150, 0.0), (size <= _SUMMABLE, score * score), (size > 0, math.inf))
+    query = select(*keys, func.count(), func.count(score), summed(score), func.sum(square))
     found = connection.execute(query.where(*scope.row_conditions()).group_by(*keys))
     return _as_cells(found, scope)
 

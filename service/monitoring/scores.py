@@ -11,7 +11,7 @@ from fagtb.metrics.audit_figures import midpoint
 from fagtb.metrics.distributions import ScoreCell
 from service.log.tables import predictions, score_bins
 from service.log.tally import ABOVE_ONE, BELOW_ZERO, BINS, score_bin
-from service.monitoring.cells import bounded_sum, split_window
+from service.monitoring.cells import split_window, summed
 from service.monitoring.scope import Scope
 
 _ROWS_A_FETCH = 10_000
@@ -44,8 +44,8 @@ def read_score_cells(connection: Connection, scope: Scope) -> list[ScoreCell]:
     if days:
         stored = score_bins.c
         keys = stored.cohort_id, stored.bin, stored.outcome
-        query = select(*keys, func.sum(stored.rows), bounded_sum(stored.score_sum))
-        query = query.where(*scope.daily_conditions(score_bins, *days), stored.rows > 0)
+        query = select(*keys, func.sum(stored.rows), func.sum(stored.score_sum))
+        query = query.where(*scope.daily_conditions(score_bins, *days))
         cells += _as_cells(connection.execute(query.group_by(*keys)), scope)
     for edge in edges:
         cells += bin_rows(connection, edge, list(_BIN_STARTS.values()), BELOW_ZERO)
@@ -60,7 +60,7 @@ def bin_rows(
     numbers: list[Any] = [literal_column(str(first_bin + n)) for n in range(len(cuts) + 1)]
     steps = [(score < cut, number) for cut, number in zip(cuts, numbers, strict=False)]
     keys = predictions.c.cohort_id, case(*steps, else_=numbers[-1]), predictions.c.outcome
-    query = select(*keys, func.count(), bounded_sum(score)).group_by(*keys)
+    query = select(*keys, func.count(), summed(score)).group_by(*keys)
     found = connection.execute(query.where(*scope.row_conditions(), score.is_not(None)))
     return list(_as_cells(found, scope))
 

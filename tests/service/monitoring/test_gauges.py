@@ -1,0 +1,61 @@
+"""Fairness figures and monitor states in /metrics."""
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.decisions import counted, model_with, report
+from tests.support.log import send
+
+
+def scrape(api, gauge, **labels):
+    """Each matching sample's value, by its other labels in the order of their names."""
+    families = text_string_to_metric_families(api.get("/metrics").raise_for_status().text)
+    return {
+        tuple(
+            value for key, value in sorted(sample.labels.items()) if key not in labels
+        ): sample.value
+        for family in families
+        for sample in family.samples
+        if sample.name == f"fagtb_{gauge}" and labels.items() <= sample.labels.items()
+    }
+
+
+def test_a_model_has_gauges_for_its_latest_days_without_a_monitor(bench):
+    def on(day, records):
+        return [record | {"timestamp": day, "race": "x"} for record in records]
+
+    api = bench.api
+    records = on("2020-01-01", counted(a=(50, 50))) + on("2020-03-01", counted(a=(100, 500)))
+    name = model_with(api, records, sensitive=["sex", "race"])
+    assert scrape(api, "fairness_value", model=name) == {}
+    send(api, name, "log", on("2020-03-30", counted(**{'b"\n\\x': (250, 500)})))
+
+    figure = report(api, name, since="2020-03-01")["metrics"]["p_rule"]
+    for part, value in (
+        ("value", 0.4),
+        ("low", figure["low"]),
+        ("high", figure["high"]),
+        ("breach", 1),
+    ):
+        found = scrape(api, f"fairness_{part}", model=name, metric="p_rule")
+        assert found == {("sex",): value, ("sex,race",): value}
+    assert scrape(api, "fairness_rows", model=name) == {(): 1000}
+    rates = scrape(api, "group_selection_rate", model=name, by="sex")
+    assert rates == {("a",): 0.2, ('b"\n\\x',): 0.5}
+    api.delete(f"/models/{name}").raise_for_status()
+    assert scrape(api, "fairness_rows") == {}
+
+
+def test_only_the_largest_groups_have_labels(bench):
+    name = model_with(bench.api, counted(**{f"g{n}": (1, n) for n in range(1, 31)}))
+    assert sorted(scrape(bench.api, "group_rows", model=name).values()) == list(range(11, 31))
+
+
+def test_every_replica_shows_the_same_monitor_state(site, open_bench):
+    one, another = open_bench(site), open_bench(site)
+    monitor = one.watch(model_with(one.api, counted(a=(100, 500), b=(300, 500))))
+    one.look(monitor)
+    labels = {"model": monitor["model"], "monitor": monitor["id"], "metric": "p_rule"}
+    for api in (one.api, another.api):
+        states = scrape(api, "monitor_state", **labels)
+        assert states == {("no_data",): 0, ("ok",): 0, ("firing",): 1, ("resolved",): 0}
+        assert scrape(api, "monitor_rows", **labels) == {(): 1000}
