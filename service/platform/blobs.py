@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from typing import IO
 from urllib.parse import urlsplit
 
 import fsspec
@@ -40,12 +40,12 @@ class Blobs:
 
     def put_bytes(self, key: str, data: bytes) -> str:
         """Store whole or not at all, and return the SHA-256."""
-        self._put(key, io.BytesIO(data))
+        self.put_stream(key, io.BytesIO(data))
         return sha256_of(data)
 
     def put_file(self, key: str, path: Path) -> str:
         with path.open("rb") as source:
-            self._put(key, source)
+            self.put_stream(key, source)
         return file_sha256(path)
 
     def get_bytes(self, key: str, sha256: str) -> bytes:
@@ -83,10 +83,7 @@ class Blobs:
         with _reaching(key), suppress(FileNotFoundError):
             self._files.rm(self._path(key), recursive=True)
 
-    def _path(self, key: str) -> str:
-        return f"{self._root}/{key}"
-
-    def _put(self, key: str, source: BinaryIO) -> None:
+    def put_stream(self, key: str, source: IO[bytes]) -> None:
         with _reaching(key, writing=True):
             if self._is_local:
                 _write_durably(Path(self._path(key)), source)
@@ -99,6 +96,9 @@ class Blobs:
                 target.discard()
                 raise
             target.close()
+
+    def _path(self, key: str) -> str:
+        return f"{self._root}/{key}"
 
 
 def sha256_of(data: bytes) -> str:
@@ -119,7 +119,7 @@ def _s3_options(timeout: float) -> dict[str, object]:
     }
 
 
-def _write_durably(path: Path, source: BinaryIO) -> None:
+def _write_durably(path: Path, source: IO[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{new_id()}{_PARTIAL}")
     try:

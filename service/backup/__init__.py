@@ -1,0 +1,1 @@
+"""Copying the database and the stored files into one archive, and back."""
