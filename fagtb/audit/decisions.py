@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -71,12 +72,13 @@ class DecisionFile:
         for name in roles.types:
             if name not in names:
                 raise unknown_column(name, names)
-        if not table.rows:
-            raise InputError("the file has no rows")
         batches = [batch.select(list(roles.types)) for batch in table.batches()]
         self._frame, self._roles = pa.Table.from_batches(batches).to_pandas(), roles
         self.warnings = list(table.warnings)
         self.rows = self._read_rows()
+        for rule in roles.by:
+            if not rule.bins:
+                self._warn_of_lookalikes(rule.column)
 
     def groups(self, by: Sequence[str]) -> Groups:
         roles = self._roles
@@ -92,6 +94,19 @@ class DecisionFile:
             lambda by: distributions_from_rows(self.rows, self.groups(by)),
         )
 
+    def _warn_of_lookalikes(self, column: str) -> None:
+        """A stray full stop or accent splits a group, but only the user can say so."""
+        alike: dict[str, list[str]] = {}
+        for (name,) in self.groups([column]).values:
+            letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name)))
+            if letters.isalpha():
+                alike.setdefault(letters.casefold(), []).append(name)
+        self.warnings += [
+            f"{show_all(names)} in {show(column)} look alike, but count as different groups"
+            for names in alike.values()
+            if len(names) > 1
+        ][:_MOST_LABELS]
+
     def _read_rows(self) -> Rows:
         roles, size = self._roles, len(self._frame)
         decisions = outcomes = np.full(size, -1, dtype=np.int8)
@@ -101,12 +116,14 @@ class DecisionFile:
             negatives = negatives or self._assume_negative(roles.decision, others)
             decisions = self._codes(roles.decision, positive, negatives)
             if undecided := int(np.count_nonzero(decisions < 0)):
-                self.warnings.append(f"{undecided:,} of the rows have no decision")
+                self.warnings.append(f"there is no decision in {undecided:,} of the rows")
         if roles.outcome is not None:
             outcomes = self._read_outcomes(roles.outcome, negatives)
         scores = np.full(size, np.nan)
         if roles.score is not None:
             scores = read_numbers(self._frame[roles.score], show(roles.score), size)
+            if unscored := int(np.isnan(scores).sum()):
+                self.warnings.append(f"there is no score in {unscored:,} of the rows")
         return Rows(decisions, outcomes, scores, np.ones(size), _typed(positive, negatives))
 
     def _read_outcomes(self, column: str, negatives: Sequence[str]) -> Codes:

@@ -3,21 +3,18 @@
 import io
 import json
 import sys
-from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from service.commands.common import BREACH, check_output, file_argument, grouping, option, tell
 from service.commands.reading import reading_flags
 
 if TYPE_CHECKING:
     from fagtb.audit.sections import Audit
-    from fagtb.groups import SensitiveColumn
     from fagtb.tables.options import ReadOptions
-
-BREACH = 1
 
 
 class Format(StrEnum):
@@ -27,68 +24,59 @@ class Format(StrEnum):
     html = "html"
 
 
-def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
-
-
 _DATA, _RULES, _RESULT = "What the file holds", "What to compare", "The result"
 
 
 @reading_flags
 def audit(
-    file: Annotated[
-        Path,
-        typer.Argument(
-            metavar="FILE", exists=True, dir_okay=False, help="A table with a row a decision."
-        ),
-    ],
+    file: Annotated[Path, file_argument("FILE", "A table with a row a decision.")],
     *,
-    by: Annotated[list[str], _option(_DATA, "COLUMN", "A column of groups. Repeatable.")],
-    decision: Annotated[str | None, _option(_DATA, "COLUMN", "The decisions.")] = None,
+    by: Annotated[list[str], option(_DATA, "COLUMN", "A column of groups. Repeatable.")],
+    decision: Annotated[str | None, option(_DATA, "COLUMN", "The decisions.")] = None,
     positive_label: Annotated[
-        str | None, _option(_DATA, "VALUE", "The decision whose rate is compared.")
+        str | None, option(_DATA, "VALUE", "The decision whose rate is compared.")
     ] = None,
     negative_label: Annotated[
         list[str] | None,
-        _option(_DATA, "VALUE", "A negative decision; by default, all others. Repeatable."),
+        option(_DATA, "VALUE", "A negative decision; by default, all others. Repeatable."),
     ] = None,
-    score: Annotated[str | None, _option(_DATA, "COLUMN", "The scores: any numbers.")] = None,
-    outcome: Annotated[str | None, _option(_DATA, "COLUMN", "The true outcomes.")] = None,
+    score: Annotated[str | None, option(_DATA, "COLUMN", "The scores: any numbers.")] = None,
+    outcome: Annotated[str | None, option(_DATA, "COLUMN", "The true outcomes.")] = None,
     positive_outcome: Annotated[
-        str | None, _option(_DATA, "VALUE", "The positive outcome, if it is not the label.")
+        str | None, option(_DATA, "VALUE", "The positive outcome, if it is not the label.")
     ] = None,
     bins: Annotated[
         list[str] | None,
-        _option(_DATA, "COLUMN:EDGES", "Group a column of numbers, as in age:25,60. Repeatable."),
+        option(_DATA, "COLUMN:EDGES", "Group a column of numbers, as in age:25,60. Repeatable."),
     ] = None,
     unknown_value: Annotated[
-        list[str] | None, _option(_DATA, "VALUE", "A group that means unknown. Repeatable.")
+        list[str] | None, option(_DATA, "VALUE", "A group that means unknown. Repeatable.")
     ] = None,
-    min_ratio: Annotated[float, _option(_RULES, "RATIO", "The least ratio of two rates.")] = 0.8,
-    max_gap: Annotated[float, _option(_RULES, "GAP", "The largest gap between two rates.")] = 0.1,
+    min_ratio: Annotated[float, option(_RULES, "RATIO", "The least ratio of two rates.")] = 0.8,
+    max_gap: Annotated[float, option(_RULES, "GAP", "The largest gap between two rates.")] = 0.1,
     max_score_gap: Annotated[
-        float | None, _option(_RULES, "GAP", "The largest gap between mean scores, in their units.")
+        float | None, option(_RULES, "GAP", "The largest gap between mean scores, in their units.")
     ] = None,
     min_share: Annotated[
-        float, _option(_RULES, "SHARE", "Leave out groups with a smaller share, such as 0.02.")
+        float, option(_RULES, "SHARE", "Leave out groups with a smaller share, such as 0.02.")
     ] = 0.0,
     reference: Annotated[
         list[str] | None,
-        _option(_RULES, "VALUE", "The group that impact ratios divide by: a value for each --by."),
+        option(_RULES, "VALUE", "The group that impact ratios divide by: a value for each --by."),
     ] = None,
     format: Annotated[
         Format | None,
         typer.Option(help="By default --output's ending, or table.", rich_help_panel=_RESULT),
     ] = None,
     output: Annotated[
-        Path | None, _option(_RESULT, "FILE", "Write here instead of printing.", "--output", "-o")
+        Path | None, option(_RESULT, "FILE", "Write here instead of printing.", "--output", "-o")
     ] = None,
     fail_on_breach: Annotated[
-        bool, _option(_RESULT, "", "Exit with status 1 on any breach.", "--fail-on-breach")
+        bool, option(_RESULT, "", "Exit with status 1 on any breach.", "--fail-on-breach")
     ] = False,
     fail_on: Annotated[
         list[str] | None,
-        _option(_RESULT, "METRIC", "The same, for one metric such as p_rule. Repeatable."),
+        option(_RESULT, "METRIC", "The same, for one metric such as p_rule. Repeatable."),
     ] = None,
     read_options: "ReadOptions",
 ) -> None:
@@ -103,11 +91,11 @@ def audit(
     from fagtb.metrics.rule import Rule
 
     watched = list(DISPARITIES) if fail_on_breach else [Rule(name).metric for name in fail_on or ()]
-    if output and output.exists() and output.samefile(file):
-        raise typer.BadParameter("it is the file to audit", param_hint="--output")
+    if output:
+        check_output(output, "--output", file)
     options = ReportOptions(min_ratio, max_gap, reference or None, min_share, max_score_gap)
     roles = Roles(
-        _grouping(by, bins or ()),
+        grouping(by, bins or ()),
         decision,
         positive_label,
         negative_label or (),
@@ -125,7 +113,7 @@ def audit(
     result = Audit(subject, options, decisions.sections(options), facts, decisions.warnings)
 
     for warning in result.warnings:
-        _tell(f"Warning: {warning}")
+        tell(f"Warning: {warning}")
     ending = output.suffix[1:].lower() if output else ""
     _write(result, format or Format.__members__.get(ending, Format.table), output)
     breaches = [
@@ -135,30 +123,9 @@ def audit(
         if (metric := section.report["metrics"][name])["verdict"] == "breach"
     ]
     for breach in breaches:
-        _tell(breach)
+        tell(breach)
     if breaches:
         raise typer.Exit(BREACH)
-
-
-def _grouping(by: Sequence[str], bins: Sequence[str]) -> list["SensitiveColumn"]:
-    from fagtb.groups import SensitiveColumn
-    from fagtb.values import find_column
-
-    edges = {}
-    for entry in bins:
-        name, _, numbers = entry.rpartition(":")
-        column = find_column(name, by)
-        if column is None:
-            raise typer.BadParameter(
-                f"{entry!r} must start with a --by column, as in age:25,60", param_hint="--bins"
-            )
-        try:
-            edges[column] = tuple(float(edge) for edge in numbers.split(","))
-        except ValueError:
-            raise typer.BadParameter(
-                f"the edges in {entry!r} must be numbers, as in age:25,60", param_hint="--bins"
-            ) from None
-    return [SensitiveColumn(column, edges.get(column, ())) for column in by]
 
 
 def _write(result: "Audit", format: Format, output: Path | None) -> None:
@@ -179,13 +146,7 @@ def _write(result: "Audit", format: Format, output: Path | None) -> None:
         text = audit_csv(result) if format is Format.csv else audit_html(result)
     if output:
         output.write_bytes(text.encode())
-        _tell(f"Wrote {output}")
+        tell(f"Wrote {output}")
     else:
         sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()
-
-
-def _tell(message: str) -> None:
-    from service.commands.report_tables import plain_text
-
-    typer.echo(plain_text(message).plain, err=True)

@@ -25,7 +25,7 @@ def report_tables(report: dict[str, Any], title: str | None = None) -> Renderabl
 
 def comparison_table(reports: Mapping[str, dict[str, Any]]) -> Table:
     """Accuracy and the disparities of several reports side by side, under their names."""
-    table = _table("", *reports)
+    table = figure_table("", *reports)
     accuracies = (
         layout.entry("accuracy", each["metrics"]["accuracy"]) for each in reports.values()
     )
@@ -48,7 +48,7 @@ def _parts(report: dict[str, Any], title: str) -> Iterator[RenderableType]:
     yield plain_text(title, "bold underline")
     yield plain_text(layout.overview(report))
     for content in layout.group_tables(report).values():
-        table = _table(content.title, *content.headers)
+        table = figure_table(content.title, *content.headers)
         for place, column in enumerate(table.columns[1:]):
             # Headers wrap before group names do.
             cells = (part for _, entries in content.rows for part in entries[place])
@@ -58,7 +58,7 @@ def _parts(report: dict[str, Any], title: str) -> Iterator[RenderableType]:
         yield from ("", table)
         yield from (plain_text(f"{layout.NO_VALUE} {note}", "dim") for note in content.notes)
 
-    table = _table("Disparity", "Value")
+    table = figure_table("Disparity", "Value")
     table.add_column("Verdict", no_wrap=True)
     table.add_column("Finding", overflow="fold", ratio=1)
     for finding in layout.findings(report):
@@ -68,7 +68,8 @@ def _parts(report: dict[str, Any], title: str) -> Iterator[RenderableType]:
     yield from ("", table, "")
 
 
-def _table(first: str, *figures: str) -> Table:
+def figure_table(first: str, *figures: str) -> Table:
+    """An empty table with a column of names and columns of figures."""
     table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False, show_edge=False)
     table.add_column(first, overflow="fold")
     for header in figures:

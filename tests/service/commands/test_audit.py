@@ -103,6 +103,13 @@ def test_several_negative_decisions_are_named(run):
         run(f"{USUAL} --negative-label no", content)
 
 
+def test_lookalike_groups_and_gaps_are_named(run):
+    warnings = run(f"{USUAL} --score age", HIRES + "no,F.,\n,M,30\n").stderr
+    assert "'F', 'F.' in 'sex' look alike" in warnings
+    assert "no score in 1 of the rows" in warnings
+    assert "no decision in 1 of the rows" in warnings
+
+
 def test_outcomes_with_labels_of_their_own(run, report):
     content = "hired,sex,did\nyes,F,good\nno,F,good\nno,M,bad\nyes,M,bad\nno,M,\n"
     result = report(f"{USUAL} --outcome did --positive-outcome good", content)
