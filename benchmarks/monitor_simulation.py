@@ -5,6 +5,8 @@ Every figure is a count over seeded runs, so it is the same on any machine.
 
 import argparse
 import json
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -100,59 +102,71 @@ def is_planted(segment):
     return "age" in named and named.get("region", {}).get("equals") == "north"
 
 
-def false_alarm_table(runs):
-    for seed, (name, scenario) in enumerate(AT_THE_THRESHOLD.items()):
-        rng = np.random.default_rng([1, seed])
-        alarms = np.array([first_alarm(rng, *scenario, 1000 * LOOKS) for _ in range(runs)])
-        yield {"False alarms in 1,000 looks": name} | {
-            f"{look:,} rows a look": f"{np.mean(alarms <= look * LOOKS):.1%}"
-            for look in (10, 100, 1000)
-        }
+def false_alarm_row(runs, seed):
+    name, scenario = list(AT_THE_THRESHOLD.items())[seed]
+    rng = np.random.default_rng([1, seed])
+    alarms = np.array([first_alarm(rng, *scenario, 1000 * LOOKS) for _ in range(runs)])
+    return {"False alarms in 1,000 looks": name} | {
+        f"{look:,} rows a look": f"{np.mean(alarms <= look * LOOKS):.1%}"
+        for look in (10, 100, 1000)
+    }
 
 
-def delay_table(runs):
-    for seed, (name, (shares, before, after)) in enumerate(DROPS.items()):
-        row = {"Median rows to catch a drop to 0.6: smallest group (all groups)": name}
-        for title, fair_rows in (("at once", 0), ("after 100,000 rows", 100_000)):
-            rng = np.random.default_rng([2, seed, fair_rows])
-            delays = [delay(rng, shares, before, after, fair_rows, 500) for _ in range(runs)]
-            rows = np.median([rows for rows in delays if rows is not None])
-            row[title] = f"{rows * min(shares):,.0f} ({rows:,.0f})"
-        yield row
+def delay_row(runs, seed):
+    name, (shares, before, after) = list(DROPS.items())[seed]
+    row = {"Median rows to catch a drop to 0.6: smallest group (all groups)": name}
+    for title, fair_rows in (("at once", 0), ("after 100,000 rows", 100_000)):
+        rng = np.random.default_rng([2, seed, fair_rows])
+        delays = [delay(rng, shares, before, after, fair_rows, 500) for _ in range(runs)]
+        rows = np.median([rows for rows in delays if rows is not None])
+        row[title] = f"{rows * min(shares):,.0f} ({rows:,.0f})"
+    return row
 
 
-def recovery_table(runs):
-    for name, shares in (("shares 50/50", EQUAL), ("shares 20/80", UNEQUAL)):
-        rng = np.random.default_rng(3)
-        rows = np.median([recovery(rng, shares, 500) for _ in range(runs)])
-        yield {"Median rows to resolve": name, "all groups": f"{rows:,.0f}"}
+def recovery_row(runs, shares):
+    rng = np.random.default_rng(3)
+    rows = np.median([recovery(rng, shares, 500) for _ in range(runs)])
+    name = f"shares {100 * shares[0]:.0f}/{100 * shares[1]:.0f}"
+    return {"Median rows to resolve": name, "all groups": f"{rows:,.0f}"}
 
 
-def segment_table(runs):
-    for rows, gap in ((20_000, 0), (20_000, 0.25), (5_000, 0.25)):
-        rng = np.random.default_rng([4, rows])
-        found = [segments_found(rng, rows, gap) for _ in range(runs)]
-        yield {
-            "Search for segments": f"{rows:,} rows, " + (f"a gap of {gap}" if gap else "fair"),
-            "reports a segment": f"{np.mean([bool(segments) for segments in found]):.1%}",
-            "names both features": f"{np.mean([any(map(is_planted, s)) for s in found]):.1%}",
-        }
+def segment_row(runs, scenario):
+    rows, gap = scenario
+    rng = np.random.default_rng([4, rows])
+    found = [segments_found(rng, rows, gap) for _ in range(runs)]
+    return {
+        "Search for segments": f"{rows:,} rows, " + (f"a gap of {gap}" if gap else "fair"),
+        "reports a segment": f"{np.mean([bool(segments) for segments in found]):.1%}",
+        "names both features": f"{np.mean([any(map(is_planted, s)) for s in found]):.1%}",
+    }
+
+
+TABLES = {
+    "false_alarm_table": (false_alarm_row, range(len(AT_THE_THRESHOLD))),
+    "delay_table": (delay_row, range(len(DROPS))),
+    "recovery_table": (recovery_row, (EQUAL, UNEQUAL)),
+    "segment_table": (segment_row, ((20_000, 0), (20_000, 0.25), (5_000, 0.25))),
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="5 runs a figure instead of 200")
+    parser.add_argument("--quick", action="store_true", help="3 runs a figure instead of 200")
     quick = parser.parse_args().quick
-    results = {"runs": 5 if quick else 200}
-    for table in (false_alarm_table, delay_table, recovery_table, segment_table):
-        rows = results[table.__name__] = list(table(results["runs"]))
+    runs = 3 if quick else 200
+    with ProcessPoolExecutor(1 if quick else None) as pool:
+        pending = {
+            name: pool.map(partial(row, runs), cases) for name, (row, cases) in TABLES.items()
+        }
+        tables = {name: list(rows) for name, rows in pending.items()}
+    for rows in tables.values():
         for line in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)):
             print("|", " | ".join(line), "|")
-        print(flush=True)
+        print()
     if not quick:
         path = Path(__file__).parent / "results" / "monitor_simulation.json"
         path.parent.mkdir(exist_ok=True)
-        path.write_text(json.dumps(results, indent=2) + "\n")
+        path.write_text(json.dumps({"runs": runs} | tables, indent=2) + "\n")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from fagtb.metrics.wording import TITLES, summarise
 
 MAX_CONDITIONS = 3
 MAX_CANDIDATES = 5
+MAX_SEARCHED_GROUPS = 50
 
 _BEAM = 16
 _MOST_COMPARED = 1000
@@ -65,12 +66,16 @@ def find_segments(
 
     Each feature is an array of numbers (NaN: missing) or of text ("" or None: missing).
     Decisions and outcomes are 1, 0 or -1. Every figure returned is from the confirming half.
+    Only the largest `MAX_SEARCHED_GROUPS` groups are compared.
     Where no segment breaks the rule, the chance of reporting any is about 2.5% at most.
     """
     if rule.rate == "mean_score":
         raise InputError("segments are searched by decisions, so the metric cannot be a score's")
     values = rule.row_values(len(groups), decisions, outcomes, None)
     distinct, codes = number_groups(groups, columns)
+    sizes = np.bincount(codes[codes >= 0], minlength=len(distinct))
+    largest = np.sort(np.argsort(-sizes, kind="stable")[:MAX_SEARCHED_GROUPS])
+    codes = np.where(np.isin(codes, largest), np.searchsorted(largest, codes), -1)
     usable = np.flatnonzero((codes >= 0) & ~np.isnan(values))
     halves = np.array_split(np.random.default_rng(random_state).permutation(usable), 2)
     search_rows, confirm_rows = map(np.sort, halves)
@@ -80,7 +85,7 @@ def find_segments(
             raise InputError(f"{show(name)} must hold a value for each of {len(groups):,} rows")
         binned.append(BinnedFeature.cut(name, np.asarray(column), search_rows))
 
-    labels = [dict(zip(columns, group, strict=True)) for group in distinct]
+    labels = [dict(zip(columns, distinct[place], strict=True)) for place in largest]
     search = _Search(rule, binned, codes, values, labels)
     candidates = search.candidates(search_rows) if len(labels) > 1 else []
     checked = (search.confirm(candidate, confirm_rows, len(candidates)) for candidate in candidates)

@@ -27,6 +27,14 @@ def test_a_planted_segment_is_found_although_the_whole_is_fair():
     assert segment["summary"].startswith("Where region is north and age is under 3")
 
 
+def test_hundreds_of_tiny_groups_do_not_hide_the_large_ones():
+    features, groups, decisions = applicants(np.random.default_rng(0), 20_000, gap=0.25)
+    groups[:300] = [(str(number),) for number in range(300)]
+    result = find_segments(features, groups, ["sex"], decisions)
+    assert result["segments"][0]["disparity"]["lowest"] == {"sex": "F"}
+    assert result["search_rows"] + result["confirmation_rows"] == 20_000 - 300 + 48
+
+
 def test_fair_data_has_no_segments():
     rng = np.random.default_rng(1)
     assert sum(bool(segments_found(rng, 2000, gap=0)) for _ in range(20)) <= 1
