@@ -39,12 +39,15 @@ class OnnxScorer:
 
     def scores(self, columns: Columns) -> NDArray[np.float64]:
         """The positive label's score for each row."""
-        scores = np.empty(len(columns[0]))
-        for start in range(0, len(scores), _ROWS_A_RUN):
-            rows = slice(start, start + _ROWS_A_RUN)
-            feed = {name: c[rows, None] for name, c in zip(self._inputs, columns, strict=True)}
-            scores[rows] = self._session.run(self._outputs, feed)[0][:, 0]
-        return scores
+        rows = len(columns[0])
+        if rows > _ROWS_A_RUN:
+            parts = (slice(start, start + _ROWS_A_RUN) for start in range(0, rows, _ROWS_A_RUN))
+            return np.concatenate([self.scores([c[part] for c in columns]) for part in parts])
+        if rows == 0:
+            return np.empty(0)
+        feed = {name: column[:, None] for name, column in zip(self._inputs, columns, strict=True)}
+        scores: NDArray[np.float64] = self._session.run(self._outputs, feed)[0]
+        return scores.ravel()
 
 
 def table_columns(table: Any, features: Sequence[Feature]) -> list[NDArray[Any]]:

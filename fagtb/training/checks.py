@@ -1,6 +1,7 @@
 """Everything that can be found wrong with a job before it trains."""
 
 import filecmp
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,19 +10,20 @@ import numpy as np
 
 from fagtb.boosting.params import BoostingParams
 from fagtb.errors import InputError, LimitError, show, show_all
-from fagtb.groups import UNKNOWN, Groups
+from fagtb.groups import UNKNOWN
 from fagtb.tables.encoding import category_text
 from fagtb.training.proxies import SAMPLE_ROWS
 from fagtb.training.roles import candidate_features, resolve, resolve_roles
 from fagtb.training.spec import DEFAULT_SEED, TrainingSpec, estimator_params, validated_params
 from fagtb.training.stored import Path, StoredTable
 from fagtb.training.suspects import inspect_column
-from fagtb.training.targets import Targets, find_labels, read_targets
+from fagtb.training.targets import find_labels, read_targets, target_columns
 from fagtb.values import Label, Labels, value_key
 
 MAX_GROUPS = 100
 MIN_ROWS = 10
 _SMALL_GROUP = 50
+_FEWER_GROUPS = 'use fewer columns, or bins for numbers, as in {"column": "age", "bins": [25, 60]}'
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,10 @@ def check_training(
     with StoredTable(parquet_path) as table:
         spec = resolve_roles(spec, table.names)
         _check_kinds(table, spec)
-        labels = find_labels(table.column(spec.label), spec.positive_label)
-        targets = read_targets(table, spec, labels)
-        warnings = _check_groups(targets.groups, max_groups)
+        labels = find_labels(table, spec)
+        warnings = _check_targets(table, spec, labels, max_groups)
         if table.rows < MIN_ROWS:
             raise InputError(f"the table has {table.rows} rows; training needs {MIN_ROWS} or more")
-        _check_weights(targets, spec)
         features, suspicions = _choose_features(table, spec, labels)
         warnings += suspicions
         if absent := [name for name in spec.segments if name not in table.names]:
@@ -80,6 +80,8 @@ def check_training(
 def _check_kinds(table: StoredTable, spec: TrainingSpec) -> None:
     if table.kinds[spec.label] == "date":
         raise InputError(f"label column {show(spec.label)} holds dates; it must have two labels")
+    if spec.sample_weight and table.kinds[spec.sample_weight] != "number":
+        raise InputError(f"sample_weight column {show(spec.sample_weight)} must hold numbers")
     for rule in spec.sensitive_columns:
         kind = table.kinds[rule.column]
         # Text is left to the bins themselves, as it may be numbers beside `unknown_values`.
@@ -90,35 +92,44 @@ def _check_kinds(table: StoredTable, spec: TrainingSpec) -> None:
             )
 
 
-def _check_groups(groups: Groups, max_groups: int) -> list[str]:
-    name = f"sensitive {show_all(groups.columns)}"
-    known = groups.codes[groups.codes != UNKNOWN]
-    count = len(groups.values)
-    if count < 2:
-        found = f"only one group ({groups.name(0)})" if count else "no known group"
-        raise InputError(f"{name} gives {found}; fairness needs at least two groups")
-    if count > max_groups or (count > 2 and 2 * count > len(known)):
-        limit = f"the limit of {max_groups}" if count > max_groups else "its rows can support"
+def _check_targets(
+    table: StoredTable, spec: TrainingSpec, labels: Labels, max_groups: int
+) -> list[str]:
+    """Check every row's label, group and weight, a block at a time; returns warnings."""
+    names: dict[str, str] = {}
+    sizes: Counter[str] = Counter()
+    label_weights = np.zeros(2)
+    sensitive = f"sensitive {show_all(rule.column for rule in spec.sensitive_columns)}"
+    for block in table.blocks(target_columns(spec)):
+        targets = read_targets(block, spec, labels)
+        groups = targets.groups
+        label_weights += np.bincount(targets.outcomes, targets.weights, minlength=2)
+        for code, rows in enumerate(np.bincount(groups.codes[groups.codes != UNKNOWN]).tolist()):
+            sizes[names.setdefault(groups.name(code).casefold(), groups.name(code))] += rows
+            if len(sizes) > max_groups:
+                raise LimitError(
+                    f"{sensitive} gives more than the limit of {max_groups} groups; {_FEWER_GROUPS}"
+                )
+
+    if len(sizes) < 2:
+        found = f"only one group, {show_all(sizes)}" if sizes else "no known group"
+        raise InputError(f"{sensitive} gives {found}; fairness needs at least two groups")
+    if len(sizes) > max(2, sizes.total() / 2):
         raise LimitError(
-            f"{name} gives {count:,} groups, more than {limit}; use fewer columns, or bins for "
-            'numbers, as in {"column": "age", "bins": [25, 60]}'
+            f"{sensitive} gives more groups than its rows can support; {_FEWER_GROUPS}"
         )
-    warnings = []
-    sizes = np.bincount(known)
-    if small := [groups.name(int(code)) for code in np.flatnonzero(sizes < _SMALL_GROUP)]:
-        warnings.append(
-            f"groups with fewer than {_SMALL_GROUP} rows have noisy figures: {show_all(small)}"
-        )
-    if unknown := len(groups.codes) - len(known):
-        warnings.append(f"{unknown:,} rows have no known group and count towards accuracy only")
-    return warnings
-
-
-def _check_weights(targets: Targets, spec: TrainingSpec) -> None:
-    if targets.weights is not None and not np.bincount(targets.outcomes, targets.weights).all():
+    if not label_weights.all():
         raise InputError(
             f"sample_weight column {show(spec.sample_weight)} is 0 in every row of one label"
         )
+    warnings = []
+    if small := [name for name, rows in sizes.items() if rows < _SMALL_GROUP]:
+        warnings.append(
+            f"groups with fewer than {_SMALL_GROUP} rows have noisy figures: {show_all(small)}"
+        )
+    if unknown := table.rows - sizes.total():
+        warnings.append(f"{unknown:,} rows have no known group and count towards accuracy only")
+    return warnings
 
 
 def _choose_features(
@@ -195,11 +206,12 @@ def _check_test_table(
     training: StoredTable, path: Path, spec: TrainingSpec, features: Sequence[str], labels: Labels
 ) -> None:
     try:
-        with open_test_table(path, spec, features) as table:
+        with StoredTable(path, [*target_columns(spec), *features]) as table:
             if table.rows == 0:
                 raise InputError("it has no rows")
             _check_kinds(table, spec)
-            read_targets(table, spec, labels)
+            for block in table.blocks(target_columns(spec)):
+                read_targets(block, spec, labels)
             for name in features:
                 if not _reads_alike(training, table, name, name in spec.categorical):
                     raise InputError(
@@ -210,19 +222,12 @@ def _check_test_table(
         raise InputError(f"test dataset: {error}") from None
 
 
-def open_test_table(path: Path, spec: TrainingSpec, features: Sequence[str]) -> StoredTable:
-    """The test table, whose columns answer to their names in the training table."""
-    groups = [rule.column for rule in spec.sensitive_columns]
-    weights = [spec.sample_weight] if spec.sample_weight else []
-    return StoredTable(path, [spec.label, *groups, *weights, *features])
-
-
 def _reads_alike(training: StoredTable, test: StoredTable, name: str, is_code: bool) -> bool:
     if training.kinds[name] == test.kinds[name]:
         return True
     # A few rows of a column of codes may happen to be all numbers, or all missing.
-    tested = {category_text(value) for value in test.column(name).dropna().unique()}
+    tested = {category_text(value) for value in test.sample(name, SAMPLE_ROWS).dropna().unique()}
     if training.kinds[name] != "text" and not is_code:
         return not tested
-    known = map(category_text, training.column(name).dropna().unique())
+    known = map(category_text, training.sample(name, SAMPLE_ROWS).dropna().unique())
     return not tested or not tested.isdisjoint(known)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from fagtb.export.runtime import Columns, table_columns
 from fagtb.tables.encoding import Feature
-from fagtb.training.checks import Checked, open_test_table
+from fagtb.training.checks import Checked
 from fagtb.training.stored import Path, StoredTable
-from fagtb.training.targets import Targets, read_targets
+from fagtb.training.targets import Targets, read_targets, target_columns
 
 EVALUATION_SHARE = 0.2
 # More would hardly narrow an interval, and is better spent on fitting.
@@ -38,12 +38,12 @@ class Rows:
 
 def load_rows(path: Path, checked: Checked, test_path: Path | None) -> tuple[Rows, Rows]:
     """The training rows and the evaluation rows."""
-    spec, features = checked.spec, checked.features
+    spec, features, named = checked.spec, checked.features, target_columns(checked.spec)
     with StoredTable(path) as table:
-        targets = read_targets(table, spec, checked.labels)
+        targets = read_targets(table.frame(named), spec, checked.labels)
         if test_path is not None:
-            with open_test_table(test_path, spec, features) as test:
-                test_targets = read_targets(test, spec, checked.labels)
+            with StoredTable(test_path, [*named, *features]) as test:
+                test_targets = read_targets(test.frame(named), spec, checked.labels)
                 return Rows(table.frame(features), targets), Rows(
                     test.frame(features), test_targets
                 )

@@ -14,6 +14,8 @@ from fagtb.training.roles import resolve
 Path = str | os.PathLike[str]
 Kind = Literal["number", "boolean", "text", "date"]
 
+_BLOCK_ROWS = 65_536
+
 
 class StoredTable:
     """A Parquet file with the types that the table reader writes.
@@ -40,12 +42,23 @@ class StoredTable:
 
     def column(self, name: str) -> Any:
         """The whole column, as a pandas Series."""
-        return _series(self._array(name), name)
+        stored = self._stored[name]
+        return _series(self._file.read([stored], use_threads=False).column(stored), name)
 
     def frame(self, names: Iterable[str]) -> Any:
         import pandas as pd
 
         return pd.DataFrame({name: self.column(name) for name in names}, copy=False)
+
+    def blocks(self, names: Sequence[str]) -> Iterator[Any]:
+        """The columns as DataFrames of a bounded size, indexed by their rows' positions."""
+        import pandas as pd
+
+        start, stored = 0, [self._stored[name] for name in names]
+        for batch in self._file.iter_batches(_BLOCK_ROWS, columns=stored, use_threads=False):
+            columns = {name: _series(batch.column(self._stored[name]), name) for name in names}
+            yield pd.DataFrame(columns, copy=False).set_axis(range(start, start + len(batch)))
+            start += len(batch)
 
     def sample(self, name: str, rows: int) -> Any:
         """At most about `rows` of the column, in file order; the same rows for every column."""
@@ -69,13 +82,9 @@ class StoredTable:
                 return True
         return False
 
-    def _array(self, name: str) -> Any:
-        stored = self._stored[name]
-        return self._file.read([stored], use_threads=False).column(stored)
-
     def _chunks(self, name: str) -> Iterator[Any]:
         stored = self._stored[name]
-        for batch in self._file.iter_batches(columns=[stored], use_threads=False):
+        for batch in self._file.iter_batches(_BLOCK_ROWS, columns=[stored], use_threads=False):
             yield batch.column(stored)
 
 

@@ -1,6 +1,6 @@
 """A table's labels, groups and weights, checked and encoded."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +12,6 @@ from fagtb.groups import Groups, encode_groups
 from fagtb.training.spec import TrainingSpec
 from fagtb.training.stored import StoredTable
 from fagtb.values import Label, Labels, value_key
-
-# Past this many spellings a column is surely not a label, and is refused without reading them.
-_MOST_SPELLINGS = 1000
 
 
 @dataclass(frozen=True)
@@ -37,41 +34,45 @@ class Targets:
         return names.astype("category").iloc[self.groups.codes].reset_index(drop=True)
 
 
-def find_labels(column: Any, positive_label: Label) -> Labels:
-    """The column's two labels, each in its commonest spelling."""
-    counts = column.value_counts()
-    counts = counts[counts > 0]
-    spellings: dict[str | None, Label] = {}
-    rows: Counter[str | None] = Counter()
-    for value, count in counts.iloc[:_MOST_SPELLINGS].items():
-        plain = value.item() if isinstance(value, np.generic) else value
-        if (key := value_key(plain)) is not None:
-            spellings.setdefault(key, plain)
-            rows[key] += count
-    name = f"label column {show(column.name)}"
-    if len(spellings) != 2:
-        found = len(spellings) if len(counts) <= _MOST_SPELLINGS else len(counts)
-        examples = f": {show_all(list(spellings.values())[:10])}" if spellings else ""
-        raise InputError(f"{name} must have exactly two values, but has {found}{examples}")
-    if value_key(positive_label) not in spellings:
+def find_labels(table: StoredTable, spec: TrainingSpec) -> Labels:
+    """The label column's two labels, each in its commonest spelling."""
+    name = f"label column {show(spec.label)}"
+    spellings: dict[str | None, Counter[Label]] = defaultdict(Counter)
+    for block in table.blocks([spec.label]):
+        counts = block[spec.label].value_counts()
+        for value, count in zip(counts.index.tolist(), counts.tolist(), strict=True):
+            if count and (key := value_key(value)) is not None:
+                spellings[key][value] += count
+        if len(spellings) > 2:
+            break
+    labels = {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
+    if len(labels) != 2:
+        found = show_all(labels.values()) or "none"
+        raise InputError(f"{name} must have exactly two values, but has {found}")
+    if value_key(spec.positive_label) not in labels:
         raise InputError(
-            f"positive_label {show(positive_label)} is not in {name}, whose values are "
-            f"{show_all(spellings.values())}"
+            f"positive_label {show(spec.positive_label)} is not in {name}, whose values are "
+            f"{show_all(labels.values())}"
         )
-    for key, label in spellings.items():
-        if rows[key] < 2:
+    for key, label in labels.items():
+        if spellings[key].total() < 2:
             raise InputError(f"{name} has only one row with {show(label)}, too few to learn from")
-    positive = spellings.pop(value_key(positive_label))
-    return Labels(positive, list(spellings.values()))
+    return Labels(labels.pop(value_key(spec.positive_label)), list(labels.values()))
 
 
-def read_targets(table: StoredTable, spec: TrainingSpec, labels: Labels) -> Targets:
+def read_targets(frame: Any, spec: TrainingSpec, labels: Labels) -> Targets:
+    """The targets of a DataFrame that has `target_columns`, indexed by its rows' positions."""
     rules = spec.sensitive_columns
     groups = encode_groups(
-        table.frame(rule.column for rule in rules), binned=rules, unknown_values=spec.unknown_values
+        frame[[rule.column for rule in rules]], binned=rules, unknown_values=spec.unknown_values
     )
-    weights = _weights(table, spec.sample_weight) if spec.sample_weight else None
-    return Targets(_outcomes(table.column(spec.label), labels), groups, weights)
+    weights = _weights(frame[spec.sample_weight]) if spec.sample_weight else None
+    return Targets(_outcomes(frame[spec.label], labels), groups, weights)
+
+
+def target_columns(spec: TrainingSpec) -> list[str]:
+    weights = [spec.sample_weight] if spec.sample_weight else []
+    return [spec.label, *(rule.column for rule in spec.sensitive_columns), *weights]
 
 
 def _outcomes(column: Any, labels: Labels) -> NDArray[np.int8]:
@@ -82,23 +83,21 @@ def _outcomes(column: Any, labels: Labels) -> NDArray[np.int8]:
     outcomes: NDArray[np.int8] = np.array(
         [-1 if code is None else code for code in [*encoded, None]], dtype=np.int8
     )[codes]
-    if missing := np.count_nonzero(outcomes < 0):
+    if (outcomes < 0).any():
         raise InputError(
-            f"{where} is missing in {missing:,} of {len(outcomes):,} rows, first in data row "
-            f"{outcomes.argmin() + 1}; fill in or remove those rows"
+            f"{where} is missing in data row {column.index[outcomes.argmin()] + 1}; fill in or "
+            "remove the rows that have no label"
         )
     return outcomes
 
 
-def _weights(table: StoredTable, name: str) -> NDArray[np.float64]:
-    where = f"sample_weight column {show(name)}"
-    if table.kinds[name] != "number":
-        raise InputError(f"{where} must hold numbers, but its type is {table.kinds[name]}")
-    weights: NDArray[np.float64] = table.column(name).to_numpy(np.float64, na_value=np.nan)
+def _weights(column: Any) -> NDArray[np.float64]:
+    weights: NDArray[np.float64] = column.to_numpy(np.float64, na_value=np.nan)
     wrong = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
     if len(wrong):
+        found = "none" if np.isnan(weights[wrong[0]]) else show(weights[wrong[0]])
         raise InputError(
-            f"{where} needs a number of 0 or more in every row, but data row {wrong[0] + 1} has "
-            f"{'none' if np.isnan(weights[wrong[0]]) else show(weights[wrong[0]])}"
+            f"sample_weight column {show(column.name)} needs a number of 0 or more in every row, "
+            f"but data row {column.index[wrong[0]] + 1} has {found}"
         )
     return weights

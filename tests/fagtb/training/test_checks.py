@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from fagtb.datasets import make_lending
 from fagtb.errors import InputError, LimitError
-from fagtb.training import checks
+from fagtb.training import checks, stored
 from fagtb.training.checks import check_training
 from fagtb.training.spec import TrainingSpec, frontier_specs
 
@@ -15,7 +15,9 @@ JOB = {"label": "approved", "positive_label": "yes", "sensitive": ["sex"]}
 
 
 @pytest.fixture
-def check(tmp_path):
+def check(tmp_path, monkeypatch):
+    monkeypatch.setattr(stored, "_BLOCK_ROWS", 128)
+
     def check(table=TABLE, test=None, max_groups=100, **job):
         table.to_parquet(tmp_path / "table")
         if test is not None:
@@ -90,7 +92,7 @@ def test_labels_keep_their_commonest_spelling_and_their_type(check, values, aske
         ({"features": ["zip"]}, "feature 'zip'"),
         ({"categorical": ["zip"]}, "categorical column 'zip'"),
         ({"positive_label": "maybe"}, "positive_label 'maybe' is not in .* 'yes', 'no'"),
-        ({"label": "region"}, "'region' must have exactly two values, but has 4"),
+        ({"label": "region"}, "'region' must have exactly two values, but has '"),
         ({"sensitive": ["sex", "Sex"]}, "'sex' more than once"),
         ({"sensitive": ["approved"]}, "is the label, so it cannot also be a sensitive column"),
         (
@@ -101,7 +103,7 @@ def test_labels_keep_their_commonest_spelling_and_their_type(check, values, aske
         ({"segments": ["sex"]}, "cannot also be a segment"),
         ({"features": []}, "no features are left"),
         ({"exclude": ["age", "region", "income"]}, "no features are left"),
-        ({"unknown_values": ["MALE"]}, r"only one group \(sex=female\)"),
+        ({"unknown_values": ["MALE"]}, "only one group, 'sex=female'"),
         ({"sensitive": [{"column": "region", "bins": [1]}]}, "'region' is grouped by bins"),
         ({"sensitive": [{"column": "age", "bins": [60, 25]}]}, "rising"),
         ({"sample_weight": "region"}, "'region' must hold numbers"),
@@ -132,12 +134,12 @@ def test_a_bad_job_is_refused_with_its_cause(check, job, message):
 @pytest.mark.parametrize(
     ("columns", "job", "message"),
     [
-        ({"approved": "yes"}, {}, "exactly two values, but has 1: 'yes'"),
+        ({"approved": "yes"}, {}, "exactly two values, but has 'yes'$"),
         ({"approved": np.where(ROWS, "no", "yes")}, {}, "only one row with 'yes'"),
         (
-            {"approved": TABLE["approved"].mask(ROWS % 100 == 4)},
+            {"approved": TABLE["approved"].mask(ROWS > 203)},
             {},
-            "3 of 300 rows, first in data row 5",
+            "missing in data row 205",
         ),
         ({"approved": pd.Timestamp(0)}, {}, "holds dates"),
         ({"sex": None}, {}, "no known group"),
@@ -155,9 +157,9 @@ def test_a_bad_table_is_refused_with_its_cause(check, columns, job, message):
 
 
 def test_limits_on_groups_and_rows(check):
-    with pytest.raises(LimitError, match="8 groups, more than the limit of 7"):
+    with pytest.raises(LimitError, match="more than the limit of 7 groups"):
         check(sensitive=["sex", "region"], max_groups=7)
-    with pytest.raises(LimitError, match="more than its rows can support"):
+    with pytest.raises(LimitError, match="more groups than its rows can support"):
         check(sensitive=["income"], max_groups=1000)
     with pytest.raises(InputError, match="9 rows; training needs 10"):
         check(TABLE[:9].assign(approved=np.resize(["yes", "no"], 9)))
