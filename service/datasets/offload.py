@@ -42,31 +42,22 @@ class _Children:
 
     def ask(self, question: str) -> str:
         with self._slots:
-            child, answer = self._take(), ""
-            assert child.stdout is not None
-            with suppress(OSError):
-                print(question, file=child.stdin, flush=True)
-                answer = child.stdout.readline()
-            if not answer.endswith("\n"):
-                _end(child)
-                raise Unavailable("the process that read the table ended; memory may have run out")
-            self._keep(child)
-            return answer
+            # An idle child may have died meanwhile, so a new one gets the question after it.
+            for find_child in (self._take_idle, _start):
+                if child := find_child():
+                    if answer := _exchange(child, question):
+                        self._keep(child)
+                        return answer
+                    _end(child)
+        raise Unavailable("the process that read the table ended; memory may have run out")
 
-    def _take(self) -> Child:
+    def _take_idle(self) -> Child | None:
         with self._lock:
-            while self._idle:
-                child, timer = self._idle.popitem()
-                timer.cancel()
-                if child.poll() is None:
-                    return child
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=os.environ | {PARENT_VARIABLE: str(os.getpid()), "OMP_NUM_THREADS": "1"},
-        )
+            if not self._idle:
+                return None
+            child, timer = self._idle.popitem()
+        timer.cancel()
+        return child
 
     def _keep(self, child: Child) -> None:
         timer = threading.Timer(_IDLE_SECONDS, self._dismiss, [child])
@@ -91,6 +82,26 @@ def offload(task: str, **arguments: Any) -> Any:
     if kind in _FAILURES:
         raise _FAILURES[kind](value)
     return value
+
+
+def _start() -> Child:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=os.environ | {PARENT_VARIABLE: str(os.getpid()), "OMP_NUM_THREADS": "1"},
+    )
+
+
+def _exchange(child: Child, question: str) -> str | None:
+    assert child.stdout is not None
+    try:
+        print(question, file=child.stdin, flush=True)
+    except OSError:
+        return None
+    answer: str = child.stdout.readline()
+    return answer if answer.endswith("\n") else None
 
 
 def _end(child: Child) -> None:

@@ -1,13 +1,10 @@
 """The work that reads a table's rows. The API calls it through `offload`, and never imports it."""
 
-from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fagtb.tables.options import ReadOptions, TableLimits
 from fagtb.tables.reader import open_table
@@ -17,11 +14,9 @@ from fagtb.training.proxies import SAMPLE_ROWS, find_proxies
 from fagtb.training.roles import resolve
 from fagtb.training.spec import TrainingSpec
 from fagtb.training.stored import StoredTable
+from service.datasets.profile import ValueCounts, shown
 
-_MOST_DISTINCT = 1_000
-_COMMONEST = 20
 _PREVIEW_ROWS = 10
-_LONGEST_TEXT = 256
 
 
 def convert_file(
@@ -29,7 +24,7 @@ def convert_file(
 ) -> dict[str, Any]:
     """Write a user's file as Parquet, and describe what it holds."""
     table = open_table(source, ReadOptions(**options), TableLimits(**limits))
-    tallies = [_Tally() for _ in table.columns]
+    tallies = [ValueCounts(column.name) for column in table.columns]
     preview: list[dict[str, Any]] = []
 
     def observed_batches() -> Iterator[pa.RecordBatch]:
@@ -46,9 +41,9 @@ def convert_file(
             column._asdict() | tally.to_json()
             for column, tally in zip(table.columns, tallies, strict=True)
         ],
-        "warnings": table.warnings,
+        "warnings": [*table.warnings, *filter(None, (tally.warning() for tally in tallies))],
         "read_as": table.read_as,
-        "preview": [{name: _shown(value) for name, value in row.items()} for row in preview],
+        "preview": [{name: shown(value) for name, value in row.items()} for row in preview],
     }
 
 
@@ -70,39 +65,3 @@ def check_job(paths: list[str], spec: dict[str, Any], max_groups: int) -> dict[s
         "negative_label": checked.negative_label,
         "warnings": checked.warnings,
     }
-
-
-class _Tally:
-    """Exact counts of a column's values, given up when they would no longer take little memory."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[Any] | None = Counter()
-
-    def add(self, column: pa.Array) -> None:
-        if self._counts is None:
-            return
-        values, counts = pc.value_counts(column.drop_null()).flatten()
-        longest = pc.max(pc.utf8_length(values)).as_py() if pa.types.is_string(values.type) else 0
-        countable = len(values) <= _MOST_DISTINCT and (longest or 0) <= _LONGEST_TEXT
-        if countable:
-            for value, count in zip(values.to_pylist(), counts.to_pylist(), strict=True):
-                self._counts[value] += count
-        if not countable or len(self._counts) > _MOST_DISTINCT:
-            self._counts = None
-
-    def to_json(self) -> dict[str, Any]:
-        if self._counts is None:
-            return {"distinct": None, "commonest": []}
-        commonest = self._counts.most_common(_COMMONEST)
-        return {
-            "distinct": len(self._counts),
-            "commonest": [{"value": _shown(value), "rows": rows} for value, rows in commonest],
-        }
-
-
-def _shown(value: object) -> object:
-    if isinstance(value, datetime):
-        return value.isoformat().replace("+00:00", "Z")
-    if isinstance(value, str) and len(value) > _LONGEST_TEXT:
-        return value[: _LONGEST_TEXT - 1] + "…"
-    return value

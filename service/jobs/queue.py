@@ -7,6 +7,7 @@ So the API never talks to it, and a database restored without its tables loses n
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions, error
@@ -24,6 +25,8 @@ _APPLICATION_VERSION = "1"
 _POLL_SECONDS = 5.0
 # Enough for any number of workers to find a unit, while a long backlog stays cheap to look at.
 _MOST_ENQUEUED = 200
+# A stalled worker that wakes looks up how its workflow ended.
+_KEPT_FOR = timedelta(days=1)
 
 
 class UnitQueue:
@@ -81,7 +84,11 @@ class UnitQueue:
 
     def forget_finished(self) -> None:
         finished = DBOS.list_workflows(
-            status=["SUCCESS", "ERROR"], limit=1000, load_input=False, load_output=False
+            status=["SUCCESS", "ERROR"],
+            completed_before=(datetime.now(UTC) - _KEPT_FOR).isoformat(),
+            limit=1000,
+            load_input=False,
+            load_output=False,
         )
         if finished:
             DBOS.delete_workflows([each.workflow_id for each in finished])

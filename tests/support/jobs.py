@@ -5,6 +5,8 @@ from tests.support.models import unique_name
 from tests.support.processes import wait_for
 
 QUICK = {"n_estimators": 20}
+# Far longer than any test waits.
+ENDLESS = {"n_estimators": 5000, "adversary_steps": 200}
 
 
 def upload(api, table, **options):
@@ -19,7 +21,7 @@ def upload_lending(api, rows=2000, seed=0):
     return upload(api, make_lending(rows, random_state=seed))
 
 
-def lending_job(dataset, **fields):
+def lending_job(dataset, /, **fields):
     """A request for a quick fit under a new model name."""
     return {
         "dataset": dataset,
@@ -62,3 +64,8 @@ def succeeded(api, job_id):
 
 def train(api, request):
     return succeeded(api, submit(api, request))
+
+
+def mid_fit(api, job_id):
+    """The job, once its trees are growing."""
+    return wait_for_job(api, job_id, lambda job: job["progress"] > 0.02)
