@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,13 @@ from fagtb.errors import InputError, show, show_all
 Label = bool | int | float | str
 
 _WHOLE_DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+# No-break spaces become spaces; a zero-width space or a stray byte-order mark is dropped.
+_LOOKALIKES = str.maketrans("\u00a0\u202f\u2009", "   ", "\u200b\ufeff")
+
+
+def clean_text(text: str) -> str:
+    """Trimmed, with accents and spaces that look the same spelt the same."""
+    return unicodedata.normalize("NFC", text).translate(_LOOKALIKES).strip()
 
 
 def value_text(value: object) -> str | None:
@@ -20,7 +28,7 @@ def value_text(value: object) -> str | None:
     `1`, `1.0` and `"1"` share a text; `"01"` has its own.
     """
     if isinstance(value, str):
-        text = value.strip()
+        text = value.strip() if value.isascii() else clean_text(value)
         whole = _WHOLE_DECIMAL.fullmatch(text) if text.endswith("0") else None
         return whole[1] if whole else text or None
     if value is None or type(value).__name__ in ("NAType", "NaTType"):

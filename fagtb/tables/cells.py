@@ -1,7 +1,6 @@
 """One string, read as a file's cell would be."""
 
 import math
-import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -11,10 +10,8 @@ from fagtb.errors import InputError, show
 from fagtb.tables.calendar import days_since_epoch, microseconds_since_midnight, split_time
 from fagtb.tables.numerals import MISSING_WORDS, Numeral, numeral, plain_number
 from fagtb.tables.options import DateOrder, DecimalMark
-from fagtb.values import find_column, value_text
+from fagtb.values import clean_text, find_column, value_text
 
-# No-break spaces become spaces; a zero-width space or a stray byte-order mark is dropped.
-_LOOKALIKES = str.maketrans("\u00a0\u202f\u2009", "   ", "\u200b\ufeff")
 _FLAGS = {"true": "true", "1": "true", "false": "false", "0": "false"}
 
 
@@ -23,11 +20,6 @@ def trained_column(column: str, trained_with: Mapping[str, Any] | None) -> Mappi
     columns = (trained_with or {}).get("columns", {})
     found: Mapping[str, Any] = columns.get(column) or columns.get(find_column(column, columns), {})
     return found
-
-
-def clean_text(text: str) -> str:
-    """Trimmed, with accents and spaces that look the same spelt the same."""
-    return unicodedata.normalize("NFC", text).translate(_LOOKALIKES).strip()
 
 
 def parse_number(

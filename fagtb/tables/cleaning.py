@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fagtb.tables.arrays import is_among, map_distinct, string_bytes
-from fagtb.tables.cells import clean_text
 from fagtb.tables.formulas import GUARDED
 from fagtb.tables.numerals import ALWAYS_MISSING
+from fagtb.values import clean_text
 
 # Exporters write ="007" to keep Excel from dropping the zeros.
 _EXCEL_TEXT = r'^="([^"]*)"$'

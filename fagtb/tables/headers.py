@@ -3,9 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from fagtb.errors import InputError, LimitError, show
-from fagtb.tables.cells import clean_text
 from fagtb.tables.formulas import unguarded
-from fagtb.values import find_column
+from fagtb.values import clean_text, find_column
 
 _LONGEST = 1000
 

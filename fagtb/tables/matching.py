@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from fagtb.tables.cells import clean_text
 from fagtb.tables.encoding import Feature, category_text
 from fagtb.values import value_key
 
@@ -10,11 +9,11 @@ from fagtb.values import value_key
 class CategoryMatcher:
     def __init__(self, feature: Feature) -> None:
         self.known = frozenset(feature.categories) | {""}
-        keys = Counter(map(_key, feature.categories))
+        keys = Counter(map(value_key, feature.categories))
         self._by_key = {
-            _key(category): category
+            value_key(category): category
             for category in feature.categories
-            if keys[_key(category)] == 1
+            if keys[value_key(category)] == 1
         }
 
     def match(self, value: object) -> str:
@@ -23,8 +22,4 @@ class CategoryMatcher:
         A missing value gives "", and an unseen one its own text.
         """
         text = category_text(value) or ""
-        return text if text in self.known else self._by_key.get(_key(text), text.strip())
-
-
-def _key(text: str) -> str | None:
-    return value_key(clean_text(text))
+        return text if text in self.known else self._by_key.get(value_key(text), text.strip())

@@ -10,7 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fagtb.errors import InputError
-from fagtb.tables.cells import clean_text, parse_number, parse_time
+from fagtb.tables.cells import parse_number, parse_time
+from fagtb.values import clean_text
 from tests.table_files import column_text, contents, csv_text, parquet_bytes, workbook_bytes
 
 fuzz = settings(
