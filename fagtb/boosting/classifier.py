@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from fagtb.boosting.ensemble import Ensemble
+from fagtb.boosting.history import shortfalls
 from fagtb.boosting.inputs import TrainingData, read_training_data
 from fagtb.boosting.params import BoostingParams, Constraint
 from fagtb.boosting.plan import make_plan
@@ -26,6 +27,8 @@ from fagtb.values import Label
 
 if TYPE_CHECKING:
     import onnx
+
+_NOTABLE_SHORTFALL = 0.03
 
 
 @convertible("trees")
@@ -132,19 +135,12 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, self.pos_label_ = classes, positive
         self.features_, self.ensemble_, self.history_ = data.features, fitted.model, fitted.history
         self._columns = list(table.columns)
-        self._columns_are_named = self._columns == list(getattr(X, "columns", ()))
+        self._columns_are_named = table.attrs["named"]
         scores = expit(fitted.training_scores, dtype=np.float64)
         self.threshold_ = plan.threshold
         if plan.selection_rate is not None:
             self.threshold_ = _threshold_selecting(plan.selection_rate, scores, data)
-        if scores.min() >= self.threshold_ or scores.max() < self.threshold_:
-            warnings.warn(
-                f"the model gives every training row the same decision at the cut-off "
-                f"{self.threshold_:.3g}, which is fair only trivially; set selection_rate, "
-                "threshold or class_weight, or relax the goal",
-                FagtbWarning,
-                stacklevel=2,
-            )
+        self._warn_of_poor_fit(scores, plan.goal)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -229,12 +225,31 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _checked_params(self) -> BoostingParams:
         values = self.get_params(deep=False)
         # These two may be Python objects, which have no JSON form.
-        if hasattr(self.weak_learner, "get_params"):
-            if not is_regressor(values.pop("weak_learner")):
-                raise InputError(f"weak_learner must be a regressor, got {show(self.weak_learner)}")
+        if hasattr(self.weak_learner, "get_params") and not is_regressor(
+            values.pop("weak_learner")
+        ):
+            raise InputError(f"weak_learner must be a regressor, got {show(self.weak_learner)}")
         if isinstance(self.random_state, np.random.RandomState):
             del values["random_state"]
         return BoostingParams.parse(values)
+
+    def _warn_of_poor_fit(self, scores: NDArray[np.float64], goal: dict[str, Any] | None) -> None:
+        if not scores.min() < self.threshold_ <= scores.max():
+            problem = (
+                "the model gives every training row the same decision at the cut-off "
+                f"{self.threshold_:.3g}, which is fair only trivially; set selection_rate, "
+                "threshold or class_weight"
+            )
+        elif goal and _NOTABLE_SHORTFALL < (short := shortfalls(self.history_, goal)[-1]) < 1:
+            name = "min_ratio" if "min_ratio" in goal else "max_gap"
+            reached = goal[name] + (-short if name == "min_ratio" else short)
+            problem = (
+                f"training reached {reached:.3f} against {name}={goal[name]}; it needs more "
+                "trees, more rows in the smallest groups, or a looser goal"
+            )
+        else:
+            return
+        warnings.warn(problem, FagtbWarning, stacklevel=3)
 
     def _trees(self, action: str) -> Ensemble:
         check_is_fitted(self)
@@ -246,19 +261,18 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _scores(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self)
         table = as_table(X)
-        width = table.shape[1]
-        names = [feature.name for feature in self.features_]
-        unnamed = list(table.columns) == [f"x{position}" for position in range(width)]
-        is_array = not hasattr(X, "columns")
-        if (unnamed and is_array) or not set(names) <= set(table.columns):
-            if unnamed or not self._columns_are_named:
-                # By position: as in fit, or without the sensitive columns.
-                if width not in (len(self._columns), len(names)):
-                    raise InputError(
-                        f"X has {width} features, but {type(self).__name__} is expecting "
-                        f"{self.n_features_in_} features as input"
-                    )
-                table.columns = self._columns if width == len(self._columns) else names
+        inputs = [feature.name for feature in self.features_]
+        by_name = table.attrs["named"] and (self._columns_are_named or set(inputs) <= set(table))
+        if not by_name:
+            # By position: every column that fit saw, or those without the sensitive ones.
+            layouts = (self._columns, inputs)
+            names = next((names for names in layouts if len(names) == table.shape[1]), None)
+            if names is None:
+                raise InputError(
+                    f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input"
+                )
+            table.columns = names
         return np.asarray(expit(self.ensemble_.raw_scores(encode(table, self.features_))))
 
 

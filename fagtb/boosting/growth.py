@@ -17,6 +17,8 @@ from fagtb.boosting.regressors import RegressorSum
 _BLOCK_ROWS = 32_768
 _LARGEST_LOG_ODDS = 30
 _LARGEST_SEARCHED_MOVE = 4.0
+# Multipliers cannot follow trees that each move the scores further than this.
+_LARGEST_STEERED_GAMMA = 0.3
 
 
 class Learner(Protocol):
@@ -69,23 +71,27 @@ class GrowingModel:
         self._learner = learner
         self.held_out = held_out
         self.scores = np.full(len(space.outputs), space.base_score, dtype=space.dtype)
-        self.gammas: list[float] = []
+        self._gammas: list[float] = []
 
-    def add_tree(self, penalty_slopes: Table | None, gamma: float) -> None:
+    def add_tree(self, penalty_slopes: Table | None, gamma: float | None) -> float:
+        """Add a tree with this weight, or with one that is searched for, and return the weight."""
         space = self._space
         slopes = None if penalty_slopes is None else penalty_slopes.astype(np.float32).ravel()
         for block in space.blocks:
             self._write_derivatives(block, slopes)
         space.gradients[self.held_out] = space.hessians[self.held_out] = 0
         self._learner.grow(space.gradients, space.hessians, out=space.outputs)
-        if space.plan.line_search:
+        if gamma is None:
             gamma = self._search_gamma(penalty_slopes)
         space.outputs *= gamma
         self.scores += space.outputs
-        self.gammas.append(gamma)
+        self._gammas.append(gamma)
+        return gamma
 
-    def finish(self) -> Ensemble | RegressorSum:
-        return self._learner.finish(self._space.base_score, self.gammas)
+    def finish(self, rounds_kept: int) -> Ensemble | RegressorSum:
+        """The fitted model. Trees past `rounds_kept` stay in it with no weight."""
+        gammas = self._gammas[:rounds_kept] + [0.0] * (len(self._gammas) - rounds_kept)
+        return self._learner.finish(self._space.base_score, gammas)
 
     def _write_derivatives(self, block: slice, slopes: NDArray[np.float32] | None) -> None:
         space, scores = self._space, self.scores[block]
@@ -130,6 +136,8 @@ class GrowingModel:
 
         # The penalty is not convex and a pure leaf has no minimum, so the search is bounded.
         limit = _LARGEST_SEARCHED_MOVE / largest
+        if space.plan.goal is not None:
+            limit = min(limit, _LARGEST_STEERED_GAMMA)
         options = {"xatol": 1e-4 * limit}
         best = minimize_scalar(objective, bounds=(0, limit), method="bounded", options=options)
         return float(best.x) if best.fun < objective(0) else 0.0

@@ -1,6 +1,6 @@
 """Accuracy and fairness by round, from the counts that training keeps anyway."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,3 +34,17 @@ def summarise(
         name: [None if np.isnan(value) else value for value in values.tolist()]
         for name, values in figures.items()
     }
+
+
+def shortfalls(history: Mapping[str, list[Any]], goal: Mapping[str, Any]) -> NDArray[np.float64]:
+    """How far each round is from the goal: 0 or less where it is met, 1 where it is undefined."""
+
+    def column(name: str) -> NDArray[np.float64]:
+        return np.array(history[name], dtype=np.float64)
+
+    if goal["metric"] == "p_rule":
+        return np.nan_to_num(goal["min_ratio"] - column("p_rule"), nan=1)
+    gaps = column("fnr_difference")
+    if goal["metric"] == "fpr_fnr":
+        gaps = np.fmax(gaps, column("fpr_difference"))
+    return np.nan_to_num(gaps - goal["max_gap"], nan=1)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from fagtb.values import value_key
 
 MAX_GROUPS = 500
 _FEW_ROWS = 30
+_TINY_TABLE_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ def read_labels(y: Any, pos_label: object) -> tuple[NDArray[Any], int, NDArray[n
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None")
     if isinstance(y, list | tuple):
-        y = pd.DataFrame(list(y)).to_numpy().squeeze(axis=1) if np.ndim(y) == 1 else y
+        # NumPy would turn NaN or a number beside strings into text.
+        y = pd.Series(y) if np.ndim(y) == 1 else y
     values = column_or_1d(np.asarray(y), warn=True)
     codes, found = pd.factorize(values)
     if (codes < 0).any():
@@ -131,7 +133,24 @@ def read_training_data(
     )
     if params.constraint is not None:
         _check_cells(data.cell_sums(None)[:-1], group_names, params.constraint)
+    elif len(labels) < _TINY_TABLE_ROWS and not (
+        params.num_leaves or params.max_depth or params.min_samples_leaf
+    ):
+        data = _merge_repeats(data)
     return data, classes, classes.tolist()[positive]
+
+
+def _merge_repeats(data: TrainingData) -> TrainingData:
+    """Sort the rows and turn repeats into weights.
+
+    In a tiny table many splits tie and rounding picks one, so without this a row given twice and
+    a row of weight 2 would lead to different models.
+    """
+    rows = np.column_stack([data.cells, data.matrix])
+    _, first, inverse = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    weights = np.bincount(inverse, data.weights).astype(np.float64)
+    matrix, labels, cells = data.matrix[first], data.labels[first], data.cells[first]
+    return replace(data, matrix=matrix, labels=labels, cells=cells, weights=weights)
 
 
 def _training_matrix(inputs: pd.DataFrame, features: Sequence[Feature]) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """Fills in whatever the caller left unset, from the size of the data."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,11 @@ from joblib import effective_n_jobs
 from fagtb.boosting.inputs import TrainingData
 from fagtb.boosting.params import BoostingParams
 
-FOLDS = 5
+_FOLDS = 5
+_PATIENCE = 30
+_FEW_ROWS = 30_000
+_MOST_ROWS_TO_CROSS_FIT = 100_000
+_MOST_ROWS_TO_CROSS_FIT_FIXED_SIZE = 20_000
 _MOST_HELD_OUT_ROWS = 500_000
 _FEWEST_ROWS_TO_HOLD_OUT = 100
 
@@ -33,7 +37,7 @@ class TreePlan:
     max_depth: int | None
     min_samples_leaf: int
     threads: int
-    regularisation: dict[str, Any] = field(default_factory=dict)
+    regularisation: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -63,34 +67,42 @@ def make_plan(params: BoostingParams, data: TrainingData) -> Plan:
     rows = len(data.labels)
     steered = params.goal is not None
     algorithm_2 = params.constraint is not None and not steered
-    can_hold_out = rows >= _FEWEST_ROWS_TO_HOLD_OUT and np.bincount(data.labels).min() >= FOLDS
-    stops_early = can_hold_out and (
-        params.n_estimators is None and not algorithm_2
-        if params.early_stopping == "auto"
-        else params.early_stopping
-    )
-    learning_rate = params.learning_rate or (0.5 if algorithm_2 else 0.1)
-    rounds = params.n_estimators or (1000 if stops_early else 200)
+    can_hold_out = rows >= _FEWEST_ROWS_TO_HOLD_OUT and np.bincount(data.labels).min() >= _FOLDS
+    wants_to_stop = params.early_stopping
+    if wants_to_stop == "auto":
+        wants_to_stop = params.n_estimators is None and not algorithm_2
+    stops_early = bool(can_hold_out and wants_to_stop)
+    rounds = params.n_estimators or (1000 if stops_early else 200 if can_hold_out else 50)
 
     if not can_hold_out or not (steered or stops_early):
         held_out_folds, refit = 0, True
-    elif rows > (200_000 if stops_early else 20_000):
+    elif rows > (_MOST_ROWS_TO_CROSS_FIT if stops_early else _MOST_ROWS_TO_CROSS_FIT_FIXED_SIZE):
         held_out_folds, refit = 1, False
     else:
-        held_out_folds, refit = (FOLDS if steered or rows < 10_000 else 1), True
+        # Stopping alone needs fewer held-out rows than steering does.
+        held_out_folds, refit = (_FOLDS if steered or rows < 10_000 else 1), True
+
+    # Few rows overfit soon, so they are learnt slowly, from a new sample each round.
+    gently = stops_early and rows < _FEW_ROWS
+    if algorithm_2:
+        learning_rate = 0.5  # Plain residuals are a quarter of a Newton step, or less.
+    elif steered and rounds < 100:
+        learning_rate = min(10 / rounds, 0.3)
+    else:
+        learning_rate = 0.06 if gently else 0.1
 
     return Plan(
         goal=params.goal,
         adversary=_plan_adversary(params, rounds, steered),
-        trees=_plan_trees(params, data),
+        trees=_plan_trees(params, rows, gently),
         newton=not algorithm_2,
         rounds=rounds,
-        patience=30 if stops_early else None,
-        learning_rate=learning_rate,
+        patience=_PATIENCE if stops_early else None,
+        learning_rate=params.learning_rate or learning_rate,
         line_search=params.line_search,
         threshold=params.threshold or 0.5,
         selection_rate=params.selection_rate,
-        folds=max(FOLDS, rows // _MOST_HELD_OUT_ROWS),
+        folds=max(_FOLDS, rows // _MOST_HELD_OUT_ROWS),
         held_out_folds=held_out_folds,
         refit=refit,
     )
@@ -99,36 +111,45 @@ def make_plan(params: BoostingParams, data: TrainingData) -> Plan:
 def _plan_adversary(params: BoostingParams, rounds: int, steered: bool) -> AdversaryPlan | None:
     if params.constraint is None or params.adversary_weight == 0:
         return None
+    # Alone, the network must keep up with the trees. Beside the multipliers it is a light term.
     persistent = params.adversary == "mlp" and not steered
     light = steered and params.adversary_weight is None and params.adversary_steps is None
     warm_start = params.adversary_warm_start
     if warm_start is None:
         warm_start = min(10, rounds // 10) if persistent else 0
+    learning_rate = 0.05 if params.adversary == "logistic" else 0.02 if light else 0.01
     return AdversaryPlan(
         constraint=params.constraint,
         kind=params.adversary,
         weight=params.adversary_weight or 0.1,
         steps=params.adversary_steps or (5 if persistent else 1),
-        learning_rate=params.adversary_learning_rate
-        or (0.01 if params.adversary == "mlp" and not light else 0.05),
-        # Beside the multipliers the default adversary is a light term, which may lag a little.
         rounds_between_steps=4 if light else 1,
+        learning_rate=params.adversary_learning_rate or learning_rate,
         warm_start=warm_start,
         bins_merged=8 if steered else 1,
     )
 
 
-def _plan_trees(params: BoostingParams, data: TrainingData) -> TreePlan:
-    rows = len(data.labels)
+def _plan_trees(params: BoostingParams, rows: int, gently: bool) -> TreePlan:
     max_depth = params.max_depth if (params.max_depth or 0) > 0 else None
-    leaves = int(np.clip(np.sqrt(rows) / 12, 4, 63))
-    # A caller who sizes the trees gets LightGBM's own defaults for the rest.
-    sized = params.num_leaves or max_depth
+    num_leaves = params.num_leaves or (2 ** min(max_depth, 12) if max_depth else None)
+    regularisation: dict[str, Any] = {}
+    if num_leaves is not None:
+        # A caller who sizes the trees gets LightGBM's own defaults for the rest.
+        min_samples_leaf = 20
+    else:
+        num_leaves = int(np.clip(np.sqrt(rows) / 12, 4, 63))
+        min_samples_leaf = min(max(rows // 20, 1), 5)
+        regularisation = {"min_data_per_group": min(max(rows // 50, 1), 100), "lambda_l2": 0.5}
+        enough = rows >= _FEWEST_ROWS_TO_HOLD_OUT
+        regularisation |= {"feature_fraction": 0.7} if enough else {"min_data_in_bin": 1}
+        if gently:
+            regularisation |= {"bagging_fraction": 0.6, "bagging_freq": 1, "lambda_l2": 2.0}
     return TreePlan(
-        regularisation={} if sized else {"feature_fraction_bynode": 0.7, "lambda_l2": 2.0},
-        num_leaves=params.num_leaves or (2 ** min(max_depth, 12) if max_depth else leaves),
+        num_leaves=num_leaves,
         max_depth=max_depth,
-        min_samples_leaf=params.min_samples_leaf or (20 if sized else int(np.clip(rows // 20, 1, 10))),
+        min_samples_leaf=params.min_samples_leaf or min_samples_leaf,
         # LightGBM's OpenMP runtime and torch's are reported to crash together on macOS.
         threads=1 if sys.platform == "darwin" else effective_n_jobs(params.n_jobs),
+        regularisation=regularisation,
     )

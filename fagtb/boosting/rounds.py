@@ -13,7 +13,7 @@ from scipy.special import logit
 from fagtb.boosting.ensemble import Ensemble
 from fagtb.boosting.grid import BINS_PER_UNIT, ScoreGrid, Table
 from fagtb.boosting.growth import GrowingModel, Learner, Workspace
-from fagtb.boosting.history import summarise
+from fagtb.boosting.history import shortfalls, summarise
 from fagtb.boosting.inputs import TrainingData
 from fagtb.boosting.plan import Plan
 from fagtb.boosting.regressors import RegressorLearner, RegressorSum, make_regressor
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 WARM_START_STEPS = 200
 _SMALLEST_GAIN = 1e-4
+_TYPICAL_ROUNDS = 80
 _NO_ROWS = np.empty(0, dtype=np.intp)
 
 
@@ -57,16 +58,43 @@ def boost(
             stack.enter_context(torch_settings())
             adversary = Adversary(plan.adversary, data.n_groups, grid, seed)
         penalty = _Penalty(space, watch.rows, adversary)
-        for done in range(plan.rounds):
-            slopes = penalty.slopes(done, watch, (models[-1].gammas or [plan.learning_rate])[-1])
-            if watch.has_stalled(slopes) and penalty.settled:
-                break
-            for model in models:
-                model.add_tree(slopes, plan.learning_rate)
-            watch.record()
-            if progress is not None:
-                progress((done + 1) / plan.rounds)
-    return Fitted(models[-1].finish(), models[-1].scores, watch.history())
+        decides = _grow(plan, models, watch, penalty, progress or (lambda _: None))
+
+    history, kept = watch.history(), models[-1]
+    if plan.goal is None or decides[-1] or not any(decides):
+        return Fitted(kept.finish(len(decides)), kept.scores, history)
+    # One decision for everyone is perfectly "fair" and useless: go back to a round that decides.
+    rounds_kept = 1 + int(np.where(decides, shortfalls(history, plan.goal), np.inf).argmin())
+    model = kept.finish(rounds_kept)
+    history = {name: values[:rounds_kept] for name, values in history.items()}
+    return Fitted(model, model.raw_scores(data.matrix), history)
+
+
+def _grow(
+    plan: Plan,
+    models: list[GrowingModel],
+    watch: "_Watch",
+    penalty: "_Penalty",
+    progress: Callable[[float], object],
+) -> list[bool]:
+    """Grow the models in lockstep. Returns whether the last one made both decisions, by round."""
+    *stand_ins, kept = models
+    gamma, decides = plan.learning_rate, []
+    for done in range(plan.rounds):
+        slopes = penalty.slopes(done, watch, gamma, steer=any(decides))
+        if penalty.settled and watch.has_stalled(slopes):
+            break
+        gamma = kept.add_tree(slopes, None if plan.line_search else plan.learning_rate)
+        for model in stand_ins:
+            model.add_tree(slopes, gamma)
+        watch.record()
+        decides.append(bool(kept.scores.min() < watch.cut_off <= kept.scores.max()))
+        # The last round of a fit that stops early is not known, so its progress is a guess.
+        guess = 0 if plan.patience is None else done / (done + _TYPICAL_ROUNDS)
+        progress(max((done + 1) / plan.rounds, guess))
+    if len(decides) < plan.rounds:
+        progress(1.0)
+    return decides
 
 
 def _choose_held_out(data: TrainingData, plan: Plan, seed: int) -> list[NDArray[np.intp]]:
@@ -162,10 +190,11 @@ class _Penalty:
     def settled(self) -> bool:
         return self._steering is None or self._steering.settled
 
-    def slopes(self, rounds_done: int, watch: _Watch, step: float) -> Table | None:
+    def slopes(self, rounds_done: int, watch: _Watch, step: float, steer: bool) -> Table | None:
+        """`steer` waits for a model that makes both decisions: until then there is no gap."""
         slopes = None
-        if self._steering is not None:
-            slopes = self._steering.penalty_slopes(watch.histogram, watch.cut_off, max(step, 1e-3))
+        if self._steering is not None and steer:
+            slopes = self._steering.penalty_slopes(watch.histogram, watch.cut_off, max(step, 0.01))
         plan = self._plan.adversary
         if self._adversary is None or plan is None or rounds_done < plan.warm_start:
             return slopes

@@ -16,7 +16,13 @@ from fagtb.boosting.grid import BINS, ScoreGrid, Table
 Vector = NDArray[np.float64]
 
 _LABELS_COMPARED = {"p_rule": [[0, 1]], "fpr_fnr": [[0], [1]], "fnr": [[1]]}
-T = dict(cap=2.0, kp=0.5, ki=0.7, z=0.55, bw=0.02, small=0.5, up=1.06, down=0.5, most=10, fade=1.5)
+_LARGEST_PUSH = 2.0
+_GAIN = 0.5
+_INTEGRAL_SHARE = 0.7
+_HASTE_UP, _HASTE_DOWN, _MOST_HASTE = 1.06, 0.5, 10.0
+# Margins, in standard errors of a group's rate; and the share of the goal that is cheap to spend.
+_LEAST_MARGIN, _MOST_MARGIN, _CHEAP_SHARE = 0.5, 1.5, 0.15
+_PUSH_THAT_ENDS_MARGIN = 1.5
 
 
 class Steering:
@@ -48,16 +54,20 @@ class Steering:
     def penalty_slopes(self, histogram: Table, cut_off: float, step: float) -> Table:
         """Update the multipliers; `step` is the weight that the next tree will get."""
         distances = self._grid.centres - cut_off
-        overall = histogram.sum(axis=(0, 1)) / histogram.sum()
+        overall = histogram.sum(axis=(0, 1))
+        overall /= overall.sum()
         spread = max(np.sqrt(overall @ (distances - overall @ distances) ** 2), 0.25)
-        selected = histogram[:-1] @ expit(distances / (T["bw"] * spread))
-        near = histogram[:-1] @ _bump(distances / (0.15 * spread)) / (0.6 * spread)
-        curvature = _bump(cut_off) / 4 / ((1 / self._class_weights) @ expit([-cut_off, cut_off]))
+        # Decisions are softened a little, so that one row's flip does not jolt a small group.
+        selected = histogram[:-1] @ expit(distances / (0.02 * spread))
+        bandwidth = 0.15 * spread
+        densities = histogram[:-1] @ _bump(distances / bandwidth) / (4 * bandwidth)
+        mean_class_weight = 1 / (expit([-cut_off, cut_off]) / self._class_weights).sum()
+        curvature = mean_class_weight * _bump(cut_off) / 4
 
-        slopes = np.zeros(self._shape)
+        slopes, reach = np.zeros(self._shape), _bump(distances)
         for band in self._bands:
-            pushes = band.update(selected, near, step / curvature, step)
-            slopes[band.groups[:, None], band.labels] = np.outer(pushes, _bump(distances))[:, None]
+            pushes = band.update(selected, densities, step, curvature)
+            slopes[band.groups[:, None], band.labels] = pushes[:, None, None] * reach
         return slopes
 
 
@@ -81,67 +91,75 @@ class _Band:
         self.groups = np.flatnonzero(weights[:, labels].sum(axis=1))
         self.settled = True
         self._goal = goal
-        self._weights = self._pick(weights)
-        self._effective_rows = self._weights**2 / self._pick(square_weights)
-        self._multipliers = np.zeros(len(self.groups))
+        self._label_mask = np.isin([0, 1], labels).astype(np.float64)
+        weights = self._pick(weights)
+        self._total, self._shares = weights.sum(), weights / weights.sum()
+        self._effective_rows = weights**2 / self._pick(square_weights)
+        self._multipliers = self._last_move = np.zeros(len(self.groups))
         self._centre: float | None = None
         self._haste = 1.0
-        self._last_move = np.zeros(len(self.groups))
         # The more groups, the further the unluckiest of them strays.
-        self._caution = T["z"] + 0.7 * np.sqrt(2 * np.log(len(self.groups) / 2))
+        self._extra_margin = 0.7 * np.sqrt(2 * np.log(len(self.groups) / 2))
 
     def _pick(self, by_cell: NDArray[np.float64]) -> Vector:
-        return np.asarray(by_cell[:, self.labels].sum(axis=1)[self.groups])
+        return (by_cell @ self._label_mask)[self.groups]
 
-    def update(self, selected: Vector, near: Vector, shift_per_push: float, step: float) -> Vector:
-        """Each group's push, from a proportional and an integral term."""
-        rates = self._pick(selected) / self._weights
-        total = self._weights.sum()
-        pooled = rates @ self._weights / total
-        errors = np.sqrt(
-            (pooled * (1 - pooled) + 1 / self._effective_rows.sum()) / self._effective_rows
-        )
+    def update(self, selected: Vector, densities: Vector, step: float, curvature: float) -> Vector:
+        """Each group's push: its multiplier, plus a term in today's excess that damps it."""
+        rates = self._pick(selected) / (self._total * self._shares)
+        pooled = rates @ self._shares
+        variance = pooled * (1 - pooled) + 1 / self._effective_rows.sum()
+        errors = np.sqrt(variance / self._effective_rows)
         widths = self._half_widths(pooled if self._centre is None else self._centre, errors)
 
-        # How far one round would move a rate if trees could tell the groups apart perfectly.
-        # They cannot, so a gain below its inverse never overshoots.
-        at_cut_off = self._pick(near).sum() + 1e-9
-        density = max(at_cut_off / total, 0.01)
-        response = shift_per_push * density * max(at_cut_off / (near.sum() + 1e-9), 0.1)
-        gain = self._haste * T["kp"] / response
+        # How far a unit push would move a rate in one round if trees could tell the groups apart
+        # perfectly. They cannot, so a gain below its inverse never overshoots.
+        own_density = self._pick(densities).sum() + 1e-9
+        share_at_cut_off = max(own_density / (densities.sum() + 1e-9), 0.1)
+        response = step / curvature * max(own_density / self._total, 0.01) * share_at_cut_off
+        gain = self._haste * _GAIN / response
+
         before = self._multipliers
-        self._multipliers, self._centre = self._project(rates, widths, gain * min(T["ki"] * step, 0.5))
-        move = self._multipliers - before
-        agreement = (move * self._last_move) @ self._weights
-        self._haste = min(max(self._haste * (T["up"] if agreement > 1e-12 else T["down"]), 1), T["most"])
-        self._last_move = move
+        integral_gain = gain * min(_INTEGRAL_SHARE * step, 0.5)
+        self._multipliers, self._centre = self._project(rates, widths, integral_gain)
+        self._adapt_haste(self._multipliers - before)
         pushes, _ = self._project(rates, widths, gain)
 
         outside = np.abs(rates - self._centre) - widths > 0.2 * errors
-        self.settled = not (outside & (np.abs(pushes) < T["cap"])).any()
+        self.settled = not (outside & (np.abs(pushes) < 0.99 * _LARGEST_PUSH)).any()
         return pushes
+
+    def _adapt_haste(self, move: Vector) -> None:
+        """Inputs that barely reveal the group answer weakly: hurry while the direction holds."""
+        holds = (move * self._last_move) @ self._shares > 1e-12
+        self._haste = min(max(self._haste * (_HASTE_UP if holds else _HASTE_DOWN), 1), _MOST_HASTE)
+        self._last_move = move
 
     def _half_widths(self, centre: float, errors: Vector) -> Vector:
         if "min_ratio" in self._goal:
             allowed = centre * (1 - self._goal["min_ratio"]) / (1 + self._goal["min_ratio"])
         else:
             allowed = self._goal["max_gap"] / 2
-        # Aim inside the goal by the noise in each rate. Where noise exceeds the whole goal,
-        # widen again: forcing a small group's sample to the centre would only fit its luck.
-        narrowed = allowed - self._caution * errors * np.clip(2 - 2 * np.abs(self._multipliers).max() / T["fade"], 0, 1)
-        return np.asarray(np.maximum(narrowed, T["small"] * (errors - 2 * allowed)).clip(min=0))
+        # Aim inside the goal, since each rate is measured with noise.
+        cheap = np.minimum(_CHEAP_SHARE * allowed, _MOST_MARGIN * errors)
+        margins = np.maximum(cheap, _LEAST_MARGIN * errors) + self._extra_margin * errors
+        # A margin is not worth a push so hard that it drowns the labels.
+        strain = np.abs(self._multipliers).max() / _PUSH_THAT_ENDS_MARGIN
+        margins *= min(max(2 - 2 * strain, 0), 1)
+        # Where noise exceeds the whole goal, widen again: forcing a small group's sample to the
+        # centre would only fit its luck.
+        return np.asarray(np.maximum(np.maximum(allowed - margins, errors / 2 - allowed), 0))
 
     def _project(self, rates: Vector, widths: Vector, gain: float) -> tuple[Vector, float]:
         """One proximal step on the multipliers, about the centre at which they cancel out."""
         leaning = rates + self._multipliers / gain
-        reach = T["cap"] / gain
+        low, high, most = leaning - widths, leaning + widths, _LARGEST_PUSH / gain
 
-        def pushes(centre: Any) -> Vector:
-            offsets = leaning - centre
-            return np.asarray(gain * (offsets - offsets.clip(-widths, widths)).clip(-reach, reach))
+        def excess(centre: Any) -> Vector:
+            unbounded = np.maximum(low - centre, 0) + np.minimum(high - centre, 0)
+            return np.asarray(np.minimum(np.maximum(unbounded, -most), most))
 
-        kinks = np.sort(
-            (leaning + np.array([widths, -widths, widths + reach, -widths - reach])).ravel()
-        )
-        centre = float(np.interp(0, -pushes(kinks[:, None]) @ self._weights, kinks))
-        return pushes(centre), float(np.clip(centre, rates.min(), rates.max()))
+        # The mean excess falls in straight lines between these points, so its root is exact.
+        kinks = np.sort(np.concatenate([low - most, low, high, high + most]))
+        centre = float(np.interp(0, -excess(kinks[:, None]) @ self._shares, kinks))
+        return gain * excess(centre), min(max(centre, rates.min()), rates.max())

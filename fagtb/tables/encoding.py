@@ -50,7 +50,7 @@ def category_text(value: object) -> str | None:
 def as_table(X: Any) -> Any:
     """X as a DataFrame with unique string names, sharing X's memory where it can.
 
-    Unnamed columns are called x0, x1, ...
+    Unnamed columns are called x0, x1, ..., and `attrs["named"]` says whether any had a name.
     """
     import pandas as pd
 
@@ -72,7 +72,9 @@ def as_table(X: Any) -> Any:
     names = [name if isinstance(name, str) else f"x{i}" for i, name in enumerate(X.columns)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"more than one column is called {show_all(repeated)}")
-    return X.set_axis(names, axis=1)
+    table = X.set_axis(names, axis=1)
+    table.attrs = {"named": any(isinstance(name, str) for name in X.columns)}
+    return table
 
 
 def infer_features(X: Any, categorical: Collection[str] = ()) -> tuple[Feature, ...]:
