@@ -85,9 +85,9 @@ def _check_limits(request: TrainingRequest, settings: Settings) -> None:
         value = getattr(params, name, None)
         if value is not None and value > getattr(settings, limit):
             raise settings.exceeded(limit, f"params.{name} is {value:,}")
-    if isinstance(request.frontier, list) and len(request.frontier) > settings.max_frontier_goals:
-        cause = f"frontier has {len(request.frontier):,} goals"
-        raise settings.exceeded("max_frontier_goals", cause)
+    goals = frontier_specs(request)[:-1] if request.frontier is True else request.frontier or []
+    if len(goals) > settings.max_frontier_goals:
+        raise settings.exceeded("max_frontier_goals", f"frontier has {len(goals):,} goals")
 
 
 def _within_leaves(spec: TrainingSpec, most: int) -> tuple[TrainingSpec, list[str]]:

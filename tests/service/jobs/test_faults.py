@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 from sqlalchemy import insert, select
@@ -24,7 +26,7 @@ from tests.support.postgres import Postgres
 from tests.support.processes import wait_for
 
 # A few seconds' fit: long enough to be caught in the middle.
-SLOW = {"n_estimators": 100, "adversary_steps": 60}
+SLOW = {"n_estimators": 100, "adversary_steps": 40}
 # Each worker declares its own timeout, so only those that a test silences need a short one.
 SOON_MISSED = {"worker_timeout_seconds": 4}
 
@@ -169,3 +171,11 @@ def test_our_tables_alone_carry_a_half_done_frontier_to_another_database(sqlite_
     job = succeeded(api, job_id)
     assert versions_of(api, job) == [1, 2, 3]
     assert f"unit {job_id}-000" not in successor.log
+
+
+def test_a_worker_does_not_import_the_trainers_libraries_until_it_fits():
+    look = "import sys, service.worker; print(*{'torch', 'lightgbm', 'sklearn'} & {*sys.modules})"
+
+    imported = subprocess.run([sys.executable, "-c", look], capture_output=True, check=True)
+
+    assert imported.stdout.split() == []
