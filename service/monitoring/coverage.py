@@ -29,17 +29,17 @@ def selective_groups(report: Json, rule: Rule) -> dict[Group, str]:
 
 
 def why_batch_is_selective(
-    batch: Decisions, same_days: Sequence[Cell], columns: Sequence[str], rule: Rule
+    batch: Decisions, same_period: Sequence[Cell], columns: Sequence[str], rule: Rule
 ) -> str | None:
     """A log with even coverage can still get today's outcomes for one decision alone.
 
     The batch must look selective both beside the rows that still lack an outcome and beside all
-    the other rows of its days. The first alone misleads when few rows lack one, and the second
+    the other rows of its period. The first alone misleads when few rows lack one, and the second
     alone when the decisions themselves have shifted.
     """
-    others = _by_decision(same_days)
+    others = _by_decision(same_period)
     others.subtract(batch)
-    lacking = _by_decision(cell for cell in same_days if cell.outcome == NONE)
+    lacking = _by_decision(cell for cell in same_period if cell.outcome == NONE)
     groups = {group for group, _ in batch}
     reason = None
     for rest in (lacking, others):

@@ -7,7 +7,7 @@ changed meanwhile, so of several workers that take the same step, one alone coun
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,12 @@ def take_step(platform: Platform, monitor_id: str, marks: Marks) -> bool:
     return result.has_more
 
 
+class _Piece(NamedTuple):
+    rows: Rows
+    waiting: WaitingRows
+    position: Position
+
+
 @dataclass
 class _Result:
     """`findings` has one for each time that the test fired, and None each time it resolved."""
@@ -99,21 +105,17 @@ class _Step:
             return _Result({"standing": stopped, "position": None})
 
     def _read_and_test(self, marks: Marks) -> _Result:
-        tested, scope = self._test.rule, self._scope
-        limit = tested.limit
-        options = ReportOptions(min_ratio=min(limit, 1), max_gap=limit, max_score_gap=limit)
-        report = whole_report(self._connection, scope, options)
-        self._overall = report["metrics"][tested.metric]
-        refused = selective_groups(report, tested)
-        if refused:
-            reason = next(iter(refused.values()))
-            if len(report["groups"]) - len(refused) < 2:
-                return _Result({"standing": self._standing(f"The test is waiting: {reason}.")})
-            self._note = f" It leaves out {len(refused):,} of the groups, whose {reason}."
+        # A monitor that has fallen behind may be waiting, and then need not read its piece.
+        piece = self._read_piece(marks) if self._before.caught_up else None
+        if piece and not len(piece.rows) and piece.position.amended == self._position.amended:
+            # Only other models have been logging.
+            return _Result({"position": piece.position})
+        refused, pause = self._judge_whole_log()
+        if pause:
+            return _Result({"standing": self._standing(pause)})
 
-        rows, waiting, position = self._read_piece(marks)
+        rows, waiting, position = piece or self._read_piece(marks)
         counted = self._countable(rows, refused)
-        pause = None
         if selective := self._why_selective(rows[counted]):
             if counted.sum() >= BLOCK_ROWS:
                 pause = f"The test is waiting, since the latest {selective}."
@@ -132,14 +134,30 @@ class _Step:
         findings = [self._finding(change) if change.firing else None for change in changes]
         return _Result(values, waiting, findings, position.is_under_way)
 
-    def _read_piece(self, marks: Marks) -> tuple[Rows, WaitingRows, Position]:
+    def _judge_whole_log(self) -> tuple[Collection[Group], str | None]:
+        """The groups whose outcomes are selective and, if too few others remain, why it waits."""
+        tested, limit = self._test.rule, self._test.rule.limit
+        options = ReportOptions(min_ratio=min(limit, 1), max_gap=limit, max_score_gap=limit)
+        report = whole_report(self._connection, self._scope, options)
+        self._overall = report["metrics"][tested.metric]
+        refused = selective_groups(report, tested)
+        if not refused:
+            return (), None
+        reason = next(iter(refused.values()))
+        if len(report["groups"]) - len(refused) < 2:
+            return refused, f"The test is waiting: {reason}."
+        self._note = f" It leaves out {len(refused):,} of the groups, whose {reason}."
+        return refused, None
+
+    def _read_piece(self, marks: Marks) -> _Piece:
         """New rows, and those amended rows that have not been counted yet, oldest first."""
         connection, scope, before = self._connection, self._scope, self._position
         new, logged = read_logged(connection, scope, before.logged, marks.logged, self._most)
         late, amended = read_amended(connection, scope, before.amended, marks.amended, self._most)
         waiting = WaitingRows(connection, self._monitor.id, np.append(new["seq"], late["seq"]))
         rows = np.append(new, late[waiting.holds(late["seq"])])
-        return rows[np.argsort(rows["time"], kind="stable")], waiting, Position(logged, amended)
+        ordered = rows[np.argsort(rows["time"], kind="stable")]
+        return _Piece(ordered, waiting, Position(logged, amended))
 
     def _countable(self, rows: Rows, refused: Collection[Group]) -> NDArray[np.bool_]:
         groups = self._scope.groups.items()
@@ -152,11 +170,13 @@ class _Step:
     def _why_selective(self, rows: Rows) -> str | None:
         if not (needs_outcomes(self._test.rule) and len(rows)):
             return None
-        first, last = (rows["time"][[0, -1]] // DAY).tolist()
-        days = replace(self._scope, since=first * DAY, until=(last + 1) * DAY)
+        first, last = rows["time"][[0, -1]].tolist()
+        # A few rows would have too few neighbours to be compared with, so they get whole days.
+        unit = DAY if len(rows) < BLOCK_ROWS else 1
+        period = replace(self._scope, since=first // unit * unit, until=(last // unit + 1) * unit)
         batch = Counter(zip(self._groups(rows), rows["decision"].tolist(), strict=True))
-        same_days = read_cells(self._connection, days)
-        return why_batch_is_selective(batch, same_days, days.columns, self._test.rule)
+        around = read_cells(self._connection, period)
+        return why_batch_is_selective(batch, around, period.columns, self._test.rule)
 
     def _observe(self, rows: Rows) -> list[Change]:
         if not len(rows):

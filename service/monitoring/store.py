@@ -23,8 +23,8 @@ from service.monitoring.schemas import (
 )
 from service.monitoring.scope import Scope, resolve_scope
 from service.monitoring.scores import is_beyond_unit, read_score_cells
+from service.monitoring.signatures import new_secret
 from service.monitoring.tables import monitors, waiting_rows
-from service.monitoring.webhooks import new_secret
 from service.platform import clock
 from service.platform.context import Platform
 from service.platform.database import Database

@@ -1,18 +1,17 @@
-"""Sending alerts, signed as Standard Webhooks describes, and trying again when that fails."""
+"""Sending alerts, and trying again when that fails."""
 
 import asyncio
-import base64
-import hmac
 import logging
-import secrets
 from collections.abc import Sequence
 from typing import Any
 
+import httpx
 from sqlalchemy import Connection, func, select, update
 
 from fagtb import __version__
 from fagtb.errors import InputError
 from service.monitoring.addresses import check_webhook
+from service.monitoring.signatures import sign
 from service.monitoring.tables import deliveries, monitors
 from service.platform import clock
 from service.platform.context import Platform
@@ -23,14 +22,9 @@ logger = logging.getLogger(__name__)
 # Seconds after each failure: ten attempts in about a day.
 RETRY_DELAYS = (1, 5, 30, 120, 600, 1800, 7200, 18_000, 57_600)
 
-_SECRET_PREFIX = "whsec_"
 _AT_ONCE = 32
 # How long after its time-out an attempt is taken to have died with its worker.
 _GRACE_SECONDS = 120
-
-
-def new_secret() -> str:
-    return _SECRET_PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
 
 
 def send_due_webhooks(platform: Platform) -> bool:
@@ -86,44 +80,40 @@ def _if_pending(delivery_id: str, attempts: int) -> Any:
 
 
 async def _send_all(claimed: Sequence[Any], settings: Settings) -> list[str | None]:
-    return await asyncio.gather(*(_send(delivery, settings) for delivery in claimed))
+    # A bare transport has no proxies, redirects or cookies, and does not log the URL.
+    async with httpx.AsyncHTTPTransport() as transport:
+        return await asyncio.gather(*(_send(transport, each, settings) for each in claimed))
 
 
-async def _send(delivery: Any, settings: Settings) -> str | None:
+async def _send(
+    transport: httpx.AsyncHTTPTransport, delivery: Any, settings: Settings
+) -> str | None:
     """What went wrong, if anything. The answer's body is never read."""
-    import httpx
-
     try:
         check_webhook(delivery.webhook, settings)
+        request = httpx.Request(
+            "POST", delivery.webhook, content=delivery.body, headers=_headers(delivery)
+        )
+        async with asyncio.timeout(settings.webhook_timeout_seconds):
+            answer = await transport.handle_async_request(request)
+            await answer.aclose()
     except InputError as refusal:
         return str(refusal)
-    try:
-        # The client is one delivery's own, so that no cookie passes from one to another.
-        # It ignores proxy variables, while its transport still honours SSL_CERT_FILE.
-        async with (
-            asyncio.timeout(settings.webhook_timeout_seconds),
-            httpx.AsyncClient(
-                transport=httpx.AsyncHTTPTransport(), trust_env=False, timeout=None
-            ) as client,
-            client.stream(
-                "POST", delivery.webhook, content=delivery.body, headers=_headers(delivery)
-            ) as answer,
-        ):
-            return None if answer.is_success else f"the receiver answered {answer.status_code}"
     except TimeoutError:
         return f"no answer within {settings.webhook_timeout_seconds:g} seconds"
     except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
         return f"the request failed with {type(error).__name__}"
+    return None if answer.is_success else f"the receiver answered {answer.status_code}"
 
 
 def _headers(delivery: Any) -> dict[str, str]:
     sent_at = str(clock.now() // clock.SECOND)
-    key = base64.b64decode(delivery.webhook_secret.removeprefix(_SECRET_PREFIX))
-    signature = hmac.digest(key, f"{delivery.id}.{sent_at}.{delivery.body}".encode(), "sha256")
     return {
         "content-type": "application/json",
         "user-agent": f"fagtb/{__version__}",
         "webhook-id": delivery.id,
         "webhook-timestamp": sent_at,
-        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+        "webhook-signature": sign(
+            delivery.webhook_secret, f"{delivery.id}.{sent_at}.{delivery.body}"
+        ),
     }

@@ -163,11 +163,24 @@ def test_selective_outcomes_hold_an_error_rate_monitor_until_the_rest_arrive(
 
 
 def test_a_sudden_shift_in_decisions_is_not_mistaken_for_selective_outcomes(bench):
-    name = model_with(bench.api, with_outcomes(drawn(3000, a=0.7, b=0.7)))
+    def half_labeled(records):
+        return with_outcomes(records[::2]) + records[1::2]
+
+    name = model_with(bench.api, half_labeled(drawn(5000, a=0.7, b=0.7)))
     monitor = bench.watch(name, metric="equal_opportunity")
     assert bench.look(monitor)["state"] == "ok"
-    send(bench.api, name, "log", with_outcomes(drawn(600, 1, a=0.05, b=0.7)))
+    send(bench.api, name, "log", half_labeled(drawn(900, 1, a=0.05, b=0.7)))
     assert bench.look(monitor)["state"] == "firing"
+
+
+def test_a_selective_group_is_left_out_and_does_not_hide_the_others(sqlite_site, open_bench):
+    bench, records = open_bench(sqlite_site), drawn(1500, c=0.5, **UNFAIR)
+    hidden = [record for record in records if record["sex"] == "c" and not record["decision"]]
+    labeled = with_outcomes(record for record in records if record not in hidden)
+    monitor = bench.watch(model_with(bench.api, labeled + hidden), metric="equal_opportunity")
+    found = bench.look(monitor)
+    assert found["breaches"] == [{"lower": {"sex": "a"}, "higher": {"sex": "b"}}]
+    assert "leaves out 1 of the groups" in found["summary"]
 
 
 def test_where_narrows_a_monitor(bench):

@@ -1,6 +1,8 @@
 """Deliveries go to a receiver that the test starts; refusals involve no connection at all."""
 
 import socket
+from functools import partial
+from pathlib import Path
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
@@ -9,7 +11,8 @@ from fagtb.errors import InputError
 from service.monitoring.addresses import check_webhook
 from service.monitoring.duties import run_monitoring
 from service.monitoring.schemas import AlertEvent
-from service.monitoring.webhooks import RETRY_DELAYS, new_secret
+from service.monitoring.signatures import new_secret
+from service.monitoring.webhooks import RETRY_DELAYS
 from service.platform import clock
 from service.platform.settings import Settings
 from tests.support.decisions import drawn, model_with
@@ -109,6 +112,16 @@ def test_firing_and_resolving_are_signed_and_sent_in_order(site, open_bench, rec
     with pytest.raises(WebhookVerificationError):
         Webhook(new_secret()).verify(receiver.requests[0].body, dict(receiver.requests[0].headers))
     assert "/fairness" not in bench.api.get("/events").raise_for_status().text
+
+
+def test_the_manuals_check_accepts_only_what_was_sent(sqlite_site, open_bench, receiver):
+    bench, monitor = firing_monitor(open_bench, sqlite_site, receiver)
+    bench.look(monitor)
+    manual, names = (Path(__file__).parents[3] / "docs" / "monitoring.md").read_text(), {}
+    exec(manual.split("```python")[1].split("```")[0], names)
+    check = partial(names["is_authentic"], monitor["webhook_secret"], receiver.requests[0].headers)
+    assert check(receiver.requests[0].body)
+    assert not check(receiver.requests[0].body + b" ")
 
 
 def test_retries_back_off_and_end_and_never_follow_a_redirect(
