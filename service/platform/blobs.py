@@ -75,8 +75,13 @@ class Blobs:
 
     def keys(self, prefix: str = "") -> list[str]:
         with _reaching(prefix):
-            paths = self._files.find(self._path(prefix))
-        return [p.removeprefix(f"{self._root}/") for p in paths if not p.endswith(_PARTIAL)]
+            found = self._files.find(self._path(prefix), detail=True)
+        # Some S3 servers list a folder that has been emptied.
+        return [
+            path.removeprefix(f"{self._root}/")
+            for path, about in found.items()
+            if about["type"] != "directory" and not path.endswith((_PARTIAL, "/"))
+        ]
 
     def delete(self, key: str) -> None:
         """Remove a file, or a folder of them. One that is already gone is no error."""
@@ -92,7 +97,8 @@ class Blobs:
             try:
                 shutil.copyfileobj(source, target, MEGABYTE)
             except BaseException:
-                # Closing would publish the part that was written.
+                # Closing, even by the garbage collector, would publish the part that was written.
+                target.closed = True
                 target.discard()
                 raise
             target.close()
@@ -114,8 +120,13 @@ def _s3_options(timeout: float) -> dict[str, object]:
     return {
         # Another replica may have written since the last listing.
         "use_listings_cache": False,
+        "skip_instance_cache": True,
         "default_block_size": _S3_BLOCK,
-        "config_kwargs": {"connect_timeout": timeout, "retries": {"max_attempts": 1}},
+        "config_kwargs": {
+            "connect_timeout": timeout,
+            "read_timeout": timeout,
+            "retries": {"max_attempts": 1},
+        },
     }
 
 

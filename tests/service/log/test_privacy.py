@@ -130,7 +130,7 @@ def test_no_copy_stays_in_sqlites_files_and_features_need_not_be_logged(sqlite_s
     assert all(map(on_disk, secrets.values()))
     assert not on_disk("31.41592")
     assert erase(api, name, ["secret-id"])["warnings"] == []
-    assert not on_disk("secret")
+    assert not any(map(on_disk, secrets.values()))
 
     with platform.database.read() as reader:
         get_model(reader, name)
