@@ -9,6 +9,7 @@ from pydantic_core import ValidationError
 from fagtb import FagtbError, __version__
 from service.commands.audit import audit
 from service.commands.backup import backup, restore
+from service.commands.demo import demo
 from service.commands.keys import keys
 from service.commands.predict import predict
 from service.commands.serve import serve
@@ -18,7 +19,7 @@ from service.commands.worker import worker
 REFUSED = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (serve, worker, train, predict, audit, backup, restore):
+for command in (demo, serve, worker, train, predict, audit, backup, restore):
     app.command()(command)
 app.add_typer(keys, name="keys")
 

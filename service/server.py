@@ -2,11 +2,13 @@
 
 import os
 import signal
+import socket
 import sys
 from tempfile import TemporaryDirectory
 
 import uvicorn
 
+from fagtb.errors import FagtbError
 from service.access.guard import Guard
 from service.platform.context import open_platform
 from service.platform.logs import configure_logging
@@ -18,9 +20,22 @@ _DRAIN_SECONDS = 30
 _KEEP_ALIVE_SECONDS = 75
 
 
-def run_server(settings: Settings) -> None:
+def check_startable(settings: Settings) -> None:
+    """Migrate, and fail with a plain message before any child process has started."""
     with open_platform(settings) as platform:
         Guard(platform).check_address()
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        socket.create_server((settings.host, settings.port), family=family).close()
+    except OSError as error:
+        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such address"
+        raise FagtbError(
+            f"cannot listen on {settings.host}:{settings.port} ({reason}); see --host and --port"
+        ) from None
+
+
+def run_server(settings: Settings) -> None:
+    check_startable(settings)
     configure_logging(settings.log_level)
     os.environ.update(settings.as_environment() | {PARENT_VARIABLE: str(os.getpid())})
     # Uvicorn drains, then raises the signal again; by default that would skip the clean-up below.

@@ -73,9 +73,9 @@ class Process:
 
 
 class Server(Process):
-    def __init__(self, log_path, settings):
+    def __init__(self, log_path, settings, command="serve"):
         settings = {"port": free_port(), "workers": 0} | settings
-        super().__init__(["serve"], log_path, settings)
+        super().__init__([command], log_path, settings)
         self.url = f"http://127.0.0.1:{settings['port']}"
         self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
 

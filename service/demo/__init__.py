@@ -1,0 +1,1 @@
+"""`fagtb demo`: a running service with models, traffic and an alert."""
