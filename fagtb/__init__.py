@@ -10,7 +10,12 @@ if TYPE_CHECKING:
     from fagtb.linear.classifiers import DemographicParityClassifier, EqualOpportunityClassifier
     from fagtb.linear.information_filter import InformationFilter
     from fagtb.metrics.report import fairness_report
-    from fagtb.metrics.scorers import equal_opportunity_score, p_percent_score
+    from fagtb.metrics.scorers import (
+        bootstrap_means,
+        equal_opportunity_score,
+        mean_difference,
+        p_percent_score,
+    )
 
 __version__ = "0.1.0"
 
@@ -22,8 +27,10 @@ __all__ = [
     "FagtbWarning",
     "InformationFilter",
     "InputError",
+    "bootstrap_means",
     "equal_opportunity_score",
     "fairness_report",
+    "mean_difference",
     "p_percent_score",
 ]
 
@@ -33,8 +40,10 @@ _MODULES = {
     "EqualOpportunityClassifier": "fagtb.linear.classifiers",
     "FAGTBClassifier": "fagtb.boosting.classifier",
     "InformationFilter": "fagtb.linear.information_filter",
+    "bootstrap_means": "fagtb.metrics.scorers",
     "equal_opportunity_score": "fagtb.metrics.scorers",
     "fairness_report": "fagtb.metrics.report",
+    "mean_difference": "fagtb.metrics.scorers",
     "p_percent_score": "fagtb.metrics.scorers",
 }
 
