@@ -138,22 +138,38 @@ def _filter(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
 
 
 def _design(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
-    parts = []
+    """Numbers are standardised in one block; a last Gather puts the columns in the terms' order."""
+    numbers = [i for i, feature in enumerate(model.features) if feature.type == "number"]
+    parts = _standardised(nodes, inputs, model, numbers) if numbers else []
+    order, width = [], 2 * len(numbers)
     for position, (feature, term) in enumerate(zip(model.features, model.terms_, strict=True)):
-        column = inputs.feature(position, feature)
-        if feature.type == "category":
-            slot = nodes.look_up(column, feature.categories, term.slots[:, None])
-            is_slot = nodes.add("Equal", slot, nodes.constant(np.arange(term.width)))
-            parts.append(nodes.add("Cast", is_slot, to=TensorProto.DOUBLE))
+        if feature.type == "number":
+            place = numbers.index(position)
+            order += [place, len(numbers) + place][: term.width]
             continue
-        offset = nodes.add("Sub", column, nodes.constant(term.center))
-        near = nodes.add("Clip", offset, nodes.constant(-term.reach), nodes.constant(term.reach))
-        is_missing = nodes.add("IsNaN", column)
-        standard = nodes.add("Div", near, nodes.constant(term.scale))
-        parts.append(nodes.add("Where", is_missing, nodes.constant(0.0), standard))
-        if term.flags_missing:
-            parts.append(nodes.add("Cast", is_missing, to=TensorProto.DOUBLE))
-    return [nodes.add("Concat", *parts, axis=1)]
+        column = inputs.feature(position, feature)
+        slot = nodes.look_up(column, feature.categories, term.slots[:, None])
+        is_slot = nodes.add("Equal", slot, nodes.constant(np.arange(term.width)))
+        parts.append(nodes.add("Cast", is_slot, to=TensorProto.DOUBLE))
+        order += range(width, width + term.width)
+        width += term.width
+    return [nodes.add("Gather", nodes.add("Concat", *parts, axis=1), nodes.constant(order), axis=1)]
+
+
+def _standardised(
+    nodes: Nodes, inputs: PipelineInputs, model: Any, numbers: list[int]
+) -> list[str]:
+    """The numbers' standard scores, and their flags for missing values."""
+    terms = (model.terms_[position] for position in numbers)
+    center, scale, reach = np.array([(t.center, t.scale, t.reach) for t in terms]).T
+    matrix = inputs.numbers(numbers)
+    offset = nodes.add("Sub", matrix, nodes.constant(center))
+    near = nodes.add("Min", nodes.add("Max", offset, nodes.constant(-reach)), nodes.constant(reach))
+    standard, is_missing = nodes.add("Div", near, nodes.constant(scale)), nodes.add("IsNaN", matrix)
+    return [
+        nodes.add("Where", is_missing, nodes.constant(0.0), standard),
+        nodes.add("Cast", is_missing, to=TensorProto.DOUBLE),
+    ]
 
 
 def _linear(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
@@ -176,6 +192,8 @@ def _trees(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
         raise InputError(f"only trees can be exported, and weak_learner is {name}")
     splits = ranked_splits(ensemble, features)
     assert splits is not None, "no limit was set on its columns"
+    if not {feature.name for feature in features} <= set(inputs.names):
+        raise InputError("to convert it with skl2onnx, fit the model on a DataFrame or an array")
     columns = [inputs.feature(inputs.names.index(feature.name), feature) for feature in features]
     matrix = splits.matrix(nodes, columns, features)
     if ensemble.float32_inputs:

@@ -42,8 +42,7 @@ def ensemble_to_onnx(
     matrix = splits.matrix(nodes, names, features)
     if ensemble.float32_inputs:
         matrix = rounded_to_float32(nodes, matrix)
-    trees = _add_trees(nodes, matrix, ensemble, splits, as_sets=ranked is None)
-    nodes.sigmoid(nodes.add("Add", trees, nodes.constant(float(ensemble.base_score))))
+    nodes.sigmoid(_add_trees(nodes, matrix, ensemble, splits, as_sets=ranked is None))
 
     graph = helper.make_graph(
         [
@@ -111,11 +110,15 @@ def _add_trees(nodes: Nodes, matrix: str, ensemble: Ensemble, splits: Splits, as
     is_stump = is_leaf[ensemble.roots]
     is_set = ensemble.is_categorical[inner] & as_sets
 
-    # The operator needs a split in every tree and at least one tree, so the trees that are only
-    # a leaf are summed into a last one, whose two branches lead to that sum.
-    constant = int(is_leaf.sum())
+    # The operator has no base score and needs a split in every tree. So the base score, plus any
+    # tree that is only a leaf, is a tree whose two branches lead to one leaf. It is summed first,
+    # as in the native model, so that the two round alike.
+    constant, base = (
+        int(is_leaf.sum()),
+        ensemble.base_score + scores[ensemble.roots[is_stump]].sum(),
+    )
     attributes = {
-        "tree_roots": [*position[ensemble.roots[~is_stump]].tolist(), len(inner)],
+        "tree_roots": [len(inner), *position[ensemble.roots[~is_stump]].tolist()],
         "nodes_featureids": [*splits.column[inner].tolist(), 0],
         "nodes_missing_value_tracks_true": [*ensemble.missing_left[inner].astype(int).tolist(), 0],
         "nodes_truenodeids": [*position[ensemble.left[inner]].tolist(), constant],
@@ -128,7 +131,7 @@ def _add_trees(nodes: Nodes, matrix: str, ensemble: Ensemble, splits: Splits, as
     tensors = {
         "nodes_modes": modes.astype(np.uint8),
         "nodes_splits": np.append(np.where(is_set, 0.0, splits.threshold[inner]), 0.0),
-        "leaf_weights": np.append(scores[is_leaf], scores[ensemble.roots[is_stump]].sum()),
+        "leaf_weights": np.append(scores[is_leaf], base),
     }
     if is_set.any():
         # NaN ends each set; -1, which is no category's code, keeps a set from being empty.

@@ -42,10 +42,13 @@ class PipelineInputs:
             if not runs or runs[-1][0] is not variable:
                 runs.append((variable, []))
             runs[-1][1].append(index)
-        parts = [
-            self._nodes.add("Cast", self._gather(variable, indices), to=TensorProto.DOUBLE)
-            for variable, indices in runs
-        ]
+        parts = []
+        for variable, indices in runs:
+            part = self._gather(variable, indices)
+            is_double = _element_type(variable) == TensorProto.DOUBLE
+            parts.append(
+                part if is_double else self._nodes.add("Cast", part, to=TensorProto.DOUBLE)
+            )
         return parts[0] if len(parts) == 1 else self._nodes.add("Concat", *parts, axis=1)
 
     def feature(self, position: int, feature: Feature) -> str:

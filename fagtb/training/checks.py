@@ -142,6 +142,9 @@ def _choose_features(
     features, warnings = [], []
     for name in candidate_features(spec, table.names):
         sample = table.sample(name, SAMPLE_ROWS)
+        if name not in chosen and sample.isna().all() and not table.varies(name):
+            warnings.append(f"column {show(name)} is empty and was left out")
+            continue
         suspicion = inspect_column(sample, table.kinds[name], outcomes, chosen=name in chosen)
         if suspicion is not None:
             warnings.append(suspicion.warning)

@@ -28,6 +28,10 @@ class Rows:
     def columns(self, features: Sequence[Feature]) -> Columns:
         """The graph's inputs, read as they will be when the model is served."""
         arrays = {name: pa.array(column) for name, column in self.inputs.items()}
+        for feature in features:
+            # Text whose few values all fell outside the training rows was taken for a number.
+            if feature.type == "number" and self.inputs[feature.name].dtype.kind == "O":
+                arrays[feature.name] = pa.nulls(len(self.inputs))
         return table_columns(pa.table(arrays), features)
 
     def sample(self, size: int) -> "Rows":

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.errors import InputError, show
+from fagtb.errors import InputError, show, show_all
 from fagtb.training.proxies import association, coarse_codes
 from fagtb.training.stored import Kind
 
@@ -14,6 +14,7 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|no|nr|number|ssn)$|^unnamed)|[a-z](Id|ID)$"
 )
 _DATE_TEXT = r"\d{4}[-/.]\d\d?[-/.]\d\d?(\D.*)?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})(\D.*)?"
+_NUMBER_TEXT = r"[-+]?[\d.,]+"
 _FEWEST_ROWS = 20
 _MOSTLY = 0.95
 _LEAK_AUC = 0.995
@@ -40,6 +41,14 @@ def inspect_column(
         return Suspicion(f"{name} holds dates and was left out; {remedy}", left_out=True)
 
     present = column.dropna()
+    if kind == "text" and not chosen and (words := _words_among_numbers(present)):
+        left_out = present.nunique() >= _MOSTLY * len(present)
+        return Suspicion(
+            f"{name} looks like numbers but also holds {show_all(words, 3)}, so it "
+            f"{'was left out' if left_out else 'counts as categories'}; correct those cells, or "
+            "list them in the reading option `missing`",
+            left_out,
+        )
     if len(present) >= _FEWEST_ROWS and (look := _look(present, kind)):
         if kind == "text" and not chosen:
             advice = "and was left out; name it in features or categorical to keep it"
@@ -53,6 +62,13 @@ def inspect_column(
             left_out=False,
         )
     return None
+
+
+def _words_among_numbers(present: Any) -> list[str]:
+    texts = present.drop_duplicates().astype(str)
+    words = texts[~texts.str.fullmatch(_NUMBER_TEXT)]
+    mostly_numbers = len(texts) >= _FEWEST_ROWS and len(words) <= (1 - _MOSTLY) * len(texts)
+    return list(words) if mostly_numbers else []
 
 
 def _look(present: Any, kind: Kind) -> str | None:

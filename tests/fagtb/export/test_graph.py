@@ -74,6 +74,14 @@ def test_no_trees_and_single_leaves(trees, log_odds):
     np.testing.assert_allclose(run_plainly(graph, table), expit(log_odds), atol=1e-15)
 
 
+def test_a_score_that_lands_on_the_threshold_is_rounded_as_in_the_model():
+    # In another order, these sum to just under zero.
+    trees = [split(0, 0.0, leaf(value), leaf(1.0)) for value in (0.1, 4.0, -4.2)]
+    ensemble, features = ensemble_of(trees, base_score=0.1), [Feature("x", "number")]
+    scorer = OnnxScorer(ensemble_to_onnx(ensemble, features).SerializeToString(), features)
+    assert scorer.scores([np.zeros(1)])[0] == expit(ensemble.raw_scores(np.zeros((1, 1))))[0] == 0.5
+
+
 def test_a_split_between_16777216_and_16777217_separates_them():
     table = pd.DataFrame({"x": np.repeat([16777216, 16777217], 100)})
     model = plain_model(table, np.repeat([0, 1], 100))

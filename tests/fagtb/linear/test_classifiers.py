@@ -3,11 +3,13 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.optimize import minimize
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, make_scorer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -190,6 +192,7 @@ def test_too_few_steps_warn_and_still_keep_the_bound():
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:lstat=true has no positive prediction")
 def test_the_guides_grid_search(model):
     table = pd.read_csv(data_file("boston.csv"))
     y = table.pop("medv")
@@ -212,6 +215,16 @@ def test_the_guides_grid_search(model):
     assert strict["mean_train_p_percent_score"] > loose["mean_train_p_percent_score"]
     assert search.best_estimator_.covariance_threshold in search.best_params_.values()
     assert strict["mean_train_accuracy_score"] < loose["mean_train_accuracy_score"]
+
+
+def test_metadata_routing_gives_each_fit_its_own_groups():
+    X, y = biased()
+    pipeline = make_pipeline(StandardScaler(), DemographicParityClassifier(0))
+    with config_context(enable_metadata_routing=True):
+        options = {"cv": 2, "return_estimator": True, "return_indices": True}
+        folds = cross_validate(pipeline, X, y, params={"sensitive_features": X[:, 0]}, **options)
+    for model, rows in zip(folds["estimator"], folds["indices"]["train"], strict=True):
+        assert abs(covariances(model.decision_function(X[rows]), X[rows, 0])) < 1e-9
 
 
 def test_it_solves_all_of_adult():

@@ -178,6 +178,8 @@ def test_the_spec_refuses_what_no_table_could_satisfy(job):
     [
         ("applicant", [f"A-{row}" for row in ROWS], "looks like an id", False),
         ("customer_id", [f"C{row // 2}" for row in ROWS], "looks like an id", False),
+        ("notes", None, "is empty", False),
+        ("debt", np.where(ROWS < 5, "ask", ROWS % 50), "also holds 'ask'", True),
         ("row", ROWS + 1000, "looks like an id", True),
         ("loanId", ROWS * 7919 % 10007, "looks like an id", True),
         ("applied", pd.date_range("2024-01-01", periods=300), "holds dates", False),

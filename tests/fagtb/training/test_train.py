@@ -9,10 +9,14 @@ import pytest
 from scipy.special import logit
 
 from fagtb import InputError
-from fagtb.datasets import make_lending
+from fagtb.datasets import make_grouped, make_lending
 from fagtb.explain.explainer import Explainer
 from fagtb.export.runtime import OnnxScorer, table_columns
+from fagtb.groups import encode_groups
+from fagtb.linear import design
+from fagtb.training.rows import split_rows
 from fagtb.training.spec import TrainingSpec
+from fagtb.training.targets import Targets
 from fagtb.training.train import train_model
 from fagtb.training.trained import TrainedModel
 
@@ -198,6 +202,21 @@ def test_awkward_columns_train_and_serve(train, algorithm):
     assert np.mean((scores_of(model, table) >= 0.5) == (table["approved"] == 0)) > 0.7
 
 
+def test_a_linear_model_keeps_only_the_commonest_of_many_categories(train, monkeypatch):
+    monkeypatch.setattr(design, "_MOST_INDICATORS", 40)
+    table = make_grouped(2000, random_state=0, n_categories=60)[
+        ["group", "district", "skill_0", "label"]
+    ]
+    job = {"label": "label", "positive_label": 1, "sensitive": "group"}
+    model = train(table, **job, algorithm="demographic_parity_linear", params={"penalty": "l2"})
+    probe = table.drop_duplicates("district").assign(skill_0=0.0)
+    scores = scores_of(model, probe)
+    assert (len(scores), len(set(scores))) == (60, 41)
+    explained = Explainer.from_bytes(model.explainer).explain(inputs(model, probe), scores < 0.5)
+    totals = [each["base_value"] + sum(each["contributions"].values()) for each in explained]
+    np.testing.assert_allclose(totals, logit(scores), atol=1e-9)
+
+
 def test_weights_and_constraints_reach_the_model(train):
     favouring = np.where(TABLE["approved"] == "yes", 6, 1)
     plain = scores_of(train(params=PLAIN), TEST).mean()
@@ -219,6 +238,18 @@ def test_the_trainers_warnings_and_the_test_datasets_reach_the_card(train):
     warnings = train(table, TEST.assign(region="abroad"), params=params).card["warnings"]
     assert any("sex=other" in warning and "no positive" in warning for warning in warnings)
     assert any(warning.startswith("test dataset: 'region'") for warning in warnings)
+
+
+def test_text_that_only_the_evaluation_rows_have_counts_as_missing(train):
+    table = TABLE[:300].assign(note=np.array([None] * 300), approved="yes")
+    table.loc[:149, "approved"] = "no"
+    targets = Targets(
+        (table["approved"] == "yes").to_numpy(np.int8), encode_groups(table["sex"]), None
+    )
+    table.loc[split_rows(targets, seed=0)[1][0], "note"] = "urgent"
+    model = train(table, params=PLAIN)
+    assert model.features[-1].categories == ()
+    assert model.card["evaluation"]["rows"] == 60
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
