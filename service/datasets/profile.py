@@ -1,5 +1,6 @@
 """What a person needs to see of a column to choose labels and groups."""
 
+import math
 import unicodedata
 from collections import Counter
 from datetime import datetime
@@ -71,6 +72,8 @@ def shown(value: object) -> object:
     """A cell as JSON, cut short if it is a long text."""
     if isinstance(value, datetime):
         return value.isoformat().replace("+00:00", "Z")
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
     if isinstance(value, str) and len(value) > _LONGEST_TEXT:
         return value[: _LONGEST_TEXT - 1] + "…"
     return value

@@ -19,10 +19,9 @@ from service.jobs.submission import requested_dataset
 from service.platform.blobs import file_sha256
 from service.platform.context import Platform
 from service.platform.errors import Conflict, NotFound
-from service.predictions.loaded import LoadedVersion
 from service.registry.deployments import current_deployment
 from service.registry.store import get_model
-from service.registry.versions import get_stored_model
+from service.registry.versions import StoredModel, get_stored_model
 
 _OWN_COLUMNS = ("row", "decision", "score", "version")
 
@@ -40,6 +39,7 @@ def plan_scoring(platform: Platform, request: ScoringRequest) -> NewJob:
             raise InputError(str(error)) from None
     plan = {
         "model_id": model.id,
+        "version": version,
         "inputs": _input_columns(features, dataset),
         "keep": _kept_columns(request.keep, [column.name for column in dataset.columns]),
         "format": request.format,
@@ -51,14 +51,14 @@ def score_unit(platform: Platform, lease: Lease) -> Json:
     from service.jobs.scored_file import write_scores
 
     job = lease.job
-    version = lease.patiently(lambda: _load_version(platform, job))
+    model, graph = lease.patiently(lambda: _load_version(platform, job))
     dataset = lease.patiently(lambda: get_dataset(platform, job.dataset_id))
     with (
         lease.opened(lambda: dataset.local_file(platform.blobs)) as source,
         TemporaryDirectory(prefix="fagtb-") as folder,
     ):
         target = Path(folder) / "scores"
-        warnings = write_scores(source, target, version, job.plan, lease.report)
+        warnings = write_scores(source, target, model, graph, job.plan, lease.report)
         result = ScoringResult(
             url=f"/jobs/{job.id}/result",
             format=job.plan["format"],
@@ -119,10 +119,10 @@ def _kept_columns(asked: list[str] | None, names: list[str]) -> list[str]:
     return list(dict.fromkeys(kept))
 
 
-def _load_version(platform: Platform, job: Any) -> LoadedVersion:
+def _load_version(platform: Platform, job: Any) -> tuple[StoredModel, bytes]:
     with platform.database.read() as connection:
         model = get_model(connection, job.model)
         if model.id != job.plan["model_id"]:
             raise NotFound(f"the model {show(job.model)} was deleted after the job was submitted")
         stored = get_stored_model(connection, model, job.version)
-    return LoadedVersion(job.version, stored, platform.blobs)
+    return stored, platform.blobs.get_bytes(stored.graph_key, stored.graph_sha256)

@@ -1,5 +1,7 @@
 """Uploading tables and running jobs over HTTP."""
 
+import time
+
 from fagtb.datasets import make_lending
 from tests.support.models import unique_name
 from tests.support.processes import wait_for
@@ -41,8 +43,11 @@ def submit(api, request, route="/jobs"):
 
 def wait_for_job(api, job_id, condition, seconds=300):
     """The job, once it meets the condition. It must not end before it does."""
+    start = time.monotonic()
 
     def look():
+        # On a loaded machine, eager polling would cost more than the fit.
+        time.sleep(min((time.monotonic() - start) / 20, 1))
         reply = api.get(f"/jobs/{job_id}")
         if reply.status_code == 503:
             return None

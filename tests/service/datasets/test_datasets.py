@@ -115,11 +115,17 @@ def test_values_are_counted_as_labels_are_and_near_misses_are_named(api):
 
 def test_awkward_values_are_stored_and_shown(api):
     table = pd.DataFrame({"big": [2**63 - 1, 1], "text": ["x" * 5000, "a\nb"], "none": np.nan})
+    table["far"] = [np.inf, 1.0]
 
     dataset = api.get(f"/datasets/{upload(api, table.to_parquet())}").json()
 
-    assert dataset["preview"][0] == {"big": 2**63 - 1, "text": "x" * 255 + "…", "none": None}
-    assert [column["distinct"] for column in dataset["columns"]] == [2, None, 0]
+    assert dataset["preview"][0] == {
+        "big": 2**63 - 1,
+        "text": "x" * 255 + "…",
+        "none": None,
+        "far": "inf",
+    }
+    assert [column["distinct"] for column in dataset["columns"]] == [2, None, 0, 2]
 
 
 @on_one_database

@@ -1,5 +1,6 @@
 import io
 import json
+import math
 
 import pandas as pd
 import pytest
@@ -24,14 +25,14 @@ def predict(api, model, table, **options):
 @pytest.mark.parametrize(("backend", "format"), [("sqlite", "csv"), ("postgresql", "parquet")])
 def test_a_dataset_gets_the_scores_of_predict_and_is_not_logged(api, platform, format):
     model = register(platform)
-    table = make_lending(12_000, random_state=1)
+    table = make_lending(19_000, random_state=1)
     table["prediction_id"] = [f"{row:06}" for row in range(len(table))]
-    table.loc[[5, 11_990], "occupation"] = ["CARE", "astronaut"]
-    dataset = upload(api, table.rename(columns={"income": "Income"}))
+    table.loc[[5, 6, 18_990], "occupation"] = ["CARE", None, "astronaut"]
+    dataset = upload(api, table.rename(columns={"income": "Income"}), text_columns="years_employed")
 
     job = score(api, dataset=dataset, model=model, format=format)
 
-    assert (job["kind"], job["version"], job["result"]["rows"]) == ("scoring", 1, 12_000)
+    assert (job["kind"], job["version"], job["result"]["rows"]) == ("scoring", 1, 19_000)
     [warning] = job["warnings"]
     assert "'astronaut'" in warning
     file = io.BytesIO(api.get(job["result"]["url"]).content)
@@ -39,7 +40,7 @@ def test_a_dataset_gets_the_scores_of_predict_and_is_not_logged(api, platform, f
         scored = pd.read_csv(file, dtype={"prediction_id": str})
     else:
         scored = pd.read_parquet(file)
-    assert scored.pop("row").tolist() == list(range(1, 12_001))
+    assert scored.pop("row").tolist() == list(range(1, 19_001))
     expected = predict(api, model, table, log=False)
     pd.testing.assert_frame_equal(scored, expected, check_exact=True)
     assert api.get("/fairness", params={"model": model}).json()["rows"] == 0
@@ -68,15 +69,16 @@ def test_a_chosen_version_scores_and_kept_text_is_no_formula(api, platform):
 
 
 @on_sqlite
-def test_a_value_that_predict_would_refuse_fails_the_job_with_its_row(api, platform):
-    table = make_lending(12_000, random_state=1).astype({"income": object})
-    table.loc[11_500, "income"] = "plenty"
-    request = {"dataset": upload(api, table, text_columns="income"), "model": register(platform)}
+@pytest.mark.parametrize("value", ["plenty", math.inf])
+def test_a_value_that_predict_would_refuse_fails_the_job_with_its_row(api, platform, value):
+    table = make_lending(19_000, random_state=1).astype({"income": type(value)})
+    table.loc[18_500, "income"] = value
+    request = {"dataset": upload(api, table.to_parquet()), "model": register(platform)}
 
     job = finished(api, submit(api, request, "/jobs/scoring"))
 
     assert job["status"] == "failed"
-    assert all(part in job["error"] for part in ("row 11501", "income", "'plenty'"))
+    assert all(part in job["error"] for part in ("row 18501", "income", repr(value)))
     assert api.get(f"/jobs/{job['id']}/result").status_code == 409
 
 

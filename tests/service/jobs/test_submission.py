@@ -30,7 +30,7 @@ def awkward_dataset(shared_services):
         ({"positive_label": 10**30}, "positive_label"),
         ({"positive_label": None}, "positive_label"),
         ({"sensitive": ["country"]}, "one group"),
-        ({"sensitive": ["branch"]}, "250 groups"),
+        ({"sensitive": ["branch"]}, "limit of 200"),
         ({"sensitive": [{"column": "region", "bins": [1]}]}, "'region'"),
         ({"dataset": "nothing"}, "dataset: there is no dataset"),
         ({"test_dataset": "nothing"}, "test_dataset: there is no dataset"),
