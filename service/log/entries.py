@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +56,8 @@ class Entries:
 
     def named(self, id_prefix: str) -> list[str]:
         """Each record's id. One without is named by its position, so a retry names it alike."""
+        if all(self.ids):
+            return cast("list[str]", self.ids)
         return [
             given or f"{id_prefix}{position:08x}"
             for position, given in enumerate(self.ids, self.start)

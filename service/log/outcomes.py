@@ -10,6 +10,7 @@ from sqlalchemy import Connection, func, select
 
 from fagtb.errors import InputError, show
 from fagtb.tables.options import ReadOptions
+from fagtb.values import value_text
 from service.log.changes import Change, change_rows
 from service.log.cohorts import Cohort, CohortSet, cohorts_by_id, intern_cohorts, lock_model
 from service.log.entries import read_label
@@ -124,6 +125,8 @@ class _Update:
         ids: list[Any] = piece.ids(id_column, self._settings)
         if None in ids:
             raise InputError(f"{piece.place(ids.index(None))} has no {show(id_column)}")
+        if source.is_file:
+            ids = self._without_added_points(ids)
 
         def given(name: str | None, read: Any) -> Iterator[tuple[str, Any]]:
             if name is not None:
@@ -145,6 +148,15 @@ class _Update:
                 if not (self._keeps_blanks and value is None and column in values):
                     values[column] = value
         return sent
+
+    def _without_added_points(self, ids: list[str]) -> list[str]:
+        """A table that has been through floating point holds the id 17 as 17.0."""
+        whole = {i: plain for i in ids if i.endswith(".0") and (plain := value_text(i))}
+        if not whole:
+            return ids
+        with self._database.read() as connection:
+            logged = find_rows(connection, self._model.id, [*whole, *whole.values()])
+        return [whole[i] if i not in logged and whole.get(i) in logged else i for i in ids]
 
     def _apply(self, sent: _Sent, connection: Connection) -> _Plan:
         lock_model(connection, self._model.id)

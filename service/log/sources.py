@@ -97,8 +97,9 @@ class Source:
         own = {field: model.column_for(field) for field in fields}
         taken = [*model.definition.columns.values(), *cohorts.columns]
         # A field's standard name, as in an export, serves where the model's own name is absent.
-        standard = {field: field for field in fields if find_column(field, taken) is None}
-        candidates = [*standard.items(), *own.items()]
+        standard = [(field, field.replace("_", gap)) for field in fields for gap in ("", " ", "_")]
+        candidates = [pair for pair in dict.fromkeys(standard) if not find_column(pair[1], taken)]
+        candidates += own.items()
         known = [*(name for _, name in candidates), *cohorts.columns]
         self.warnings: list[str] = []
         if isinstance(received, Upload):
@@ -175,4 +176,6 @@ def _forced_types(
         texts += [rule.column for rule in model.sensitive if not rule.bins]
         texts += model.definition.segments
     types: dict[str, Literal["text", "number"]] = dict.fromkeys(texts, "text")
-    return types | {name: "number" for field, name in candidates if field == "score"}
+    if "score" in dict(candidates):
+        types[model.column_for("score")] = "number"
+    return types

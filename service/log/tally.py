@@ -18,12 +18,12 @@ BINS = 20
 BELOW_ZERO, ABOVE_ONE = -1, BINS
 _DAILY_KEY = ("model_id", "role", "day", "version", "cohort_id", "outcome")
 # The squares of scores up to this size can be summed over any number of rows.
-_SUMMABLE = 1e140
+SUMMABLE = 1e140
 
 
 def summand(score: float) -> float:
     """What a score adds to a sum. One that could overflow the sum makes it infinite."""
-    return score if -_SUMMABLE <= score <= _SUMMABLE else math.inf
+    return score if -SUMMABLE <= score <= SUMMABLE else math.inf
 
 
 def score_bin(score: float) -> int:
@@ -59,7 +59,7 @@ class Tally:
         tally = cls()
         scored = ~np.isnan(scores)
         known = np.where(scored, scores, 0)
-        amounts = np.where(np.abs(known) > _SUMMABLE, np.inf, known)
+        amounts = np.where(np.abs(known) > SUMMABLE, np.inf, known)
         bins = np.minimum(known.clip(0, 1) * BINS, BINS - 1).astype(np.int64)
         bins[known < 0], bins[known > 1] = BELOW_ZERO, ABOVE_ONE
         ones, scored_ones = np.ones(len(scores), np.int64), scored.astype(np.int64)
@@ -92,7 +92,7 @@ class Tally:
         cell[0] += sign
         if score is not None:
             amount, square = sign * score, sign * score * score
-            if not -_SUMMABLE <= score <= _SUMMABLE:
+            if not -SUMMABLE <= score <= SUMMABLE:
                 # Never subtracted, which would give NaN; `settle_counts` takes it out instead.
                 amount = square = math.inf
             cell[1] += sign

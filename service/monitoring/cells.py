@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, case, func, literal_column, se
 
 from fagtb.metrics.counts import Cell
 from service.log.tables import counts, predictions
+from service.log.tally import SUMMABLE
 from service.monitoring.scope import Scope
 from service.platform.clock import DAY, to_micros
 
@@ -17,7 +18,6 @@ Column = ColumnElement[Any]
 
 # SQL's division rounds towards zero, so times are counted from before any of them.
 _YEAR_ONE = to_micros(datetime.min)
-_SUMMABLE = 1e140
 
 
 class Days(NamedTuple):
@@ -76,7 +76,7 @@ def logged_days(connection: Connection, scope: Scope) -> Sequence[int]:
 def summed(score: Column) -> Column:
     """As the daily counts sum scores. PostgreSQL would treat an overflow as an error."""
     size = func.abs(score)
-    return func.sum(case((size <= _SUMMABLE, score), (size > 0, math.inf)))
+    return func.sum(case((size <= SUMMABLE, score), (size > 0, math.inf)))
 
 
 def _window_cells(
@@ -102,7 +102,7 @@ def _row_cells(
     keys = [*row_keys, predictions.c.cohort_id, scope.logged("decision"), predictions.c.outcome]
     # PostgreSQL also refuses a product that underflows.
     size = func.abs(score)
-    square = case((size < 1e-150, 0.0), (size <= _SUMMABLE, score * score), (size > 0, math.inf))
+    square = case((size < 1e-150, 0.0), (size <= SUMMABLE, score * score), (size > 0, math.inf))
     query = select(*keys, func.count(), func.count(score), summed(score), func.sum(square))
     found = connection.execute(query.where(*scope.row_conditions()).group_by(*keys))
     return _as_cells(found, scope)

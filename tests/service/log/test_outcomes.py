@@ -56,6 +56,14 @@ def test_a_files_empty_cells_clear_values_only_when_asked(api, name):
     assert state(api, name) == [(None, "M", None), ("<=50K", None, "Asian")]
 
 
+def test_a_file_may_respell_the_id_column_and_whole_numbers_in_it(api):
+    name = declare(api)
+    send(api, name, "log", [{"prediction_id": i, "decision": 1} for i in (17, "7", "7.0")])
+    answer = send(api, name, "outcomes", "Prediction Id,Outcome\n17.0,1.0\n7.0,0.0\n8.0,1.0\n")
+    assert answer["unknown_ids"] == ["8.0"]
+    assert [row["outcome"] for row in logged(api, name)] == [1, None, 0]
+
+
 def test_a_bad_record_is_named_and_changes_nothing(api, name):
     good = {"prediction_id": "a", "outcome": ">50K"}
     for records, cause in [
