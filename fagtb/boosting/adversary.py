@@ -48,15 +48,15 @@ class Adversary:
         # The first group's logit is fixed at 0, so two groups need one output, as in the paper.
         widths = (self._bin_inputs.shape[0], *_HIDDEN_UNITS[plan.kind], n_groups - 1)
         generator = torch.Generator().manual_seed(seed)
-        self.parameters: list[torch.Tensor] = []
+        self._parameters: list[torch.Tensor] = []
         for inputs, outputs in pairwise(widths):
             weight = torch.empty(outputs, inputs, dtype=torch.float32)
             torch.nn.init.xavier_uniform_(weight, generator=generator)
-            self.parameters += [weight, weight.new_zeros(outputs, 1)]
+            self._parameters += [weight, weight.new_zeros(outputs, 1)]
         # Views of one vector, which Adam updates in a few operations.
-        self._flat = torch.nn.utils.parameters_to_vector(self.parameters)
-        torch.nn.utils.vector_to_parameters(self._flat, self.parameters)
-        for parameter in self.parameters:
+        self._flat = torch.nn.utils.parameters_to_vector(self._parameters)
+        torch.nn.utils.vector_to_parameters(self._flat, self._parameters)
+        for parameter in self._parameters:
             parameter.requires_grad_()
         self._moments = np.zeros((2, len(self._flat)))
         self._steps_taken = 0
@@ -70,7 +70,7 @@ class Adversary:
         return torch.from_numpy(np.array(rows, dtype=np.float32))
 
     def _log_probabilities(self, inputs: torch.Tensor) -> torch.Tensor:
-        weights, biases = self.parameters[::2], self.parameters[1::2]
+        weights, biases = self._parameters[::2], self._parameters[1::2]
         outputs = torch.addmm(biases[0], weights[0], inputs)
         for weight, bias in zip(weights[1:], biases[1:], strict=True):
             outputs = torch.addmm(bias, weight, outputs.relu())
@@ -83,8 +83,9 @@ class Adversary:
         counts = seen.reshape(self._n_groups, -1, self._plan.bins_merged).sum(axis=2)
         loss_slopes = torch.from_numpy((-counts / (counts.sum() or 1)).astype(np.float32))
         for _ in range(steps):
-            outputs = self._log_probabilities(self._bin_inputs)
-            gradients = torch.autograd.grad(outputs, self.parameters, loss_slopes)
+            # A scalar loss, since handing autograd a tensor of slopes makes it import SymPy.
+            loss = (self._log_probabilities(self._bin_inputs) * loss_slopes).sum()
+            gradients = torch.autograd.grad(loss, self._parameters)
             self._step(np.concatenate([gradient.numpy().ravel() for gradient in gradients]))
 
     def _step(self, gradient: NDArray[np.float32]) -> None:

@@ -152,7 +152,7 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         """`pos_label_` where its probability is at least `threshold_`, else the other label."""
         is_positive = self._scores(X) >= self.threshold_
-        return self.classes_[(is_positive == self._positive_index).astype(int)]
+        return np.asarray(self.classes_[(is_positive == self._positive_index).astype(int)])
 
     def to_onnx(self) -> "onnx.ModelProto":
         """One graph from the raw columns to the probability of `pos_label_`."""

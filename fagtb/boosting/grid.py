@@ -23,9 +23,10 @@ class ScoreGrid:
 
     def positions(self, scores: NDArray[Any]) -> NDArray[Any]:
         """Each score's bin, with how far into it the score lies as the fraction."""
-        positions = scores - float(self.edges[0])
+        positions: NDArray[Any] = scores - float(self.edges[0])
         positions *= BINS_PER_UNIT
-        return positions.clip(0, BINS - 1, out=positions)
+        positions.clip(0, BINS - 1, out=positions)
+        return positions
 
     def share_above(self, cut_off: float) -> NDArray[np.float64]:
         """How much of each bin is at or above a cut-off."""

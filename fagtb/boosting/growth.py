@@ -17,6 +17,7 @@ from fagtb.boosting.regressors import RegressorSum
 _BLOCK_ROWS = 32_768
 _LARGEST_LOG_ODDS = 30
 _LARGEST_SEARCHED_MOVE = 4.0
+_SMALLEST_SEARCHED_OUTPUT = 1e-4  # Smaller outputs are mostly rounding.
 # Multipliers cannot follow trees that each move the scores further than this.
 _LARGEST_STEERED_GAMMA = 0.3
 
@@ -37,22 +38,23 @@ class Workspace:
     def __init__(self, data: TrainingData, plan: Plan, grid: ScoreGrid) -> None:
         rows = len(data.labels)
         self.data, self.plan, self.grid = data, plan, grid
+        # Unsteered, weights keep their scale as in LightGBM, unless no leaf could be heavy enough.
         self.weights = data.weights
-        if data.weights is not None and plan.goal is not None:
+        if data.weights is not None and (plan.goal is not None or data.weights.mean() < 0.1):
             self.weights = data.weights / data.weights.mean()
         totals = np.bincount(data.labels, data.weights) * data.class_weights
         self.base_score = float(np.log(totals[1] / totals[0]))
-        # Plain boosting repeats LightGBM's own arithmetic; a binned penalty is coarser than float32.
-        self.dtype = np.float64 if plan.goal is None and plan.adversary is None else np.float32
-        self.table_starts = data.cells.astype(np.int32) * BINS
+        # Plain boosting repeats LightGBM's own arithmetic; a binned penalty needs only float32.
+        self.dtype: Any = np.float64 if plan.goal is None and plan.adversary is None else np.float32
         self.gradients = np.empty(rows, dtype=np.float32)
         self.hessians = np.empty(rows, dtype=np.float32)
-        self.outputs = np.empty(rows, dtype=self.dtype)
+        # A tree's outputs can overwrite the gradients that it has finished with.
+        self.outputs = self.gradients if self.dtype is np.float32 else np.empty(rows)
         self.blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
 
     def table_indices(self, scores: NDArray[Any], rows: Any) -> NDArray[np.intp]:
         indices = self.grid.positions(scores).astype(np.intp)
-        indices += self.table_starts[rows]
+        indices += self.data.cells[rows] * np.int32(BINS)
         return indices
 
     def histogram(self, scores: NDArray[Any], rows: Any) -> Table:
@@ -120,7 +122,7 @@ class GrowingModel:
         label_weights = weights * space.data.class_weights.take(labels)
         outputs, signs = space.outputs.astype(np.float64), np.where(labels, -1.0, 1.0)
         largest = np.abs(outputs).max()
-        if largest < 1e-12:
+        if largest < _SMALLEST_SEARCHED_OUTPUT:
             return 0.0
         slopes = np.zeros(1) if penalty_slopes is None else penalty_slopes / BINS_PER_UNIT
         at_lower_edges = slopes.cumsum(axis=-1) - slopes

@@ -43,8 +43,8 @@ def shortfalls(history: Mapping[str, list[Any]], goal: Mapping[str, Any]) -> NDA
         return np.array(history[name], dtype=np.float64)
 
     if goal["metric"] == "p_rule":
-        return np.nan_to_num(goal["min_ratio"] - column("p_rule"), nan=1)
+        return np.asarray(np.nan_to_num(goal["min_ratio"] - column("p_rule"), nan=1))
     gaps = column("fnr_difference")
     if goal["metric"] == "fpr_fnr":
         gaps = np.fmax(gaps, column("fpr_difference"))
-    return np.nan_to_num(gaps - goal["max_gap"], nan=1)
+    return np.asarray(np.nan_to_num(gaps - goal["max_gap"], nan=1))

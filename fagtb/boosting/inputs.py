@@ -80,7 +80,10 @@ def read_labels(y: Any, pos_label: object) -> tuple[NDArray[Any], int, NDArray[n
 
 def _class_index(label: object, classes: NDArray[Any], role: str) -> int:
     exact = [index for index, known in enumerate(classes.tolist()) if known == label]
-    alike = [index for index, known in enumerate(classes) if value_key(known) == value_key(label)]
+    keys = [value_key(known) for known in classes]
+    if keys == ["false", "true"] and value_key(label) in ("0", "1"):
+        keys = ["0", "1"]
+    alike = [index for index, key in enumerate(keys) if key == value_key(label)]
     if not exact and len(alike) != 1:
         raise InputError(f"{role} {show(label)} is not one of the labels, {show_all(classes)}")
     return (exact or alike)[0]

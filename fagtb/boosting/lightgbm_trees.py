@@ -11,6 +11,7 @@ from fagtb.boosting.ensemble import LEAF, Ensemble
 from fagtb.boosting.inputs import TrainingData
 from fagtb.boosting.plan import TreePlan
 
+_LARGE_TABLE_CELLS = 10_000_000
 _CATEGORICAL_BIT = 1
 _DEFAULT_LEFT_BIT = 2
 _MISSING_TYPE_BITS = 12
@@ -30,7 +31,8 @@ def lightgbm_learners(
         "num_threads": plan.threads,
         "seed": seed,
         "deterministic": True,
-        "force_row_wise": True,
+        # Row-wise histograms are a little faster, but need a second copy of the bins.
+        "force_col_wise" if data.matrix.size > _LARGE_TABLE_CELLS else "force_row_wise": True,
         "feature_pre_filter": False,
         "verbosity": -1,
         **({"monotone_constraints": list(data.monotone)} if any(data.monotone) else {}),
@@ -38,15 +40,13 @@ def lightgbm_learners(
     }
     unordered = [index for index, feature in enumerate(data.features) if not feature.is_ordered]
     dataset = lightgbm.Dataset(data.matrix, categorical_feature=unordered, params=settings)
-    return [
-        LightGBMLearner(lightgbm.Booster(settings, dataset), len(data.matrix)) for _ in range(count)
-    ]
+    return [LightGBMLearner(lightgbm.Booster(settings, dataset)) for _ in range(count)]
 
 
 class LightGBMLearner:
-    def __init__(self, booster: lightgbm.Booster, rows: int) -> None:
+    def __init__(self, booster: lightgbm.Booster) -> None:
         self._booster = booster
-        self._total = np.zeros(rows)
+        self._reported: Any = 0.0
         self._split_found: list[bool] = []
 
     def grow(
@@ -55,8 +55,9 @@ class LightGBMLearner:
         self._split_found.append(not self._booster.update(fobj=lambda *_: (gradients, hessians)))
 
         def record(total: NDArray[np.float64], _: object) -> list[Any]:
-            np.subtract(total, self._total, out=out, casting="same_kind")
-            self._total[:] = total
+            # Whatever `out` rounds away is still owed, so rounding does not build up.
+            np.subtract(total, self._reported, out=out, casting="same_kind")
+            self._reported += out
             return []
 
         # An evaluation callback is the one public way to read LightGBM's running scores.
@@ -78,7 +79,7 @@ class LightGBMLearner:
         return (
             {name: [0] for name in zeros}
             | {name: [LEAF] for name in ("feature", "left", "right")}
-            | {"count": [len(self._total)], "category_codes": []}
+            | {"count": [len(self._reported)], "category_codes": []}
         )
 
 

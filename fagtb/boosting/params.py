@@ -133,7 +133,7 @@ class BoostingParams(Params):
         default=None, description="1 (rising), -1 (falling) or 0, by column name or in order."
     )
     n_jobs: int | None = Field(
-        default=None, ge=-256, le=256, description="Threads that grow the trees; -1 for all cores."
+        default=None, ge=-256, le=256, description="Threads for the trees; -1 for all cores."
     )
     random_state: int | None = Field(
         default=None, ge=0, lt=2**32, description="The seed: one seed gives one model."

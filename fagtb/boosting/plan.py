@@ -1,11 +1,12 @@
 """Fills in whatever the caller left unset, from the size of the data."""
 
+import os
 import sys
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
 
 from fagtb.boosting.inputs import TrainingData
 from fagtb.boosting.params import BoostingParams
@@ -13,6 +14,7 @@ from fagtb.boosting.params import BoostingParams
 _FOLDS = 5
 _PATIENCE = 30
 _FEW_ROWS = 30_000
+_FEWEST_ROWS_FOR_THREADS = 200_000
 _MOST_ROWS_TO_CROSS_FIT = 100_000
 _MOST_ROWS_TO_CROSS_FIT_FIXED_SIZE = 20_000
 _MOST_HELD_OUT_ROWS = 500_000
@@ -149,7 +151,19 @@ def _plan_trees(params: BoostingParams, rows: int, gently: bool) -> TreePlan:
         num_leaves=num_leaves,
         max_depth=max_depth,
         min_samples_leaf=params.min_samples_leaf or min_samples_leaf,
-        # LightGBM's OpenMP runtime and torch's are reported to crash together on macOS.
-        threads=1 if sys.platform == "darwin" else effective_n_jobs(params.n_jobs),
+        threads=_count_threads(params.n_jobs, rows),
         regularisation=regularisation,
     )
+
+
+def _count_threads(n_jobs: int | None, rows: int) -> int:
+    # LightGBM's OpenMP runtime and torch's are reported to crash together on macOS.
+    if sys.platform == "darwin":
+        return 1
+    if n_jobs is not None:
+        return min(int(effective_n_jobs(n_jobs)), int(cpu_count()))
+    # On small tables, threads spend longer waiting for each other than working.
+    if rows < _FEWEST_ROWS_FOR_THREADS:
+        return 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return int(limit) if limit.isdecimal() else int(cpu_count(only_physical_cores=True))

@@ -18,13 +18,16 @@ from fagtb.boosting.inputs import TrainingData
 from fagtb.boosting.plan import Plan
 from fagtb.boosting.regressors import RegressorLearner, RegressorSum, make_regressor
 from fagtb.boosting.steering import Steering
+from fagtb.errors import InputError
 
 if TYPE_CHECKING:
     from fagtb.boosting.adversary import Adversary
 
 WARM_START_STEPS = 200
 _SMALLEST_GAIN = 1e-4
+_DIVERGED = 1e9
 _TYPICAL_ROUNDS = 80
+_MOST_ROUNDS_TO_SETTLE = 150
 _NO_ROWS = np.empty(0, dtype=np.intp)
 
 
@@ -79,16 +82,23 @@ def _grow(
 ) -> list[bool]:
     """Grow the models in lockstep. Returns whether the last one made both decisions, by round."""
     *stand_ins, kept = models
-    gamma, decides = plan.learning_rate, []
+    gamma, stalled_rounds = plan.learning_rate, 0
+    decides: list[bool] = []
     for done in range(plan.rounds):
         slopes = penalty.slopes(done, watch, gamma, steer=any(decides))
-        if penalty.settled and watch.has_stalled(slopes):
+        stalled_rounds += (stalled := watch.has_stalled(slopes))
+        if stalled and (penalty.settled or stalled_rounds > _MOST_ROUNDS_TO_SETTLE):
             break
         gamma = kept.add_tree(slopes, None if plan.line_search else plan.learning_rate)
         for model in stand_ins:
             model.add_tree(slopes, gamma)
+        lowest, highest = kept.scores.min(), kept.scores.max()
+        if not -_DIVERGED < lowest <= highest < _DIVERGED:
+            raise InputError(
+                f"training diverged in round {done + 1}; lower learning_rate or adversary_weight"
+            )
         watch.record()
-        decides.append(bool(kept.scores.min() < watch.cut_off <= kept.scores.max()))
+        decides.append(bool(lowest < watch.cut_off <= highest))
         # The last round of a fit that stops early is not known, so its progress is a guess.
         guess = 0 if plan.patience is None else done / (done + _TYPICAL_ROUNDS)
         progress(max((done + 1) / plan.rounds, guess))
@@ -101,9 +111,11 @@ def _choose_held_out(data: TrainingData, plan: Plan, seed: int) -> list[NDArray[
     """Folds with equal shares of every group and label."""
     if not plan.held_out_folds:
         return []
-    shuffled = np.random.default_rng(seed).permutation(len(data.cells))
+    shuffled = np.random.default_rng(seed).permutation(np.arange(len(data.cells), dtype=np.int32))
     dealt = shuffled[np.argsort(data.cells[shuffled], kind="stable")]
-    return [np.sort(dealt[fold :: plan.folds]) for fold in range(plan.held_out_folds)]
+    return [
+        np.sort(dealt[fold :: plan.folds]).astype(np.intp) for fold in range(plan.held_out_folds)
+    ]
 
 
 def _make_learners(

@@ -4,7 +4,6 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Number
 from typing import Any, Literal
 
 import numpy as np
@@ -199,4 +198,4 @@ def _category_codes(column: Any, feature: Feature) -> NDArray[np.float64]:
 
 def _as_flag(value: Any) -> Any:
     """Flags turn into 0 and 1 when a table goes through NumPy."""
-    return bool(value) if isinstance(value, Number) and value in (0, 1) else value
+    return bool(value) if value in (0, 1) else value
