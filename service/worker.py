@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NoReturn
 
-from service.datasets.background import describe_crash, lower_priority
 from service.datasets.discards import sweep_discarded
 from service.jobs.heartbeat import beat, end_stalled_transactions
 from service.jobs.lease import AWAY, requeue_abandoned, retire_worker
@@ -23,8 +22,8 @@ from service.monitoring.duties import run_monitoring
 from service.platform.context import Platform, open_platform
 from service.platform.database import outage_reason
 from service.platform.ids import new_id
-from service.platform.logs import configure_logging
-from service.platform.processes import end_with_parent
+from service.platform.logs import configure_logging, describe_crash
+from service.platform.processes import end_with_parent, lower_priority
 from service.platform.settings import Settings
 from service.registry.deletion import sweep_deleted_models
 

@@ -15,10 +15,9 @@ from contextlib import suppress
 from typing import Any
 
 from fagtb.errors import InputError, LimitError
-from service.datasets.background import describe_crash, lower_priority
 from service.platform.errors import Unavailable
-from service.platform.logs import configure_logging
-from service.platform.processes import PARENT_VARIABLE, end_with_parent
+from service.platform.logs import configure_logging, describe_crash
+from service.platform.processes import PARENT_VARIABLE, end_with_parent, lower_priority
 
 logger = logging.getLogger(__name__)
 

@@ -5,6 +5,7 @@ import logging
 import sys
 import threading
 import time
+import traceback
 from collections import deque
 from contextlib import suppress
 from contextvars import ContextVar
@@ -48,7 +49,7 @@ class JsonLog(logging.Handler):
         try:
             entries = [self._waiting.popleft() for _ in range(len(self._waiting))]
             lines = (orjson.dumps({"time": clock.rfc3339(at), **entry}) for at, entry in entries)
-            # Unbuffered, so that a write blocked on a full pipe holds no lock that exit needs.
+            # Not through sys.stderr, whose lock a write to a full pipe would keep from exit.
             with (
                 suppress(OSError, ValueError),
                 open(sys.stderr.fileno(), "wb", closefd=False) as out,
@@ -62,6 +63,11 @@ class JsonLog(logging.Handler):
             time.sleep(_FLUSH_SECONDS)
             if self._waiting:
                 self.flush()
+
+
+def describe_crash(error: BaseException) -> str:
+    """An unexpected error for the log. Its message is left out: it may quote a feature value."""
+    return f"unexpected {type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"
 
 
 def configure_logging(level: str) -> JsonLog:

@@ -2,7 +2,6 @@
 
 import errno
 import logging
-import traceback
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -17,6 +16,7 @@ from starlette.responses import Response
 from fagtb.errors import InputError, LimitError, show
 from service.platform.database import OUTAGES, outage_reason
 from service.platform.errors import Problem
+from service.platform.logs import describe_crash
 from service.platform.responses import json_response
 
 logger = logging.getLogger(__name__)
@@ -77,9 +77,7 @@ def _classify(error: Exception) -> tuple[int, str, str]:
     if isinstance(error, OSError) and error.errno in _NO_ROOM:
         logger.warning("a file cannot be written: %s", error.strerror)
         return 503, "unavailable", "the server's disk is full; retry when it has room"
-    # The message is left out: it may quote a feature value.
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    logger.error("unexpected %s\n%s", type(error).__name__, frames)
+    logger.error("%s", describe_crash(error))
     return 500, "internal", "an unexpected error; the server's log has it under this request's id"
 
 

@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 PARENT_VARIABLE = "FAGTB_PARENT_PID"
 _CHECK_SECONDS = 0.5
 _GRACE_SECONDS = 10
+_NICENESS = 10
 
 
 @contextmanager
@@ -46,6 +47,12 @@ def supervised(command: Sequence[str], count: int, env: Mapping[str, str]) -> It
             except subprocess.TimeoutExpired:
                 child.kill()
                 child.wait()
+
+
+def lower_priority() -> None:
+    """Give way to predictions. On Linux this holds for the calling thread and those it starts."""
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
 
 
 def end_with_parent() -> None:
