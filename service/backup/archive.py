@@ -113,5 +113,5 @@ def _check_members(archive: zipfile.ZipFile, manifest: Manifest, path: Path) -> 
     hashes |= {file_member(key): sha256 for key, sha256 in manifest.files.items()}
     for name, sha256 in hashes.items():
         with archive.open(name) as member:
-            if hashlib.file_digest(member, "sha256").hexdigest() != sha256:  # type: ignore[arg-type]
+            if hashlib.file_digest(member, "sha256").hexdigest() != sha256:  # type: ignore[call-overload]
                 raise InputError(f"{path} is damaged: {show(name, 200)} does not match its hash")

@@ -22,8 +22,8 @@ from service.platform.database import Database
 from service.registry.model import Model
 from service.registry.tables import versions
 
-_CELLS_A_READ = 60_000
-_ROW_GROUP_BYTES = 8 * 2**20
+_CELLS_A_READ = 30_000
+_ROW_GROUP_BYTES = 4 * 2**20
 
 
 def export_log(database: Database, name: str, query: LogQuery, format: str) -> Iterator[bytes]:

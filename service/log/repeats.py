@@ -16,7 +16,7 @@ from service.log.rows import find_erasures, find_rows
 from service.platform.errors import Conflict
 
 _HASHES = np.dtype([("id", "i8"), ("content", "i8"), ("position", "i8")])
-_ROWS_A_BUCKET = 400_000
+_ROWS_A_BUCKET = 250_000
 _MIXER = 0x5851F42D4C957F2D
 
 
