@@ -38,6 +38,8 @@ def run_server(settings: Settings) -> None:
     check_startable(settings)
     configure_logging(settings.log_level)
     os.environ.update(settings.as_environment() | {PARENT_VARIABLE: str(os.getpid())})
+    # Arrow's own allocator holds on to tens of megabytes after a large import.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Uvicorn drains, then raises the signal again; by default that would skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     worker = [sys.executable, "-P", "-m", "service", "worker"]

@@ -90,6 +90,10 @@ def find_segments(
     candidates = search.candidates(search_rows) if len(labels) > 1 else []
     checked = (search.confirm(candidate, confirm_rows, len(candidates)) for candidate in candidates)
     segments = [segment for segment in checked if segment]
+    whole_breaks = bool(segments) and any(
+        search.confirm(candidate._replace(conditions=()), confirm_rows, len(candidates))
+        for candidate in candidates
+    )
     return {
         "metric": rule.metric,
         "threshold": rule.limit,
@@ -97,7 +101,7 @@ def find_segments(
         "confirmation_rows": len(confirm_rows),
         "candidates": len(candidates),
         "segments": segments,
-        "summary": _summary(rule, len(segments), len(usable)),
+        "summary": _summary(rule, len(segments), len(usable), whole_breaks),
     }
 
 
@@ -259,9 +263,11 @@ def _overlapping(shared: int, rows: int, other_rows: int) -> bool:
     return shared > 0.25 * min(rows, other_rows)
 
 
-def _summary(rule: Rule, found: int, rows: int) -> str:
+def _summary(rule: Rule, found: int, rows: int, whole_breaks: bool) -> str:
     counted = "No segment breaks" if not found else f"{found} segments break"
     if found == 1:
         counted = "One segment breaks"
     caution = "" if found else " A small segment or a slight gap can escape the search."
+    if whole_breaks:
+        caution = " So do the rows as a whole, and a segment may only reflect that."
     return f"{counted} the {TITLES[rule.metric]} threshold clearly, in {rows:,} rows.{caution}"

@@ -25,6 +25,14 @@ def test_a_planted_segment_is_found_although_the_whole_is_fair():
     assert segment["disparity"]["lowest"] == {"sex": "F"}
     assert segment["disparity"]["low"] < 0.15 / 0.4 < segment["disparity"]["high"]
     assert segment["summary"].startswith("Where region is north and age is under 3")
+    assert "as a whole" not in result["summary"]
+
+
+def test_the_summary_says_when_the_whole_is_unfair_too():
+    rng = np.random.default_rng(0)
+    features, groups, _ = applicants(rng, 5_000, gap=0)
+    decisions = (rng.random(5_000) < [0.2 if g == ("F",) else 0.6 for g in groups]).astype(int)
+    assert "as a whole" in find_segments(features, groups, ["sex"], decisions)["summary"]
 
 
 def test_hundreds_of_tiny_groups_do_not_hide_the_large_ones():
