@@ -19,7 +19,7 @@ _LABELS_COMPARED = {"p_rule": [[0, 1]], "fpr_fnr": [[0], [1]], "fnr": [[1]]}
 _LARGEST_PUSH = 2.0
 _GAIN = 0.5
 _INTEGRAL_SHARE = 0.7
-_HASTE_UP, _HASTE_DOWN, _MOST_HASTE = 1.06, 0.5, 10.0
+_HASTE_UP, _HASTE_DOWN, _LEAST_HASTE, _MOST_HASTE = 1.06, 0.5, 0.1, 10.0
 # Margins, in standard errors of a group's rate; and the share of the goal that is cheap to spend.
 _LEAST_MARGIN, _MOST_MARGIN, _CHEAP_SHARE = 0.5, 1.5, 0.15
 _PUSH_THAT_ENDS_MARGIN = 1.5
@@ -97,6 +97,7 @@ class _Band:
         self._effective_rows = weights**2 / self._pick(square_weights)
         self._multipliers = self._last_move = np.zeros(len(self.groups))
         self._centre: float | None = None
+        self._last_rates: tuple[Vector, Vector] | None = None
         self._haste = 1.0
         # The more groups, the further the unluckiest of them strays.
         self._extra_margin = 0.7 * np.sqrt(2 * np.log(len(self.groups) / 2))
@@ -113,7 +114,7 @@ class _Band:
         widths = self._half_widths(pooled if self._centre is None else self._centre, errors)
 
         # How far a unit push would move a rate in one round if trees could tell the groups apart
-        # perfectly. They cannot, so a gain below its inverse never overshoots.
+        # perfectly. They cannot, so a gain below its inverse seldom overshoots.
         own_density = self._pick(densities).sum() + 1e-9
         share_at_cut_off = max(own_density / (densities.sum() + 1e-9), 0.1)
         response = step / curvature * max(own_density / self._total, 0.01) * share_at_cut_off
@@ -122,18 +123,26 @@ class _Band:
         before = self._multipliers
         integral_gain = gain * min(_INTEGRAL_SHARE * step, 0.5)
         self._multipliers, self._centre = self._project(rates, widths, integral_gain)
-        self._adapt_haste(self._multipliers - before)
+        self._adapt_haste(self._multipliers - before, rates, errors)
         pushes, _ = self._project(rates, widths, gain)
 
         outside = np.abs(rates - self._centre) - widths > 0.2 * errors
         self.settled = not (outside & (np.abs(pushes) < 0.99 * _LARGEST_PUSH)).any()
         return pushes
 
-    def _adapt_haste(self, move: Vector) -> None:
-        """Inputs that barely reveal the group answer weakly: hurry while the direction holds."""
-        holds = (move * self._last_move) @ self._shares > 1e-12
-        self._haste = min(max(self._haste * (_HASTE_UP if holds else _HASTE_DOWN), 1), _MOST_HASTE)
-        self._last_move = move
+    def _adapt_haste(self, move: Vector, rates: Vector, errors: Vector) -> None:
+        """Scale the gain to how the rates answer, given the multipliers' latest move."""
+        oldest, previous = self._last_rates or (rates, rates)
+        noise = 0.1 * errors**2 + (2 / self._effective_rows) ** 2
+        if ((rates - previous) * (oldest - previous) > noise).any():
+            # A rate jumped and came straight back: its rows crowd the cut-off, so slow down.
+            self._haste = max(self._haste * _HASTE_DOWN, _LEAST_HASTE)
+        elif (move * self._last_move) @ self._shares > 1e-12:
+            # Inputs that barely reveal the group answer weakly: hurry while the direction holds.
+            self._haste = min(self._haste * _HASTE_UP, _MOST_HASTE)
+        else:
+            self._haste = max(self._haste * _HASTE_DOWN, min(self._haste, 1))
+        self._last_move, self._last_rates = move, (previous, rates)
 
     def _half_widths(self, centre: float, errors: Vector) -> Vector:
         if "min_ratio" in self._goal:

@@ -134,3 +134,12 @@ def test_adult_is_fair_and_accurate_with_default_settings():
     )
     assert (decisions == y[test]).mean() > 0.84
     assert demographic_parity_ratio(y[test], decisions, sensitive_features=s.iloc[test]) > 0.84
+
+
+def test_steering_does_not_swing_when_trees_can_single_out_a_group():
+    # In Adult, "Wife" gives the group away, and those rows crowd the cut-off.
+    data_file("adult.csv")
+    X, y, s = protocol.load("adult")
+    model = FAGTBClassifier("equalized_odds", n_estimators=120, num_leaves=31, random_state=1)
+    gaps = model.fit(X, y, sensitive_features=s).history_["fnr_difference"][-40:]
+    assert np.mean(gaps) < 0.035
