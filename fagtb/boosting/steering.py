@@ -19,7 +19,8 @@ _LABELS_COMPARED = {"p_rule": [[0, 1]], "fpr_fnr": [[0], [1]], "fnr": [[1]]}
 _LARGEST_PUSH = 2.0
 _GAIN = 0.5
 _INTEGRAL_SHARE = 0.7
-_HASTE_UP, _HASTE_DOWN, _LEAST_HASTE, _MOST_HASTE = 1.06, 0.5, 0.1, 10.0
+_HASTE_UP, _HASTE_RECOVERY, _HASTE_DOWN = 1.06, 1.35, 0.5
+_LEAST_HASTE, _MOST_HASTE = 0.2, 10.0
 # Margins, in standard errors of a group's rate; and the share of the goal that is cheap to spend.
 _LEAST_MARGIN, _MOST_MARGIN, _CHEAP_SHARE = 0.5, 1.5, 0.15
 _PUSH_THAT_ENDS_MARGIN = 1.5
@@ -139,7 +140,8 @@ class _Band:
             self._haste = max(self._haste * _HASTE_DOWN, _LEAST_HASTE)
         elif (move * self._last_move) @ self._shares > 1e-12:
             # Inputs that barely reveal the group answer weakly: hurry while the direction holds.
-            self._haste = min(self._haste * _HASTE_UP, _MOST_HASTE)
+            growth = _HASTE_RECOVERY if self._haste < 1 else _HASTE_UP
+            self._haste = min(self._haste * growth, _MOST_HASTE)
         else:
             self._haste = max(self._haste * _HASTE_DOWN, min(self._haste, 1))
         self._last_move, self._last_rates = move, (previous, rates)

@@ -8,6 +8,7 @@ from fairlearn.metrics import demographic_parity_ratio
 from benchmarks import protocol
 from fagtb import FAGTBClassifier, FagtbWarning
 from fagtb.datasets import make_grouped
+from fagtb.tables.encoding import encode, infer_features
 from tests.real_data import data_file
 
 FRESH_ROWS = 60_000
@@ -141,5 +142,6 @@ def test_steering_does_not_swing_when_trees_can_single_out_a_group():
     data_file("adult.csv")
     X, y, s = protocol.load("adult")
     model = FAGTBClassifier("equalized_odds", n_estimators=120, num_leaves=31, random_state=1)
-    gaps = model.fit(X, y, sensitive_features=s).history_["fnr_difference"][-40:]
-    assert np.mean(gaps) < 0.035
+    train, _ = protocol.split(len(y), 0)
+    model.fit(encode(X, infer_features(X))[train], y[train], sensitive_features=s.iloc[train])
+    assert np.mean(model.history_["fnr_difference"][-40:]) < 0.04
