@@ -10,7 +10,8 @@ from benchmarks.paper.results import Results
 from benchmarks.paper.studies import SCORE_EDGES
 from fagtb.plots import ScoreDisplay, TrainingCurveDisplay
 
-SCORE_WEIGHTS = (0, 3, 12)
+# In about the proportions of the paper's 0, 0.06 and 0.15.
+SCORE_WEIGHTS = (0, 3, 8)
 SEXES = ("Female", "Male")
 
 

@@ -91,7 +91,8 @@ def _spread(cell: Cell) -> list[str]:
         f"{_number(name, cell.figures[name].deviation, 2)}"
         for name in SHOWN[cell.goal]
     )
-    return [f"{text} ({np.median(cell.strengths):.3g})" if cell.method.dial else text]
+    strength = np.format_float_positional(np.median(cell.strengths), 2, fractional=False, trim="-")
+    return [f"{text} ({strength})" if cell.method.dial else text]
 
 
 def _short_runs(results: Results) -> list[str]:
@@ -120,6 +121,11 @@ def _sweep_table(results: Results) -> str:
         [title, *(_number(name, summary[name].pooled, 2) for summary in summaries)]
         for name, title in (("accuracy", "accuracy %"), ("p_rule", "p-rule"))
     ]
+    lowest = [
+        min(measure(np.array(run["counts"]))["p_rule"] for run in runs)
+        for runs in results.sweep.values()
+    ]
+    rows.append(["worst split's p-rule", *(_number("p_rule", value, 2) for value in lowest)])
     rows.append(["swing", *(f"{swing:.2f}" for swing in swings)])
     return _table(["λ", *(f"{weight:g}" for weight in results.sweep)], rows)
 

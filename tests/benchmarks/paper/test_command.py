@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from benchmarks.paper import __main__ as command
 from benchmarks.paper import experiments, rows, studies, tuning
 from benchmarks.paper.catalog import METHODS
 from benchmarks.paper.methods import boosting, networks
+from fagtb import FAGTBClassifier
 from fagtb.datasets import make_car_insurance
 
 
@@ -63,8 +65,10 @@ def test_a_run_resumes_and_new_settings_or_data_rerun_only_what_they_touch(
     assert "3 to run, 9 cached" in run(capsys, *both)
 
 
+@pytest.mark.filterwarnings("ignore::fagtb.FagtbWarning")  # Five trees reach no goal.
 def test_the_page_shows_what_was_run(workspace, monkeypatch, capsys):
     monkeypatch.setattr(boosting, "ROUNDS", 5)
+    monkeypatch.setattr(boosting, "FAGTBClassifier", partial(FAGTBClassifier, n_estimators=5))
     monkeypatch.setattr(networks, "STEPS", 2)
     monkeypatch.setattr(tuning, "BISECTIONS", 0)
     monkeypatch.setattr(studies, "CAR_ROWS", 400)
