@@ -9,6 +9,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
 
 from fagtb import __version__
 from service.access.guard import Guard
@@ -28,6 +29,7 @@ from service.platform.processes import end_with_parent
 from service.platform.revision import RevisionWatch
 from service.platform.settings import Settings, load_settings
 from service.predictions.predictor import Predictor
+from service.predictions.routes import answer_directly, match_prediction
 from service.predictions.routes import router as predictions
 from service.registry.routes import router as registry
 
@@ -53,6 +55,19 @@ Once an API key exists, every route that holds data needs `Authorization: Bearer
 
 
 class _App(FastAPI):
+    def __init__(self, request_log: JsonLog | None, **options: Any) -> None:
+        super().__init__(**options)
+        self.add_middleware(Gateway, log=request_log)
+        self._predictions = Gateway(answer_directly, request_log)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # FastAPI's middleware, routing and dependencies cost more than a prediction does.
+        if match_prediction(scope):
+            scope["app"] = self
+            await self._predictions(scope, receive, send)
+        else:
+            await super().__call__(scope, receive, send)
+
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
         document["components"]["schemas"]["ProblemDocument"] = ProblemDocument.model_json_schema()
@@ -72,6 +87,7 @@ def create_app(settings: Settings, request_log: JsonLog | None = None) -> FastAP
             await app.state.predictor.close()
 
     app = _App(
+        request_log,
         title="fagtb",
         version=__version__,
         description=_DESCRIPTION,
@@ -80,7 +96,6 @@ def create_app(settings: Settings, request_log: JsonLog | None = None) -> FastAP
         swagger_ui_oauth2_redirect_url=None,
         exception_handlers={HTTPException: _as_problem, RequestValidationError: _as_problem},
     )
-    app.add_middleware(Gateway, log=request_log)
     for router in ROUTERS:
         app.include_router(router)
     return app

@@ -1,7 +1,6 @@
 """What happens around every request: its id, its caller, its errors, its log line and metrics.
 
-This is plain ASGI, and it matches /predict itself: FastAPI's middleware, routing and
-dependencies would together cost more than scoring and logging a record do.
+This is plain ASGI: middleware built on FastAPI's would cost more than a prediction does.
 """
 
 import re
@@ -9,14 +8,12 @@ import time
 from functools import cache
 from typing import Any
 
-from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.platform import logs, telemetry
 from service.platform.errors import Forbidden, Problem
 from service.platform.ids import new_id
 from service.platform.problems import problem_response
-from service.predictions.routes import PREDICT_PATH, PREDICT_ROUTE, predict
 
 # These hold no data. Every other path needs a caller, whether or not its route asks for one.
 PUBLIC_PATH = re.compile(r"/(healthz|readyz|docs|openapi\.json|v2/health/(live|ready)|static/.*)?")
@@ -67,23 +64,16 @@ class Gateway:
         path, state = scope["path"], scope["app"].state
         if "\0" in path or b"%00" in scope["query_string"]:
             raise Problem("the URL holds a NUL character")
-        hot = PREDICT_PATH.fullmatch(path) if scope["method"] == "POST" else None
-        if hot:
-            scope["route_template"] = PREDICT_ROUTE
-        if hot or not PUBLIC_PATH.fullmatch(path):
+        if not PUBLIC_PATH.fullmatch(path):
             scope["revision"] = await state.revision.read()
             scope["caller"] = await state.guard.identify(headers, scope["revision"])
         elif state.guard.is_open:
             await _check_public_request(state, headers)
-        if hot:
-            response = await predict(hot[1], Request(scope, receive))
-            await response(scope, receive, send)
-        else:
-            await self._app(scope, receive, send)
+        await self._app(scope, receive, send)
 
     def _record(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:
         # The template, never the path or the query: those can hold ids and group values.
-        route = scope.get("route_template") or getattr(scope.get("route"), "path", "other")
+        route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in _METHODS else "other"
         _series(method, route, status).observe(seconds)
         if self._log:

@@ -16,6 +16,10 @@ from tests.support.postgres import Postgres, find_programs
 
 RESULTS = Path(__file__).parent.parent / "results"
 BATCH_CONNECTIONS = 4
+PEERS = {
+    "FastAPI, pandas and LightGBM, no log": "/pandas",
+    "FastAPI and LightGBM tuned by hand, no log": "/look-ups",
+}
 
 
 def beside_peers(contestants, measure, long_log_rows):
@@ -26,7 +30,7 @@ def beside_peers(contestants, measure, long_log_rows):
         "an empty FastAPI route": [Target(f"{peer}/empty", contestants.singles)],
         "fagtb": [singles],
         "MLServer, no log": [contestants.mlserver()],
-        "FastAPI with LightGBM, no log": [Target(f"{peer}/predict", contestants.singles)],
+        **{name: [Target(peer + path, contestants.singles)] for name, path in PEERS.items()},
     }
     if long_log_rows:
         platform, settings = contestants.site("long-log")
@@ -42,9 +46,10 @@ def beside_peers(contestants, measure, long_log_rows):
             "batches: fagtb": [
                 contestants.predictions(server, contestants.batches, BATCH_CONNECTIONS)
             ],
-            "batches: FastAPI with LightGBM, no log": [
-                Target(f"{peer}/predict", contestants.batches, BATCH_CONNECTIONS)
-            ],
+            **{
+                f"batches: {name}": [Target(peer + path, contestants.batches, BATCH_CONNECTIONS)]
+                for name, path in PEERS.items()
+            },
             "4 connections, alone": [few],
             "4 connections, beside a stream of batches": [
                 few,
@@ -86,7 +91,7 @@ def main():
     quick = parser.parse_args().quick
 
     def measure(scenes):
-        return compare(scenes, seconds=2 if quick else 4, rounds=1 if quick else 3)
+        return compare(scenes, seconds=2, rounds=1 if quick else 5)
 
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         contestants = Contestants(Path(folder), stack)
@@ -101,7 +106,7 @@ def main():
     for ours, theirs in (
         ("fagtb", "MLServer, no log"),
         ("fagtb", "an empty FastAPI route"),
-        ("batches: fagtb", "batches: FastAPI with LightGBM, no log"),
+        *(("batches: fagtb", f"batches: {name}") for name in PEERS),
     ):
         print(f"{ours} over {theirs}: {results[ours][0]['rate'] / results[theirs][0]['rate']:.2f}")
     print(f"The API process holds {megabytes:.0f} MB after all of this.")

@@ -42,6 +42,7 @@ class Contestants:
         features = features.astype(dict.fromkeys(text, "category"))
         plain = lightgbm.LGBMClassifier(**size, verbose=-1)
         plain.fit(features.loc[train.index], train["income"] == ">50K")
+        self._text_columns = ",".join(text)
         self._peer_model = folder / "model.bst"
         plain.booster_.save_model(self._peer_model)
 
@@ -72,7 +73,13 @@ class Contestants:
         port = free_port()
         command = [sys.executable, "-m", "uvicorn", "benchmarks.serving.fastapi_peer:app"]
         command += ["--port", str(port), "--no-access-log"]
-        self._start(command, port, "/docs", PEER_MODEL=str(self._peer_model))
+        self._start(
+            command,
+            port,
+            "/docs",
+            PEER_MODEL=str(self._peer_model),
+            PEER_TEXT_COLUMNS=self._text_columns,
+        )
         return f"http://127.0.0.1:{port}"
 
     def mlserver(self) -> Target:

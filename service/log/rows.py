@@ -4,6 +4,7 @@ import hashlib
 from collections import namedtuple
 from collections.abc import Iterable, Sequence
 from functools import cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -48,6 +49,7 @@ class LogRow(NamedTuple):
     shadow_decision: int | None = None
 
 
+_FIRST_SHADOW_FIELD = LogRow._fields.index("shadow_version")
 _StoredRow = namedtuple("_StoredRow", predictions.c.keys())  # type: ignore[misc]
 
 
@@ -58,7 +60,12 @@ def stored_rows(rows: Iterable[Any]) -> list[Any]:
 
 def append_rows(connection: Connection, rows: Sequence[LogRow]) -> None:
     """The rows' `Tally` must be saved in the same transaction."""
-    insert_rows(connection, predictions, LogRow._fields, rows)
+    if any(map(itemgetter(_FIRST_SHADOW_FIELD), rows)):
+        insert_rows(connection, predictions, LogRow._fields, rows)
+    else:
+        # sqlite3 binds None far more slowly than a number or a string.
+        served = slice(_FIRST_SHADOW_FIELD)
+        insert_rows(connection, predictions, LogRow._fields[served], [row[served] for row in rows])
 
 
 def find_rows(connection: Connection, model_id: int, ids: Sequence[str]) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """Changes to the daily counts, saved in the same transaction as the rows that cause them."""
 
 import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import repeat
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -42,13 +44,20 @@ class Tally:
 
     def add(self, rows: Iterable[Any], sign: int = 1) -> "Tally":
         """Count `LogRow`s or rows of `predictions`; a sign of -1 takes them out again."""
+        scores = defaultdict(list)
         for row in rows:
-            day = row.decided_at // DAY
-            key = (row.model_id, SERVED, day, row.version, row.cohort_id, row.outcome)
-            self._add_one(key, row.decision, row.score, sign)
+            model, day, cohort, outcome = (
+                row.model_id,
+                row.decided_at // DAY,
+                row.cohort_id,
+                row.outcome,
+            )
+            scores[model, SERVED, day, row.version, cohort, outcome, row.decision].append(row.score)
             if row.shadow_version is not None:
-                key = (row.model_id, SHADOW, day, row.shadow_version, row.cohort_id, row.outcome)
-                self._add_one(key, row.shadow_decision, row.shadow_score, sign)
+                key = (model, SHADOW, day, row.shadow_version, cohort, outcome, row.shadow_decision)
+                scores[key].append(row.shadow_score)
+        for key, own in scores.items():
+            self._add_cell(key, own, sign)
         return self
 
     @classmethod
@@ -87,20 +96,24 @@ class Tally:
             [(*key, *amounts) for key, amounts in self._bins.items() if any(amounts)],
         )
 
-    def _add_one(self, key: tuple[int, ...], decision: int, score: float | None, sign: int) -> None:
-        cell = self._counts[(*key, decision)]
-        cell[0] += sign
-        if score is not None:
-            amount, square = sign * score, sign * score * score
-            if not -SUMMABLE <= score <= SUMMABLE:
-                # Never subtracted, which would give NaN; `settle_counts` takes it out instead.
-                amount = square = math.inf
-            cell[1] += sign
+    def _add_cell(self, key: tuple[int, ...], scores: list[float | None], sign: int) -> None:
+        known = sorted([score for score in scores if score is not None])
+        cell = self._counts[key]
+        cell[0] += sign * len(scores)
+        cell[1] += sign * len(known)
+        start = 0
+        while start < len(known):
+            number = score_bin(known[start])
+            end = bisect_right(known, number, start + 1, key=score_bin)
+            part, start = known[start:end], end
+            # An infinite sum is never subtracted, which would give NaN; `settle_counts` removes it.
+            summable = part[0] >= -SUMMABLE and part[-1] <= SUMMABLE
+            amount = sign * sum(part) if summable else math.inf
             cell[2] += amount
-            cell[3] += square
-            cell = self._bins[(*key, score_bin(score))]
-            cell[0] += sign
-            cell[1] += amount
+            cell[3] += sign * sum(map(mul, part, part)) if summable else math.inf
+            in_bin = self._bins[(*key[:-1], number)]
+            in_bin[0] += sign * len(part)
+            in_bin[1] += amount
 
 
 def _group_sums(

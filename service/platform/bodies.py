@@ -47,7 +47,8 @@ def parse_json(body: bytes, settings: Settings) -> Any:
             raise settings.exceeded("max_json_depth", _TOO_DEEP) from None
         raise Problem(f"the body is not valid JSON: {error}", kind="invalid-json") from None
     # The brackets not yet met bound the depth still to come, so flat records are never walked.
-    unmet = body.count(b"{") + body.count(b"[")
+    # `replace` finds rare bytes many times faster than `count` does.
+    unmet = len(body) - len(body.replace(b"{", b"").replace(b"[", b""))
     level, depth = [document], 0
     while depth + unmet > settings.max_json_depth:
         children = (item.values() if isinstance(item, dict) else item for item in level)
@@ -131,15 +132,23 @@ def _records_in(body: bytes, settings: Settings, *, declared_json: bool) -> list
 
 
 def _media_type(request: Request) -> str:
-    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    return _header(request, b"content-type").partition(";")[0].strip()
+
+
+def _header(request: Request, name: bytes) -> str:
+    """In lower case, or "". Starlette's own look-up raises and catches for an absent header."""
+    for key, value in request.scope["headers"]:
+        if key == name:
+            return str(value.decode("latin-1").lower())
+    return ""
 
 
 async def _chunks(request: Request, settings: Settings, limit: str) -> AsyncGenerator[bytes, None]:
     most: int = getattr(settings, limit)
-    declared = request.headers.get("content-length", "")
+    declared = _header(request, b"content-length")
     if declared.isdecimal() and int(declared) > most:
         raise settings.exceeded(limit, f"the body has {int(declared):,} bytes")
-    encoding = request.headers.get("content-encoding", "identity").lower()
+    encoding = _header(request, b"content-encoding") or "identity"
     if encoding not in ("identity", "gzip", "deflate"):
         raise UnsupportedMedia(f"Content-Encoding: expected gzip or deflate, got {show(encoding)}")
     size = 0

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from zlib import crc32
 
@@ -24,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 Answer = dict[str, Any]
 _NO_SHADOW = (None, None, None)
+# Skips the named tuple's own constructor, which is written in Python.
+_log_row = partial(tuple.__new__, LogRow)
 
 
 @dataclass(slots=True)
@@ -62,18 +65,20 @@ class Draft:
             number, threshold = part.version.number, part.version.threshold
             encoded = map(orjson.dumps, part.rows)
             for at, score, features in zip(part.positions, part.scores, encoded, strict=True):
-                rows[at] = LogRow(
-                    model_id,
-                    ids[at],
-                    now,
-                    number,
-                    score,
-                    1 if score >= threshold else 0,
-                    NONE,
-                    cohort_ids[at],
-                    features.decode() if log_features else None,
-                    crc32(features),
-                    *shadows.get(at, _NO_SHADOW),
+                rows[at] = _log_row(
+                    (
+                        model_id,
+                        ids[at],
+                        now,
+                        number,
+                        score,
+                        1 if score >= threshold else 0,
+                        NONE,
+                        cohort_ids[at],
+                        features.decode() if log_features else None,
+                        crc32(features),
+                        *shadows.get(at, _NO_SHADOW),
+                    )
                 )
         return rows
 

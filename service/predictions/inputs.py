@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ class InputReader:
         self.features = features
         self.names = [feature.name for feature in features]
         self._read_as = read_as
+        # With one name `itemgetter` would give a value, not a tuple, so the first comes twice.
+        self._pick = itemgetter(*self.names, self.names[0])
         self._matchers = [CategoryMatcher(f) if f.type == "category" else None for f in features]
         self._only_words = {
             feature.name
@@ -36,12 +39,16 @@ class InputReader:
         }
 
     def read(self, records: Sequence[Record], place: Place, warnings: list[str]) -> list[Row]:
-        columns = []
-        for name, matcher in zip(self.names, self._matchers, strict=True):
-            try:
-                values = [record[name] for record in records]
-            except KeyError:
-                raise self._absent_features(records, place) from None
+        try:
+            rows = list(map(self._pick, records))
+        except KeyError:
+            raise self._absent_features(records, place) from None
+        if len(rows) == 1 and (plain := self._plain_row(rows[0])):
+            return [plain]
+        columns: list[Sequence[Any]] = []
+        for name, matcher, values in zip(
+            self.names, self._matchers, zip(*rows, strict=True), strict=False
+        ):
             if matcher is None:
                 columns.append(self._numbers(values, name, place))
             else:
@@ -55,7 +62,19 @@ class InputReader:
             for values, matcher in zip(zip(*rows, strict=True), self._matchers, strict=True)
         ]
 
-    def _numbers(self, values: list[Any], name: str, place: Place) -> list[Any]:
+    def _plain_row(self, values: Row) -> Row | None:
+        """The row, if it holds only finite numbers and known categories."""
+        row: list[Any] = []
+        for matcher, value in zip(self._matchers, values, strict=False):
+            if matcher is None and type(value) in _NUMBER_TYPES and math.isfinite(value):
+                row.append(float(value))
+            elif matcher is not None and type(value) is str and value in matcher.known:
+                row.append(value)
+            else:
+                return None
+        return tuple(row)
+
+    def _numbers(self, values: Sequence[Any], name: str, place: Place) -> Sequence[Any]:
         if _NUMBER_TYPES.issuperset(map(type, values)) and math.isfinite(sum(values)):
             return list(map(float, values))
         return read_column(values, partial(self._number, name), name, place)
@@ -71,12 +90,12 @@ class InputReader:
 
     def _categories(
         self,
-        values: list[Any],
+        values: Sequence[Any],
         name: str,
         matcher: CategoryMatcher,
         place: Place,
         warnings: list[str],
-    ) -> list[Any]:
+    ) -> Sequence[Any]:
         try:
             if matcher.known.issuperset(values):
                 return values

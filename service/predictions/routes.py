@@ -2,6 +2,7 @@ import asyncio
 import re
 
 from fastapi import Request, Response
+from starlette.types import Receive, Scope, Send
 
 from fagtb.tables.options import ReadOptions
 from service.access.guard import caller_of, requires
@@ -15,21 +16,20 @@ from service.predictions.schemas import Predictions, PredictOptions
 
 router = new_router("predictions")
 
-PREDICT_ROUTE = "/models/{name}/predict"
-PREDICT_PATH = re.compile(r"/models/([^/]+)/predict")
+_PREDICT_PATH = re.compile(r"/models/([^/]+)/predict")
 _DEFAULTS = PredictOptions.model_validate({})
 _EXAMPLE = {"prediction_id": "app-17", "age": 39, "workclass": "State-gov", "sex": "Male"}
 
 
 @router.post(
-    PREDICT_ROUTE,
+    "/models/{name}/predict",
     dependencies=[requires("predict")],
     response_model=Predictions,
     openapi_extra=table_body(_EXAMPLE, *query_parameters(PredictOptions)),
 )
 async def predict(name: str, request: Request) -> Response:
     """Score records by the deployment. They are committed to the log before they are answered."""
-    # The gateway calls this directly, without FastAPI's dependencies, to save their cost.
+    # Checked here, since `answer_directly` skips the dependencies.
     caller_of(request).require("predict")
     state = request.app.state
     settings = state.platform.settings
@@ -47,6 +47,19 @@ async def predict(name: str, request: Request) -> Response:
             call.records = received
     answers = await predictor.predict(call)
     return json_response({"predictions": answers, "warnings": list(dict.fromkeys(call.warnings))})
+
+
+def match_prediction(scope: Scope) -> bool:
+    """Whether this is a request for `predict`. If so, it is marked as FastAPI's router would."""
+    found = scope.get("method") == "POST" and _PREDICT_PATH.fullmatch(scope["path"])
+    if found:
+        scope["route"], scope["path_params"] = router.routes[0], {"name": found[1]}
+    return bool(found)
+
+
+async def answer_directly(scope: Scope, receive: Receive, send: Send) -> None:
+    response = await predict(scope["path_params"]["name"], Request(scope, receive))
+    await response(scope, receive, send)
 
 
 def _options(request: Request) -> PredictOptions:
