@@ -28,7 +28,8 @@ def check_startable(settings: Settings) -> None:
     try:
         socket.create_server((settings.host, settings.port), family=family).close()
     except OSError as error:
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such address"
+        code = error.errno or 0
+        reason = os.strerror(code) if code > 0 else "no such address"
         raise FagtbError(
             f"cannot listen on {settings.host}:{settings.port} ({reason}); see --host and --port"
         ) from None

@@ -64,8 +64,8 @@ def append_rows(connection: Connection, rows: Sequence[LogRow]) -> None:
         insert_rows(connection, predictions, LogRow._fields, rows)
     else:
         # sqlite3 binds None far more slowly than a number or a string.
-        served = slice(_FIRST_SHADOW_FIELD)
-        insert_rows(connection, predictions, LogRow._fields[served], [row[served] for row in rows])
+        served = [row[:_FIRST_SHADOW_FIELD] for row in rows]
+        insert_rows(connection, predictions, LogRow._fields[:_FIRST_SHADOW_FIELD], served)
 
 
 def find_rows(connection: Connection, model_id: int, ids: Sequence[str]) -> dict[str, Any]:
