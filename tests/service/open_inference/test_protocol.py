@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import tritonclient.http as triton
 
-from tests.support.log import logged_rows
 from tests.support.models import lending_records, register
+from tests.support.stored_log import logged_rows
 
 RECORDS = lending_records(40)
 

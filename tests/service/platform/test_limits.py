@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from fagtb.errors import LimitError
 from service.platform.bodies import parse_json
 from service.platform.settings import Settings
-from tests.support.log import logged_rows
 from tests.support.models import lending_records, register
+from tests.support.stored_log import logged_rows
 
 RECORD = lending_records(1)[0]
 

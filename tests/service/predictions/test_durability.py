@@ -11,10 +11,10 @@ import httpx
 import psutil
 import pytest
 
-from tests.support.log import counted_rows, logged_rows
 from tests.support.models import lending_records, register
 from tests.support.postgres import Postgres
 from tests.support.processes import wait_for
+from tests.support.stored_log import counted_rows, logged_rows
 
 RECORDS = lending_records(50)
 

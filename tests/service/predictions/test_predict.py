@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from service.log.cohorts import read_cohorts
-from tests.support.log import counted_rows, logged_rows
 from tests.support.models import lending_model, lending_records, register
+from tests.support.stored_log import counted_rows, logged_rows
 
 RECORDS = lending_records(100)
 SCHEMA = lending_model().card["input_schema"]

@@ -7,8 +7,8 @@ import pytest
 
 from service.registry.store import get_model
 from service.registry.versions import get_stored_model
-from tests.support.log import logged_rows
 from tests.support.models import lending_model, lending_records, register
+from tests.support.stored_log import logged_rows
 
 RECORDS = lending_records(400)
 EXTRA = next(f["name"] for f in lending_model().card["input_schema"] if f["type"] == "number")

@@ -5,8 +5,8 @@ from sqlalchemy import func, select
 
 from service.log.tables import predictions
 from service.platform.errors import Conflict
-from tests.support.log import logged_rows
 from tests.support.models import lending_model, lending_records, register, unique_name
+from tests.support.stored_log import logged_rows
 
 DECLARED = {
     "positive_label": 1,
