@@ -162,7 +162,7 @@ class _Band:
         return np.asarray(np.maximum(np.maximum(allowed - margins, errors / 2 - allowed), 0))
 
     def _project(self, rates: Vector, widths: Vector, gain: float) -> tuple[Vector, float]:
-        """One proximal step on the multipliers, about the centre at which they cancel out."""
+        """One proximal step on the multipliers, about the centre at which they balance."""
         leaning = rates + self._multipliers / gain
         low, high, most = leaning - widths, leaning + widths, _LARGEST_PUSH / gain
 
@@ -172,5 +172,9 @@ class _Band:
 
         # The mean excess falls in straight lines between these points, so its root is exact.
         kinks = np.sort(np.concatenate([low - most, low, high, high + most]))
-        centre = float(np.interp(0, -excess(kinks[:, None]) @ self._shares, kinks))
+        excesses = excess(kinks[:, None])
+        # A ratio's lower edge moves only `min_ratio` times as far as its upper edge, so at the
+        # best centre the upward pushes outweigh the downward ones.
+        excesses[excesses < 0] *= self._goal.get("min_ratio", 1)
+        centre = float(np.interp(0, -excesses @ self._shares, kinks))
         return gain * excess(centre), min(max(centre, rates.min()), rates.max())

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_ratio
+from scipy.optimize import linprog
+from scipy.special import expit
 
 from benchmarks import protocol
 from fagtb import FAGTBClassifier, FagtbWarning
@@ -41,6 +43,26 @@ def test_each_goal_is_met_and_not_overshot():
     assert 0.57 < p_rule(loose) < 0.7
     assert 0.87 < p_rule(strict) < 0.98
     assert accuracy(plain) > accuracy(loose) > accuracy(strict) > accuracy(plain) - 0.025
+
+
+def test_a_ratio_is_reached_as_the_best_possible_rule_reaches_it():
+    def population(rows, seed):
+        X = np.random.default_rng(seed).normal(size=(rows, 2))
+        return X, expit(0.8 * X[:, 0] - 0.4), expit(1.2 * X[:, 0] + X[:, 1])
+
+    X, *chances = population(120_000, 0)
+    y, group = np.random.default_rng(1).random((2, len(X))) < chances
+    model = FAGTBClassifier(min_ratio=0.7, n_estimators=100, random_state=0)
+    model.fit(X, y, sensitive_features=group)
+
+    X, positive, favoured = population(5000, 2)
+    decisions, gains = model.predict(X), (2 * positive - 1) / len(X)
+    higher, lower = favoured / favoured.sum(), (1 - favoured) / (1 - favoured).sum()
+    ratio = (lower @ decisions) / (higher @ decisions)
+    best = linprog(-gains, A_ub=[ratio * higher - lower], b_ub=[0], bounds=(0, 1)).x
+    assert ratio == pytest.approx(0.7, abs=0.04)
+    assert gains @ decisions > gains @ best - 0.0035
+    assert decisions.mean() == pytest.approx(best.mean(), abs=0.04)
 
 
 def test_equalized_odds_closes_both_gaps():
