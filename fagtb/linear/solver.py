@@ -10,6 +10,7 @@ the norm and the bounds are smoothed by an amount μ, Newton's method finds the 
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import ThreadpoolController
 
 from fagtb.errors import FagtbWarning
 
@@ -27,6 +29,7 @@ _RIDGE = 1e-12
 # The loss's curvature is kept until some row's log-odds has moved this far.
 _STALE_MARGIN = 0.3
 _BLOCK_ROWS = 4096
+_MANY_CELLS = 10_000_000
 
 
 class UnfinishedWarning(FagtbWarning, ConvergenceWarning):  # type: ignore[misc]
@@ -51,11 +54,14 @@ def solve(
     """θ, and the most Newton steps that one value of μ took."""
     path = _CentralPath(problem)
     most_steps, converged = 1, False
-    for stage in range(_STAGES):
-        steps, converged = path.centre(_FIRST_GAP / _SHRINK**stage / path.terms, max_iter)
-        most_steps = max(most_steps, steps)
-        if progress is not None:
-            progress((stage + 1) / _STAGES)
+    # NumPy and SciPy each spin a pool of threads, which on a busy machine slows a small fit
+    # many times over.
+    with _thread_pools().limit(limits=1 if problem.design.size < _MANY_CELLS else None):
+        for stage in range(_STAGES):
+            steps, converged = path.centre(_FIRST_GAP / _SHRINK**stage / path.terms, max_iter)
+            most_steps = max(most_steps, steps)
+            if progress is not None:
+                progress((stage + 1) / _STAGES)
     if not converged:
         warnings.warn(
             f"the solver stopped at max_iter={max_iter}: the constraint holds, but the fit may "
@@ -64,6 +70,11 @@ def solve(
             stacklevel=2,
         )
     return path.theta, most_steps
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController().select(user_api="blas")
 
 
 class _CentralPath:
