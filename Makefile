@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Compiling every module takes minutes, and Python compiles those that it uses.
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+# The tests' install leaves Python to compile only the modules that it uses, which saves minutes.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo serve install test lint bench reproduce
 
@@ -14,8 +16,10 @@ serve: install
 
 install: $(VENV)/.installed
 
+# The tests fill every core, so idle threads that spin would only slow them.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(PYTEST_ARGS)
+	OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
+	  $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -37,5 +41,5 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-compile --editable '.[dev]'
 	@touch $@ $(VENV)/.installed

@@ -19,7 +19,7 @@ def peer_python(name: str, requirements: Sequence[str]) -> Path:
         print(f"Installing {name} in {folder}", file=sys.stderr)
         shutil.rmtree(folder, ignore_errors=True)
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        install = [python, "-m", "pip", "install", "--quiet", "--no-compile", *requirements]
+        install = [python, "-m", "pip", "install", "--quiet", *requirements]
         subprocess.run(install, check=True, stdout=sys.stderr)
         receipt.write_text(wanted)
     return python
