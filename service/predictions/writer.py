@@ -5,6 +5,7 @@ import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from queue import SimpleQueue
 
 from sqlalchemy import Connection
 
@@ -17,6 +18,9 @@ from service.platform.futures import settle
 from service.predictions.drafts import Draft, score_drafts
 
 _MOST_MERGED_REQUESTS = 512
+# A request needs a few turns of the event loop to get from its socket to the queue. Waiting for
+# those on their way makes fewer, larger commits, and costs a lone request some microseconds.
+_GATHERING_TURNS = 8
 
 
 class AlreadyLogged(Exception):
@@ -38,9 +42,9 @@ class LogWriter:
         self._loop = asyncio.get_running_loop()
         self._small: deque[_Entry] = deque()
         self._large: deque[_Entry] = deque()
-        self._wake = threading.Event()
-        self._waking = False
-        self._closing = False
+        self._idle = asyncio.Event()
+        self._idle.set()
+        self._groups: SimpleQueue[list[list[_Entry]]] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="log-writer", daemon=True)
         self._thread.start()
 
@@ -53,32 +57,36 @@ class LogWriter:
 
     async def close(self) -> None:
         """Commit what is queued, then stop."""
-        self._closing = True
-        self._wake.set()
+        await self._idle.wait()
+        self._groups.put([])
         await asyncio.to_thread(self._thread.join)
 
     def _enqueue(self, queue: deque[_Entry], entry: _Entry) -> "asyncio.Future[None]":
         queue.append(entry)
-        if not self._waking:
-            # Requests that are ready in this turn of the event loop then join the same commit.
-            self._waking = True
-            self._loop.call_soon(self._wake_thread)
+        if self._idle.is_set():
+            self._idle.clear()
+            self._gather()
         return entry.done
 
-    def _wake_thread(self) -> None:
-        self._waking = False
-        self._wake.set()
+    def _gather(self, turns: int = _GATHERING_TURNS) -> None:
+        """After `turns` turns of the event loop, hand the thread its next work."""
+        if turns:
+            self._loop.call_soon(self._gather, turns - 1)
+        elif self._small or self._large:
+            # Turn about, so that a small request waits for one large one at most.
+            turn_about = ((self._small, _MOST_MERGED_REQUESTS), (self._large, 1))
+            self._groups.put(
+                [[q.popleft() for _ in range(min(len(q), most))] for q, most in turn_about if q]
+            )
+        else:
+            self._idle.set()
 
     def _run(self) -> None:
-        while not self._closing or self._small or self._large:
-            if not (self._small or self._large):
-                self._wake.wait()
-            self._wake.clear()
-            # Turn about, so that a small request waits for one large one at most.
-            for queue, most in ((self._small, _MOST_MERGED_REQUESTS), (self._large, 1)):
-                if entries := [queue.popleft() for _ in range(min(len(queue), most))]:
-                    self._process(entries)
-                    self._loop.call_soon_threadsafe(_answer, entries)
+        while groups := self._groups.get():
+            for entries in groups:
+                self._process(entries)
+                self._loop.call_soon_threadsafe(_answer, entries)
+            self._loop.call_soon_threadsafe(self._gather)
 
     def _process(self, entries: list[_Entry]) -> None:
         try:
