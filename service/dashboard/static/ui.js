@@ -14,7 +14,7 @@ const STATUSES = {
   ok: ["good", "✓ OK"], firing: ["bad", "✕ Firing"], resolved: ["good", "✓ Resolved"], no_data: ["", "– No data"],
   queued: ["", "… Queued"], running: ["info", "… Running"], succeeded: ["good", "✓ Succeeded"],
   failed: ["bad", "✕ Failed"], canceled: ["", "– Canceled"], met: ["good", "✓ Goal met"],
-  missed: ["unsure", "! Goal missed"], live: ["info", "● Live"], canary: ["info", "◐ Canary"], shadow: ["", "○ Shadow"],
+  unconfirmed: ["unsure", "? Goal unconfirmed"], live: ["info", "● Live"], canary: ["info", "◐ Canary"], shadow: ["", "○ Shadow"],
 };
 const ADVICE = {
   403: "Sign out, and use a key that has that scope.",
