@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import matplotlib
 import pytest
 
 from service.app import create_app
@@ -23,9 +22,11 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    matplotlib.use("Agg")
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {})
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    script = tmp_path / "example.py"
+    script.write_text("\n".join(blocks(page, "python")))
+    run = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
 
 
 def test_the_tutorial_runs(tmp_path):

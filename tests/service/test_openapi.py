@@ -37,7 +37,7 @@ def test_no_request_gets_a_server_error(site, tmp_path):
             f"{server.url}/openapi.json",
         ]
         command += ["--checks=not_a_server_error", "--phases=examples,fuzzing", "--seed=0"]
-        command += ["--max-examples=5", "--suppress-health-check=all", "--no-shrink"]
+        command += ["--max-examples=8", "--suppress-health-check=all", "--no-shrink"]
         command += [f"--header=Authorization: Bearer {KEY}", *selection]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout + run.stderr

@@ -47,7 +47,7 @@ def wait_for_job(api, job_id, condition, seconds=300):
 
     def look():
         # On a loaded machine, eager polling would cost more than the fit.
-        time.sleep(min((time.monotonic() - start) / 20, 0.3))
+        time.sleep(min((time.monotonic() - start) / 20, 1))
         reply = api.get(f"/jobs/{job_id}")
         if reply.status_code == 503:
             return None

@@ -147,6 +147,18 @@ def test_one_decision_for_everyone_is_never_the_answer(constraint):
     assert set(model.predict(group[:, None])) == {False, True}
 
 
+def test_adult_is_fair_and_accurate_with_default_settings():
+    data_file("adult.csv")
+    X, y, s = protocol.load("adult")
+    train, test = protocol.split(len(y), 0)
+    model = FAGTBClassifier(random_state=0)
+    decisions = model.fit(X.iloc[train], y[train], sensitive_features=s.iloc[train]).predict(
+        X.iloc[test]
+    )
+    assert (decisions == y[test]).mean() > 0.84
+    assert demographic_parity_ratio(y[test], decisions, sensitive_features=s.iloc[test]) > 0.84
+
+
 def test_steering_does_not_swing_when_trees_can_single_out_a_group():
     # In Adult, "Wife" gives the group away, and those rows crowd the cut-off.
     data_file("adult.csv")

@@ -26,7 +26,7 @@ from tests.support.postgres import Postgres
 from tests.support.processes import wait_for
 
 # A few seconds' fit: long enough to be caught in the middle.
-SLOW = {"n_estimators": 60, "adversary_steps": 40}
+SLOW = {"n_estimators": 100, "adversary_steps": 40}
 # Each worker declares its own timeout, so only those that a test silences need a short one.
 SOON_MISSED = {"worker_timeout_seconds": 4}
 
@@ -52,13 +52,13 @@ def test_a_restarted_service_finishes_the_job_of_a_killed_one(sqlite_site):
     assert (job["version"], versions_of(api, job)) == (1, [1])
 
 
-def test_a_stalled_worker_that_wakes_changes_nothing_and_then_shares_a_frontier(postgres_site):
+def test_a_stalled_worker_that_wakes_changes_nothing(postgres_site):
     api, blobs = postgres_site.serve().client, postgres_site.platform().blobs
     stalled = start_worker(postgres_site, **SOON_MISSED)
     job_id = mid_fit(api, submit(api, lending_job(upload_lending(api), params=SLOW)))["id"]
 
     stalled.process.send_signal(signal.SIGSTOP)
-    other = start_worker(postgres_site)
+    start_worker(postgres_site)
     job = succeeded(api, job_id)
     before = job, api.get(f"/models/{job['model']}").json(), blobs.keys()
     given_up = stalled.log.count("gave up unit")
@@ -71,13 +71,6 @@ def test_a_stalled_worker_that_wakes_changes_nothing_and_then_shares_a_frontier(
         api.get(f"/models/{job['model']}").json(),
         blobs.keys(),
     ) == before
-
-    job = succeeded(api, submit(api, lending_job(upload_lending(api), frontier=[0.9, 0.8, 0.7])))
-
-    started = f"started training unit {job['id']}"
-    wait_for(lambda: started in stalled.log and started in other.log, what="both to take part")
-    stored = api.get(f"/models/{job['model']}/versions").json()["items"]
-    assert [v["goal"] and v["goal"]["min_ratio"] for v in stored] == [0.9, 0.8, 0.7, None]
 
 
 def test_a_job_that_keeps_losing_its_worker_fails_and_the_queue_moves_on(sqlite_site):
@@ -140,6 +133,23 @@ def test_a_job_outlives_a_restart_of_postgresql(own_postgres, sqlite_site):
     assert versions_of(api, job) == [1]
     assert worker.log.count("started training unit") == 1
     assert succeeded(api, submit(api, lending_job(dataset)))["version"] == 1
+
+
+def test_a_frontier_spreads_over_two_workers(postgres_site):
+    api = postgres_site.serve().client
+    pair = [start_worker(postgres_site) for _ in range(2)]
+    wait_for(lambda: all("is ready" in worker.log for worker in pair))
+
+    request = lending_job(upload_lending(api), frontier=[0.9, 0.8, 0.7])
+    job = succeeded(api, submit(api, request))
+
+    def taken():
+        return [worker.log.count("started training unit") for worker in pair]
+
+    wait_for(lambda: sum(taken()) == 4, what="the logs to be written")
+    assert min(taken()) >= 1
+    stored = api.get(f"/models/{job['model']}/versions").json()["items"]
+    assert [v["goal"] and v["goal"]["min_ratio"] for v in stored] == [0.9, 0.8, 0.7, None]
 
 
 def test_our_tables_alone_carry_a_half_done_frontier_to_another_database(sqlite_site, postgres):
