@@ -52,11 +52,11 @@ def solve(
     problem: Problem, max_iter: int, progress: Callable[[float], object] | None = None
 ) -> tuple[Floats, int]:
     """θ, and the most Newton steps that one value of μ took."""
-    path = _CentralPath(problem)
     most_steps, converged = 1, False
     # NumPy and SciPy each spin a pool of threads, which on a busy machine slows a small fit
     # many times over.
     with _thread_pools().limit(limits=1 if problem.design.size < _MANY_CELLS else None):
+        path = _CentralPath(problem)
         for stage in range(_STAGES):
             steps, converged = path.centre(_FIRST_GAP / _SHRINK**stage / path.terms, max_iter)
             most_steps = max(most_steps, steps)
