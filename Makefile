@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The tests' install leaves Python to compile only the modules that it uses, which saves minutes.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve install test lint bench reproduce
+.PHONY: demo serve install test quick-test lint bench reproduce
 
 demo: install
 	$(BIN)/fagtb demo
@@ -21,10 +21,14 @@ test: $(VENV)/.installed-dev
 	OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
 	  $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(PYTEST_ARGS)
 
+quick-test:
+	$(MAKE) test PYTEST_ARGS='-m "not slow" $(PYTEST_ARGS)'
+
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)

@@ -16,8 +16,9 @@ from pathlib import Path
 
 from sqlalchemy import select, text
 
+from service.log.codes import EXTERNAL_VERSION
 from service.log.cohorts import Cohort, intern_cohorts
-from service.log.tables import EXTERNAL_VERSION, predictions
+from service.log.tables import predictions
 from service.platform import clock
 from service.platform.context import open_platform
 from service.platform.settings import Settings

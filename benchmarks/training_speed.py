@@ -18,7 +18,8 @@ from scipy.special import expit
 
 from benchmarks import protocol
 from benchmarks.peers import peer_python
-from fagtb.tables.encoding import encode, infer_features
+from fagtb.model.encoder import Encoder
+from fagtb.model.features import infer_features
 
 RESULTS = Path(__file__).parent / "results"
 RUNNER = Path(__file__).with_name("training_contestant.py")
@@ -49,7 +50,7 @@ def write_adult(folder):
     """The training part of split 0, with categories as integer codes for everyone."""
     X, y, s = protocol.load("adult")
     train, _ = protocol.split(len(y), 0)
-    np.save(folder / "X.npy", encode(X, infer_features(X))[train])
+    np.save(folder / "X.npy", Encoder(infer_features(X)).matrix(X)[train])
     np.savez(folder / "columns.npz", y=y[train], s=s.factorize()[0][train])
 
 

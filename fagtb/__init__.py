@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fagtb.errors import FagtbError, FagtbWarning, InputError
+from fagtb.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fagtb.boosting.classifier import FAGTBClassifier
@@ -16,8 +17,7 @@ if TYPE_CHECKING:
         mean_difference,
         p_percent_score,
     )
-
-__version__ = "0.1.0"
+    from fagtb.scoring.scorer import load_model
 
 __all__ = [
     "DemographicParityClassifier",
@@ -30,6 +30,7 @@ __all__ = [
     "bootstrap_means",
     "equal_opportunity_score",
     "fairness_report",
+    "load_model",
     "mean_difference",
     "p_percent_score",
 ]
@@ -43,6 +44,7 @@ _MODULES = {
     "bootstrap_means": "fagtb.metrics.scorers",
     "equal_opportunity_score": "fagtb.metrics.scorers",
     "fairness_report": "fagtb.metrics.report",
+    "load_model": "fagtb.scoring.scorer",
     "mean_difference": "fagtb.metrics.scorers",
     "p_percent_score": "fagtb.metrics.scorers",
 }

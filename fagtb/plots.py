@@ -12,15 +12,15 @@ from typing import Any, Self
 import numpy as np
 
 from fagtb.errors import InputError, show, show_all
+from fagtb.figures import Distributions, Fields, Report
 from fagtb.groups import encode_groups
 from fagtb.metrics.counts import group_name
-from fagtb.metrics.disparities import DISPARITIES
+from fagtb.metrics.disparities import DISPARITIES, disparity_name
 from fagtb.metrics.distributions import distributions_from_rows
-from fagtb.metrics.rates import Json
 from fagtb.metrics.report import fairness_report
-from fagtb.metrics.rows import label_key, read_rows
+from fagtb.metrics.rows import read_rows
 from fagtb.metrics.wording import TITLES
-from fagtb.values import Label
+from fagtb.values import Label, label_index
 
 try:
     from matplotlib import pyplot
@@ -82,7 +82,7 @@ class TrainingCurveDisplay(_Display):
 class FrontierDisplay(_Display):
     """Accuracy against a disparity for several models; a line joins those that none beats."""
 
-    def __init__(self, reports: Mapping[str, Json], metric: str = "p_rule") -> None:
+    def __init__(self, reports: Mapping[str, Fields], metric: str = "p_rule") -> None:
         _check_names([metric], list(DISPARITIES))
         if not reports:
             raise InputError("a frontier needs at least one model")
@@ -113,7 +113,7 @@ class FrontierDisplay(_Display):
 
     @classmethod
     def from_reports(
-        cls, reports: Mapping[str, Json], *, metric: str = "p_rule", ax: Axes | None = None
+        cls, reports: Mapping[str, Fields], *, metric: str = "p_rule", ax: Axes | None = None
     ) -> Self:
         return cls(reports, metric).plot(ax)
 
@@ -123,7 +123,7 @@ class FrontierDisplay(_Display):
             for name in (self.metric, "accuracy")
         )
         (x, x_errors), (y, y_errors) = _with_errors(fairness), _with_errors(accuracy)
-        is_ratio = DISPARITIES[self.metric].is_ratio
+        is_ratio = DISPARITIES[disparity_name(self.metric)].is_ratio
         fairest_first = np.lexsort((-y, -x if is_ratio else x))
         best = fairest_first[y[fairest_first] >= np.maximum.accumulate(y[fairest_first])]
         ax.plot(x[best], y[best], color="C0", linewidth=1.2)
@@ -137,7 +137,7 @@ class FrontierDisplay(_Display):
 class ScoreDisplay(_Display):
     """Each group's histogram of scores, as shares of that group."""
 
-    def __init__(self, distributions: Json, threshold: float | None = None) -> None:
+    def __init__(self, distributions: Distributions, threshold: float | None = None) -> None:
         self.distributions, self.threshold = distributions, threshold
 
     @classmethod
@@ -185,7 +185,7 @@ class ScoreDisplay(_Display):
 class GroupRateDisplay(_Display):
     """Rates by group, with their 95% intervals. An undefined rate has no mark."""
 
-    def __init__(self, report: Json, rates: Sequence[str] = ("selection_rate",)) -> None:
+    def __init__(self, report: Fields, rates: Sequence[str] = ("selection_rate",)) -> None:
         if not report["groups"]:
             raise InputError("the report has no groups to draw")
         self.report, self.rates = report, [rates] if isinstance(rates, str) else rates
@@ -207,7 +207,7 @@ class GroupRateDisplay(_Display):
 
     @classmethod
     def from_report(
-        cls, report: Json, *, rates: Sequence[str] = ("selection_rate",), ax: Axes | None = None
+        cls, report: Fields, *, rates: Sequence[str] = ("selection_rate",), ax: Axes | None = None
     ) -> Self:
         """`report` is the result of `fairness_report`, or the JSON of `/fairness`."""
         return cls(report, rates).plot(ax)
@@ -232,7 +232,7 @@ class GroupRateDisplay(_Display):
         ax.set_xlabel(f"{TITLES[self.rates[0]] if len(self.rates) == 1 else 'rate'} (95% interval)")
 
 
-def _report_of(estimator: Any, X: Any, y: Any, groups: Any, pos_label: Label | None) -> Json:
+def _report_of(estimator: Any, X: Any, y: Any, groups: Any, pos_label: Label | None) -> Report:
     decisions, place = estimator.predict(X), _positive_place(estimator, pos_label)
     scores = estimator.predict_proba(X)[:, place] if hasattr(estimator, "predict_proba") else None
     positive = estimator.classes_[place]
@@ -244,13 +244,10 @@ def _report_of(estimator: Any, X: Any, y: Any, groups: Any, pos_label: Label | N
 def _positive_place(estimator: Any, pos_label: Label | None) -> int:
     classes = list(estimator.classes_)
     label = getattr(estimator, "pos_label_", classes[-1]) if pos_label is None else pos_label
-    keys = [label_key(each) for each in classes]
-    if label_key(label) not in keys:
-        raise InputError(f"pos_label {show(label)} is not one of {show_all(classes)}")
-    return keys.index(label_key(label))
+    return label_index(label, classes, "pos_label")
 
 
-def _with_errors(estimates: Sequence[Json]) -> tuple[Any, Any]:
+def _with_errors(estimates: Sequence[Fields]) -> tuple[Any, Any]:
     """The values (NaN where undefined) and their distances to the two ends of the interval."""
     values, lows, highs = (
         np.array([each.get(part) for each in estimates], dtype=float)
@@ -265,7 +262,7 @@ def _check_names(names: Sequence[str], known: Sequence[str]) -> None:
             raise InputError(f"{show(name)} cannot be drawn; choose from {show_all(known)}")
 
 
-def _names(groups: Sequence[Json]) -> Iterator[str]:
+def _names(groups: Sequence[Fields]) -> Iterator[str]:
     return (_literal(group_name(group["group"])) for group in groups)
 
 

@@ -16,30 +16,35 @@ from service.access.guard import Guard
 from service.access.routes import router as access
 from service.dashboard.routes import router as dashboard
 from service.datasets.routes import router as datasets
-from service.gateway import Gateway
+from service.deletion import routes as deletion
 from service.health.routes import router as health
 from service.jobs.routes import router as jobs
 from service.log.routes import router as log
-from service.monitoring.routes import router as monitoring
-from service.open_inference.routes import router as open_inference
+from service.monitors.routes import router as monitors
 from service.platform.context import open_platform
-from service.platform.logs import JsonLog, configure_logging
-from service.platform.problems import ProblemDocument, problem_response
+from service.platform.json_logging import JsonLog, configure_logging
 from service.platform.processes import end_with_parent
 from service.platform.revision import RevisionWatch
 from service.platform.settings import Settings, load_settings
+from service.predictions.open_inference.routes import router as open_inference
 from service.predictions.predictor import Predictor
 from service.predictions.routes import answer_directly, match_prediction
 from service.predictions.routes import router as predictions
 from service.registry.routes import router as registry
+from service.reports.routes import router as reports
+from service.web.gateway import Gateway
+from service.web.problems import ProblemDocument, problem_response
 
 ROUTERS = (
     datasets,
     jobs,
     registry,
+    deletion.models_router,
+    deletion.datasets_router,
     predictions,
     log,
-    monitoring,
+    reports,
+    monitors,
     open_inference,
     access,
     health,

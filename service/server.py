@@ -11,7 +11,7 @@ import uvicorn
 from fagtb.errors import FagtbError
 from service.access.guard import Guard
 from service.platform.context import open_platform
-from service.platform.logs import configure_logging
+from service.platform.json_logging import configure_logging
 from service.platform.processes import PARENT_VARIABLE, supervised
 from service.platform.settings import Settings
 

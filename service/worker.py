@@ -1,4 +1,4 @@
-"""`fagtb worker`: runs jobs one unit at a time, and the service's periodic duties."""
+"""`fagtb worker`: runs jobs one unit at a time, and the service's periodic tasks."""
 
 import logging
 import os
@@ -12,27 +12,26 @@ from collections.abc import Callable
 from functools import partial
 from typing import NoReturn
 
-from service.datasets.discards import sweep_discarded
 from service.jobs.heartbeat import beat, end_stalled_transactions
-from service.jobs.lease import AWAY, requeue_abandoned, retire_worker
+from service.jobs.lease import TRANSIENT_ERRORS, requeue_abandoned, retire_worker
 from service.jobs.queue import UnitQueue
 from service.jobs.runner import run_unit
-from service.log.retention import apply_retention
-from service.monitoring.duties import run_monitoring
+from service.log.retention import apply_retention, clean_up_logs
+from service.monitors.runner import run_monitoring
+from service.platform.cleanup import clean_up_files
 from service.platform.context import Platform, open_platform
 from service.platform.database import outage_reason
 from service.platform.ids import new_id
-from service.platform.logs import configure_logging, describe_crash
+from service.platform.json_logging import configure_logging, describe_crash
 from service.platform.processes import end_with_parent, lower_priority
 from service.platform.settings import Settings
-from service.registry.deletion import sweep_deleted_models
 
 logger = logging.getLogger(__name__)
 
 _DISPATCH_SECONDS = 0.25
 _SWEEP_SECONDS = 60.0
-_BEATS_A_TIMEOUT = 5
-_GOODBYE_SECONDS = 3.0
+_BEATS_PER_TIMEOUT = 5
+_SHUTDOWN_SECONDS = 3.0
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
@@ -44,23 +43,23 @@ def run_worker(settings: Settings) -> NoReturn:
     with open_platform(settings) as platform:
         scratch = tempfile.tempdir = tempfile.mkdtemp(prefix="fagtb-worker-")
         end_stalled_transactions(platform.database, settings.worker_timeout_seconds)
-        pulse = _Pulse(platform, worker_id)
-        for duty in (pulse.beat, pulse.judge_others):
-            _repeat(duty, settings.worker_timeout_seconds / _BEATS_A_TIMEOUT)
+        heartbeat = _Heartbeat(platform, worker_id)
+        for task in (heartbeat.beat, heartbeat.requeue_abandoned_work):
+            _repeat(task, settings.worker_timeout_seconds / _BEATS_PER_TIMEOUT)
         queue = UnitQueue(platform, worker_id, partial(run_unit, platform, worker_id))
         for number in _STOP_SIGNALS:
             signal.signal(number, signal.default_int_handler)
         try:
-            _start_duties(platform, queue)
+            _start_periodic_tasks(platform, queue)
             logger.info("worker %s is ready", worker_id)
             while True:
                 time.sleep(_SWEEP_SECONDS)
         except KeyboardInterrupt:
             for number in _STOP_SIGNALS:
                 signal.signal(number, signal.SIG_IGN)
-        goodbye = threading.Thread(target=_attempt, args=[pulse.stop], daemon=True)
-        goodbye.start()
-        goodbye.join(_GOODBYE_SECONDS)
+        shutdown = threading.Thread(target=_attempt, args=[heartbeat.stop], daemon=True)
+        shutdown.start()
+        shutdown.join(_SHUTDOWN_SECONDS)
         shutil.rmtree(scratch, ignore_errors=True)
         logger.info("worker %s has stopped", worker_id)
         log.flush()
@@ -68,7 +67,7 @@ def run_worker(settings: Settings) -> NoReturn:
         os._exit(0)
 
 
-class _Pulse:
+class _Heartbeat:
     """Says that this worker is alive, and frees the work of those that no longer do."""
 
     def __init__(self, platform: Platform, worker_id: str) -> None:
@@ -76,18 +75,18 @@ class _Pulse:
         self._worker_id = worker_id
         self._beating = threading.Lock()
         self._timeout = platform.settings.worker_timeout_seconds
-        self._last_beat = self._judge_from = time.monotonic()
+        self._last_beat = self._requeue_from = time.monotonic()
 
     def beat(self) -> None:
         with self._beating, self._database.write() as connection:
             beat(connection, self._worker_id, self._timeout)
         if self._was_silent():
-            self._judge_from = time.monotonic() + self._timeout / 2
+            self._requeue_from = time.monotonic() + self._timeout / 2
         self._last_beat = time.monotonic()
 
-    def judge_others(self) -> None:
-        # Whatever silenced this worker, such as the database being away, may have silenced all.
-        if not self._was_silent() and time.monotonic() >= self._judge_from:
+    def requeue_abandoned_work(self) -> None:
+        # Whatever silenced this worker, such as a database outage, may have silenced all.
+        if not self._was_silent() and time.monotonic() >= self._requeue_from:
             requeue_abandoned(self._database, self._settings.max_job_attempts)
 
     def stop(self) -> None:
@@ -99,31 +98,31 @@ class _Pulse:
         return time.monotonic() - self._last_beat > self._timeout / 2
 
 
-def _start_duties(platform: Platform, queue: UnitQueue) -> None:
+def _start_periodic_tasks(platform: Platform, queue: UnitQueue) -> None:
     _repeat(queue.dispatch, _DISPATCH_SECONDS)
     _repeat(queue.forget_finished, _SWEEP_SECONDS)
     _repeat(partial(run_monitoring, platform), platform.settings.monitor_interval_seconds)
-    for sweep in (apply_retention, sweep_deleted_models, sweep_discarded):
+    for sweep in (apply_retention, clean_up_logs, clean_up_files):
         _repeat(partial(sweep, platform), _SWEEP_SECONDS)
 
 
-def _repeat(duty: Callable[[], object], seconds: float) -> None:
-    """Run a duty now and after each pause, in a thread of its own so that none holds up another."""
+def _repeat(task: Callable[[], object], seconds: float) -> None:
+    """Run a task now and after each pause, in a thread of its own so that none holds up another."""
 
     def loop() -> None:
         while True:
-            time.sleep(seconds if _attempt(duty) else max(seconds, 1.0))
+            time.sleep(seconds if _attempt(task) else max(seconds, 1.0))
 
     threading.Thread(target=loop, daemon=True).start()
 
 
-def _attempt(duty: Callable[[], object]) -> bool:
+def _attempt(task: Callable[[], object]) -> bool:
     try:
-        duty()
-    except AWAY as error:
-        logger.warning("a duty is put off: %s", outage_reason(error))
+        task()
+    except TRANSIENT_ERRORS as error:
+        logger.warning("a periodic task will be retried: %s", outage_reason(error))
     except Exception as error:
-        logger.error("a duty failed: %s", describe_crash(error))
+        logger.error("a periodic task failed: %s", describe_crash(error))
     else:
         return True
     return False

@@ -110,6 +110,16 @@ def platform(shared_services, backend):
     return shared_services(backend)[1]
 
 
+_PROCESS_FIXTURES = {"postgres", "site", "sqlite_site", "postgres_site", "shared_services"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _PROCESS_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
 

@@ -21,6 +21,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.slow
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
     script = tmp_path / "example.py"
@@ -29,6 +30,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     assert run.returncode == 0, run.stderr
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs(tmp_path):
     (tmp_path / "adult.csv").symlink_to(data_file("adult.csv"))
     script = "\n".join(blocks(ROOT / "docs/tutorial.md", "bash"))

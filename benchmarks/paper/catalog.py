@@ -9,7 +9,7 @@ def _files(*modules: str) -> tuple[str, ...]:
     return tuple(f"benchmarks/paper/methods/{module}.py" for module in modules)
 
 
-_TREES = (*_files("boosting"), "fagtb/boosting/*.py", "fagtb/tables/encoding.py")
+_TREES = (*_files("boosting"), "fagtb/boosting/*.py", "fagtb/model/*.py")
 
 LAMBDA = Dial("λ", 0.3, 30)
 ONE_UNIT = Method("FAGTB-1-Unit", boosting.fit_one_unit, _TREES, LAMBDA)

@@ -13,8 +13,8 @@ import lightgbm
 from benchmarks import protocol
 from benchmarks.peers import peer_python
 from benchmarks.serving.load import Target
+from fagtb.training.pipeline import train_model
 from fagtb.training.spec import TrainingSpec
-from fagtb.training.train import train_model
 from service.platform.context import open_platform
 from service.platform.settings import Settings
 from tests.support.models import register

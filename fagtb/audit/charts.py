@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fagtb.figures import Distributions, Fields, Report
 from fagtb.metrics.counts import group_name
-from fagtb.metrics.rates import Json
 from fagtb.metrics.wording import TITLES
 
 MOST_PROFILES = 12
@@ -42,15 +42,16 @@ class Profile(NamedTuple):
     points: list[tuple[float, Mark]]
 
 
-def panels(report: Json, table: str, min_ratio: float) -> list[Panel]:
+def panels(report: Report, table: str, min_ratio: float) -> list[Panel]:
+    groups: Sequence[Fields] = report["groups"]
     drawn = (
-        _panel(figure, [group.get(figure) for group in report["groups"]], min_ratio)
+        _panel(figure, [group.get(figure) for group in groups], min_ratio)
         for figure in _DRAWN[table]
     )
     return [panel for panel in drawn if any(panel.marks)]
 
 
-def profiles(distributions: Json) -> list[Profile]:
+def profiles(distributions: Distributions) -> list[Profile]:
     """The largest groups, on one scale of heights."""
     scored = [group for group in distributions["groups"] if any(group["score_histogram"])]
     largest = sorted(scored, key=lambda group: -group["rows"])[:MOST_PROFILES]
@@ -72,7 +73,7 @@ def profiles(distributions: Json) -> list[Profile]:
     ]
 
 
-def _panel(figure: str, estimates: Sequence[Json | None], min_ratio: float) -> Panel:
+def _panel(figure: str, estimates: Sequence[Fields | None], min_ratio: float) -> Panel:
     defined = [each if each and each["value"] is not None else None for each in estimates]
     is_ratio = figure.endswith("impact_ratio")
     highest = max((each["value" if is_ratio else "high"] for each in defined if each), default=0)
@@ -88,7 +89,7 @@ def _panel(figure: str, estimates: Sequence[Json | None], min_ratio: float) -> P
     )
 
 
-def _mark(estimate: Json, end: float, flagged_below: float = 0) -> Mark:
+def _mark(estimate: Fields, end: float, flagged_below: float = 0) -> Mark:
     at, low, high = (_percent(estimate[part], end) for part in ("value", "low", "high"))
     return Mark(at, low, high, estimate["value"] < flagged_below)
 

@@ -16,10 +16,10 @@ from fagtb.groups import Groups, SensitiveColumn, encode_groups
 from fagtb.metrics.distributions import distributions_from_rows
 from fagtb.metrics.options import ReportOptions
 from fagtb.metrics.report import report_from_rows
-from fagtb.metrics.rows import Codes, Rows, label_codes, label_key, read_numbers
+from fagtb.metrics.rows import Codes, Rows, read_numbers
 from fagtb.tables.options import ReadOptions
 from fagtb.tables.reader import open_table
-from fagtb.values import Label, column_key, value_text
+from fagtb.values import Label, Labels, column_key, label_key, value_text
 
 # More kinds of decision than this, and the column is surely a score or an id.
 _MOST_LABELS = 20
@@ -167,10 +167,8 @@ class DecisionFile:
         return others
 
     def _codes(self, column: str, positive: str | None, negatives: Sequence[str]) -> Codes:
-        codes, values = self._frame[column].factorize()
-        by_value = label_codes(list(values), positive, negatives, f"column {show(column)}")
-        by_row: Codes = by_value[codes]
-        return by_row
+        labels = Labels(positive or "", negatives)
+        return labels.encode_column(self._frame[column], f"column {show(column)}")
 
 
 def _typed(positive: str | None, negatives: Sequence[str]) -> Label | None:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from fagtb.figures import DisparityName, Fields, Report
 from fagtb.metrics.counts import group_name
 from fagtb.metrics.disparities import DISPARITIES
-from fagtb.metrics.rates import Json
 from fagtb.metrics.wording import TITLES, formatter
 
 NO_VALUE = "–"
@@ -35,26 +35,26 @@ class GroupTable(NamedTuple):
 
 
 class Finding(NamedTuple):
-    metric: str
+    metric: DisparityName
     title: str
     entry: Entry
     verdict: str
     summary: str
 
 
-def findings(report: Json) -> list[Finding]:
+def findings(report: Report) -> list[Finding]:
     """The disparities, less those that need decisions, outcomes or scores where there are none."""
-    needs = {"selection_rate": "decided", "mean_score": "scored"}
+    needs = {"selection_rate": report["decided"], "mean_score": report["scored"]}
     return [
-        Finding(name, _capital(TITLES[name]), entry(name, m), m["verdict"], m["summary"])
+        Finding(name, _capital(TITLES[name]), entry(name, m), m["verdict"], m["summary"] or "")
         for name, disparity in DISPARITIES.items()
         if (m := report["metrics"][name])["value"] is not None
-        or report[needs.get(disparity.rate, "labeled")]
+        or needs.get(disparity.rate, report["labeled"])
         or (name == "p_rule" and not report["scored"])
     ]
 
 
-def group_tables(report: Json) -> dict[str, GroupTable]:
+def group_tables(report: Report) -> dict[str, GroupTable]:
     """The tables "selection", "errors" and "scores", where the report has data for them."""
     contents = {
         "selection": (
@@ -81,15 +81,15 @@ def group_tables(report: Json) -> dict[str, GroupTable]:
     }
 
 
-def overview(report: Json) -> str:
+def overview(report: Report) -> str:
     """What the report counted, in a line."""
     parts = [f"{count(report['rows'])} rows", f"{count(report['unknown_group'])} of unknown group"]
     if report["labeled"]:
         parts.append(f"{count(report['labeled'])} with an outcome")
     if (accuracy := report["metrics"]["accuracy"]["value"]) is not None:
         parts.append(f"accuracy {accuracy:.2%}")
-    if report.get("median_score") is not None:
-        parts.append(f"median score {formatter('mean_score')(report['median_score'])}")
+    if (median := report.get("median_score")) is not None:
+        parts.append(f"median score {formatter('mean_score')(median)}")
     if report["reference"]:
         parts.append(f"impact ratios against {group_name(report['reference'])}")
     return "; ".join(parts) + "."
@@ -115,7 +115,7 @@ def count(rows: float) -> str:
     return f"{rows:,}" if isinstance(rows, int) else f"{rows:,.2f}"
 
 
-def _table(title: str, groups: Sequence[Json], figures: Sequence[str]) -> GroupTable:
+def _table(title: str, groups: Sequence[Fields], figures: Sequence[str]) -> GroupTable:
     rows = []
     lacking: dict[str, list[str]] = {}
     for group in groups:

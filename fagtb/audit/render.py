@@ -7,12 +7,13 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from fagtb import __version__
 from fagtb.audit import charts, layout
 from fagtb.audit.sections import Audit
-from fagtb.metrics.rates import MIN_COVERAGE_RATIO, Json
+from fagtb.figures import Fields
+from fagtb.metrics.rates import MIN_COVERAGE_RATIO
 from fagtb.metrics.wording import formatter
 from fagtb.tables.formulas import safe_cell
+from fagtb.version import __version__
 
 _COUNTS = ("rows", "selected", "labeled", "scored", "excluded", "shortfall", "p_value")
 _ESTIMATES = (
@@ -43,7 +44,7 @@ def audit_csv(audit: Audit) -> str:
     return text.getvalue()
 
 
-def _csv_row(group: Json) -> Json:
+def _csv_row(group: Fields) -> dict[str, object]:
     estimates = {name: group.get(name, {}) for name in _ESTIMATES}
     reasons = dict.fromkeys(each["reason"] for each in estimates.values() if "reason" in each)
     return {

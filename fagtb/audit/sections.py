@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
+from fagtb.figures import Distributions, Report
 from fagtb.metrics.options import ReportOptions
-from fagtb.metrics.rates import Json
 
 # With more attributes than this, only the intersection of all of them is shown.
 _MOST_PAIRED = 4
@@ -13,8 +13,8 @@ _MOST_PAIRED = 4
 
 @dataclass(frozen=True)
 class Section:
-    report: Json
-    distributions: Json | None = None
+    report: Report
+    distributions: Distributions | None = None
 
     @property
     def title(self) -> str:
@@ -35,8 +35,8 @@ class Audit:
 def audit_sections(
     columns: Sequence[str],
     options: ReportOptions,
-    report_for: Callable[[Sequence[str], ReportOptions], Json],
-    distributions_for: Callable[[Sequence[str]], Json] | None = None,
+    report_for: Callable[[Sequence[str], ReportOptions], Report],
+    distributions_for: Callable[[Sequence[str]], Distributions] | None = None,
 ) -> list[Section]:
     """`report_for(by, options)` gives the report, with the audit's figures, for some columns.
 

@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 import os
+import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -13,22 +14,38 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from fagtb.boosting.ensemble import Ensemble
 from fagtb.boosting.history import shortfalls
 from fagtb.boosting.inputs import TrainingData, read_training_data
 from fagtb.boosting.params import BoostingParams, Constraint
 from fagtb.boosting.plan import make_plan
 from fagtb.boosting.rounds import boost
-from fagtb.boosting.storage import damaged, read_model, write_model
 from fagtb.errors import FagtbWarning, InputError, show
+from fagtb.explain.explainer import Explainer, candidate_rows, reference_rows
 from fagtb.export.registration import convertible
-from fagtb.tables.encoding import Feature, as_table, encode
+from fagtb.model.archive import (
+    EstimatorState,
+    SavedModel,
+    read_model,
+    reporting_damage,
+    write_model,
+)
+from fagtb.model.card import Card, Goal
+from fagtb.model.encoder import Encoder, Matrix, warning_of_unseen
+from fagtb.model.ensemble import Ensemble
+from fagtb.model.features import Feature, infer_read_as
+from fagtb.model.frames import Layout, as_table, index_of
+from fagtb.model.task import Classification, result_columns
 from fagtb.values import Label
 
 if TYPE_CHECKING:
     import onnx
+    import pandas as pd
 
 _NOTABLE_SHORTFALL = 0.03
+
+# Estimators that an earlier release pickled name these classes' former modules.
+sys.modules["fagtb.boosting.ensemble"] = sys.modules[Ensemble.__module__]
+sys.modules["fagtb.tables.encoding"] = sys.modules[Feature.__module__]
 
 
 @convertible("trees")
@@ -53,6 +70,10 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     __metadata_request__fit: ClassVar = {"sensitive_features": True, "progress": UNUSED}
+    # Such estimators also lack these.
+    _read_as: dict[str, Any] | None = None
+    _card: Card | None = None
+    _explainer: Explainer | None = None
 
     def __init__(
         self,
@@ -140,62 +161,79 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.threshold_ = plan.threshold
         if plan.selection_rate is not None:
             self.threshold_ = _threshold_selecting(plan.selection_rate, scores, data)
+        self._read_as, self._card, self._explainer = infer_read_as(table, data.features), None, None
+        if isinstance(fitted.model, Ensemble):
+            sample = candidate_rows(len(scores))
+            rows = data.matrix[sample[reference_rows(scores[sample], self.threshold_)]]
+            self._explainer = Explainer(fitted.model, self._inputs, rows.astype(np.float64))
         self._warn_of_poor_fit(scores, plan.goal)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The probability of each of `classes_`."""
-        scores = self._scores(X)
+        scores = self._scores(self._encode(X))
         columns = [1 - scores, scores]
         return np.column_stack(columns if self._positive_index else columns[::-1])
 
     def predict(self, X: Any) -> NDArray[Any]:
         """`pos_label_` where its probability is at least `threshold_`, else the other label."""
-        is_positive = self._scores(X) >= self.threshold_
-        return np.asarray(self.classes_[(is_positive == self._positive_index).astype(int)])
+        decisions = result_columns(self._task, self._scores(self._encode(X)))["decision"]
+        return decisions.astype(self.classes_.dtype)
+
+    def explain(self, X: Any) -> "pd.DataFrame":
+        """Each row's decision, score, reasons if it is adverse, and contributions in log-odds."""
+        import pandas as pd
+
+        explainer, matrix = self._explaining(self._trees("explained")), self._encode(X)
+        scores = self._scores(matrix)
+        explained = explainer.columns(matrix, self._task.is_adverse(scores))
+        return pd.DataFrame(result_columns(self._task, scores) | explained, index_of(X))
 
     def to_onnx(self) -> "onnx.ModelProto":
         """One graph from the raw columns to the probability of `pos_label_`."""
         from fagtb.export.graph import ensemble_to_onnx
 
-        trees = self._trees("exported")
-        labels = (self.classes_.tolist()[1 - self._positive_index], self.pos_label_)
+        trees, labels = self._trees("exported"), self._task.labels
         return ensemble_to_onnx(trees, self.features_, threshold=self.threshold_, labels=labels)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to one file that holds no code."""
+        """Write the fitted model to a `.fagtb` file, which holds no code."""
         trees = self._trees("saved")
-        document = {
-            "params": self._checked_params().model_dump(),
-            "features": [feature.to_json() for feature in self.features_],
-            "columns": self._columns,
-            "columns_are_named": self._columns_are_named,
-            "classes": self.classes_.tolist(),
-            "classes_dtype": self.classes_.dtype.str,
-            "positive_index": self._positive_index,
-            "threshold": self.threshold_,
-            "history": self.history_,
-        }
-        write_model(path, document, trees)
+        model = SavedModel(
+            self.features_,
+            self._task,
+            trees,
+            self._explaining(trees).reference,
+            # ONNX cannot name an input after a column whose name is empty.
+            self.to_onnx().SerializeToString() if all(self._inputs) else None,
+            # A card speaks of one cut-off.
+            self._card if self._card and self._card["threshold"] == self.threshold_ else None,
+            self._read_as,
+            self._layout,
+            {
+                "params": self._checked_params().model_dump(),
+                "classes_dtype": self.classes_.dtype.str,
+                "history": self.history_,
+            },
+        )
+        write_model(path, model)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a file that `save` wrote."""
-        document, trees = read_model(path)
-        try:
-            model = cls(**BoostingParams.parse(document["params"]).model_dump())
-            model.features_ = tuple(Feature.from_json(entry) for entry in document["features"])
-            model._columns = list(document["columns"])
-            model._columns_are_named = bool(document["columns_are_named"])
-            model.classes_ = np.array(document["classes"], dtype=document["classes_dtype"])
-            model.pos_label_ = document["classes"][document["positive_index"]]
-            model.threshold_ = float(document["threshold"])
-            model.ensemble_, model.history_ = trees, dict(document["history"])
-        except (LookupError, TypeError, ValueError) as error:
-            raise damaged(path, repr(error)) from error
-        splits_fit = trees.feature.max(initial=0) < len(model.features_)
-        if not (splits_fit and model.classes_.shape == (2,) and 0 <= model.threshold_ <= 1):
-            raise damaged(path, "its trees, features, classes and threshold do not agree")
+        """Read a `.fagtb` file that holds trees, whatever wrote it."""
+        saved = read_model(path)
+        if not isinstance(saved.terms, Ensemble):
+            raise InputError("the file holds a linear model, not trees; use fagtb.load_model")
+        with reporting_damage(path):
+            state = saved.estimator or _state_of_job(saved)
+            model = cls(**BoostingParams.parse(state["params"]).model_dump())
+            model.classes_ = np.sort(np.array(saved.task.labels, dtype=state["classes_dtype"]))
+        model.pos_label_, model.threshold_ = saved.task.positive, saved.task.threshold
+        model.features_, model.ensemble_ = saved.features, saved.terms
+        model.history_, model._read_as, model._card = state["history"], saved.read_as, saved.card
+        layout = saved.layout or Layout(tuple(model._inputs))
+        model._columns, model._columns_are_named = list(layout.columns), layout.named
+        model._explainer = Explainer(saved.terms, model._inputs, saved.reference)
         return model
 
     @property
@@ -222,6 +260,20 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _positive_index(self) -> int:
         return int(self.classes_.tolist().index(self.pos_label_))
 
+    @property
+    def _task(self) -> Classification:
+        check_is_fitted(self)
+        negative = self.classes_.tolist()[1 - self._positive_index]
+        return Classification(negative, self.pos_label_, float(self.threshold_))
+
+    @property
+    def _inputs(self) -> list[str]:
+        return [feature.name for feature in self.features_]
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(tuple(self._columns), self._columns_are_named)
+
     def _checked_params(self) -> BoostingParams:
         values = self.get_params(deep=False)
         # These two may be Python objects, which have no JSON form.
@@ -233,7 +285,7 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             del values["random_state"]
         return BoostingParams.parse(values)
 
-    def _warn_of_poor_fit(self, scores: NDArray[np.float64], goal: dict[str, Any] | None) -> None:
+    def _warn_of_poor_fit(self, scores: NDArray[np.float64], goal: Goal | None) -> None:
         if not scores.min() < self.threshold_ <= scores.max():
             problem = (
                 "the model gives every training row the same decision at the cut-off "
@@ -241,7 +293,7 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "threshold or class_weight"
             )
         elif goal and _NOTABLE_SHORTFALL < (short := shortfalls(self.history_, goal)[-1]) < 1:
-            name = "min_ratio" if "min_ratio" in goal else "max_gap"
+            name: Literal["min_ratio", "max_gap"] = "max_gap" if "max_gap" in goal else "min_ratio"
             reached = goal[name] + (-short if name == "min_ratio" else short)
             problem = (
                 f"training reached {reached:.3f} against {name}={goal[name]}; it needs more "
@@ -258,22 +310,31 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"only trees can be {action}, and weak_learner is {name}")
         return self.ensemble_
 
-    def _scores(self, X: Any) -> NDArray[np.float64]:
+    def _explaining(self, trees: Ensemble) -> Explainer:
+        return self._explainer or Explainer(trees, self._inputs, np.zeros(len(self.features_)))
+
+    def _encode(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        table = as_table(X)
-        inputs = [feature.name for feature in self.features_]
-        by_name = table.attrs["named"] and (self._columns_are_named or set(inputs) <= set(table))
-        if not by_name:
-            # By position: every column that fit saw, or those without the sensitive ones.
-            layouts = (self._columns, inputs)
-            names = next((names for names in layouts if len(names) == table.shape[1]), None)
-            if names is None:
-                raise InputError(
-                    f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
-                    f"{self.n_features_in_} features as input"
-                )
-            table.columns = names
-        return np.asarray(expit(self.ensemble_.raw_scores(encode(table, self.features_))))
+        with warning_of_unseen() as unseen:
+            return Encoder(self.features_, self._read_as, self._layout).matrix(X, unseen)
+
+    def _scores(self, matrix: Matrix) -> NDArray[np.float64]:
+        return np.asarray(expit(self.ensemble_.raw_scores(matrix)))
+
+
+def _state_of_job(saved: SavedModel) -> EstimatorState:
+    """The state of the estimator that would have fitted a job's model from its raw labels."""
+    if saved.card is None:
+        raise ValueError("it has neither parameters nor a card")
+    settings, labels = saved.card["settings"], saved.task.labels
+    inputs = {feature.name for feature in saved.features}
+    codes = [name for name in settings["categorical"] if name in inputs]
+    own = {"pos_label": saved.task.positive, "categorical_features": codes or None}
+    return {
+        "params": settings["params"] | own,
+        "classes_dtype": "O" if isinstance(labels[0], str) else np.array(labels).dtype.str,
+        "history": saved.card["history"],
+    }
 
 
 def _threshold_selecting(share: float, scores: NDArray[np.float64], data: TrainingData) -> float:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+
+from fagtb.boosting.loss import Loss
 
 BINS = 768
 BINS_PER_UNIT = 32
@@ -19,7 +20,10 @@ class ScoreGrid:
     def __init__(self, middle: float) -> None:
         self.edges = middle + (np.arange(BINS + 1) - BINS // 2) / BINS_PER_UNIT
         self.centres = (self.edges[:-1] + self.edges[1:]) / 2
-        self.log_losses = -np.log(expit(np.stack([-self.centres, self.centres])))
+
+    def losses(self, loss: Loss) -> NDArray[np.float64]:
+        """By label and bin."""
+        return loss.values(self.centres, np.array([[False], [True]]))
 
     def positions(self, scores: NDArray[Any]) -> NDArray[Any]:
         """Each score's bin, with how far into it the score lies as the fraction."""

@@ -7,15 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from fagtb.boosting.ensemble import Ensemble
 from fagtb.boosting.grid import BINS, BINS_PER_UNIT, ScoreGrid, Table
 from fagtb.boosting.inputs import TrainingData
-from fagtb.boosting.plan import Plan
+from fagtb.boosting.plan import FitPlan
 from fagtb.boosting.regressors import RegressorSum
+from fagtb.model.ensemble import Ensemble
 
 # Rows are taken in blocks whose temporaries stay in the processor's cache.
 _BLOCK_ROWS = 32_768
-_LARGEST_LOG_ODDS = 30
 _LARGEST_SEARCHED_MOVE = 4.0
 _SMALLEST_SEARCHED_OUTPUT = 1e-4  # Smaller outputs are mostly rounding.
 # Multipliers cannot follow trees that each move the scores further than this.
@@ -35,15 +34,14 @@ class Learner(Protocol):
 class Workspace:
     """Arrays that the models of one fit share."""
 
-    def __init__(self, data: TrainingData, plan: Plan, grid: ScoreGrid) -> None:
+    def __init__(self, data: TrainingData, plan: FitPlan, grid: ScoreGrid) -> None:
         rows = len(data.labels)
         self.data, self.plan, self.grid = data, plan, grid
         # Unsteered, weights keep their scale as in LightGBM, unless no leaf could be heavy enough.
         self.weights = data.weights
         if data.weights is not None and (plan.goal is not None or data.weights.mean() < 0.1):
             self.weights = data.weights / data.weights.mean()
-        totals = np.bincount(data.labels, data.weights) * data.class_weights
-        self.base_score = float(np.log(totals[1] / totals[0]))
+        self.base_score = plan.loss.base_score(data.labels, data.weights)
         # Plain boosting repeats LightGBM's own arithmetic; a binned penalty needs only float32.
         self.dtype: Any = np.float64 if plan.goal is None and plan.adversary is None else np.float32
         self.gradients = np.empty(rows, dtype=np.float32)
@@ -97,16 +95,9 @@ class GrowingModel:
 
     def _write_derivatives(self, block: slice, slopes: NDArray[np.float32] | None) -> None:
         space, scores = self._space, self.scores[block]
-        labels = space.data.labels[block]
-        odds_against = np.exp(-scores.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
-        probabilities = 1 / (1 + odds_against)
-        gradients = probabilities - labels
-        hessians = odds_against * probabilities**2 if space.plan.newton else np.ones_like(scores)
-        if (space.data.class_weights != 1).any():
-            class_weights = space.data.class_weights.take(labels)
-            gradients *= class_weights
-            if space.plan.newton:
-                hessians *= class_weights
+        gradients, hessians = space.plan.loss.derivatives(scores, space.data.labels[block])
+        if not space.plan.newton:
+            hessians = np.ones_like(scores)
         if slopes is not None:
             gradients += slopes.take(space.table_indices(scores, block), mode="clip")
         if space.weights is not None:
@@ -119,8 +110,7 @@ class GrowingModel:
         space, labels = self._space, self._space.data.labels
         weights = np.ones(len(labels)) if space.weights is None else space.weights.copy()
         weights[self.held_out] = 0
-        label_weights = weights * space.data.class_weights.take(labels)
-        outputs, signs = space.outputs.astype(np.float64), np.where(labels, -1.0, 1.0)
+        outputs = space.outputs.astype(np.float64)
         largest = np.abs(outputs).max()
         if largest < _SMALLEST_SEARCHED_OUTPUT:
             return 0.0
@@ -129,7 +119,7 @@ class GrowingModel:
 
         def objective(gamma: float) -> float:
             scores = self.scores + gamma * outputs
-            loss = label_weights @ np.logaddexp(0, signs * scores)
+            loss = weights @ space.plan.loss.values(scores, labels)
             if penalty_slopes is not None:
                 indices = space.table_indices(scores, slice(None))
                 into_bin = space.grid.positions(scores) % 1

@@ -1,34 +1,31 @@
 """Accuracy and fairness by round, from the counts that training keeps anyway."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fagtb.metrics.p_rule import group_rates, p_rule
+from fagtb.model.card import Goal, History
+
 
 def summarise(
     selected: Sequence[NDArray[np.float64]], totals: NDArray[np.float64], losses: Sequence[float]
-) -> dict[str, list[Any]]:
+) -> History:
     """`selected` (one a round) and `totals` are weights by group and label. Undefined is None."""
     chosen = np.array(selected)
     correct = chosen[..., 1].sum(axis=1) + (totals[:, 0] - chosen[..., 0]).sum(axis=1)
 
-    def extremes(labels: list[int]) -> NDArray[np.float64]:
-        sizes = totals[:-1, labels].sum(axis=1)
-        if np.count_nonzero(sizes) < 2:
-            return np.full((2, len(chosen)), np.nan)
-        rates = chosen[:, :-1, labels].sum(axis=2)[:, sizes > 0] / sizes[sizes > 0]
-        return np.array([rates.min(axis=1), rates.max(axis=1)])
+    def rates(labels: list[int]) -> NDArray[np.float64]:
+        return group_rates(chosen[:, :-1, labels].sum(axis=2), totals[:-1, labels].sum(axis=1))
 
-    lowest, highest = extremes([0, 1])
     figures = {
         "log_loss": np.array(losses),
         "accuracy": correct / totals.sum(),
         "selection_rate": chosen.sum(axis=(1, 2)) / totals.sum(),
-        "p_rule": lowest / np.where(highest > 0, highest, np.nan),
-        "fpr_difference": np.ptp(extremes([0]), axis=0),
-        "fnr_difference": np.ptp(extremes([1]), axis=0),
+        "p_rule": p_rule(rates([0, 1])),
+        "fpr_difference": np.ptp(rates([0]), axis=1),
+        "fnr_difference": np.ptp(rates([1]), axis=1),
     }
     return {"round": list(range(1, len(chosen) + 1))} | {
         name: [None if np.isnan(value) else value for value in values.tolist()]
@@ -36,7 +33,7 @@ def summarise(
     }
 
 
-def shortfalls(history: Mapping[str, list[Any]], goal: Mapping[str, Any]) -> NDArray[np.float64]:
+def shortfalls(history: History, goal: Goal) -> NDArray[np.float64]:
     """How far each round is from the goal: 0 or less where it is met, 1 where it is undefined."""
 
     def column(name: str) -> NDArray[np.float64]:

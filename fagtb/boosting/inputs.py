@@ -13,8 +13,9 @@ from sklearn.utils.validation import column_or_1d
 from fagtb.boosting.params import BoostingParams
 from fagtb.errors import FagtbWarning, InputError, LimitError, show, show_all, unknown_column
 from fagtb.groups import UNKNOWN, encode_groups
-from fagtb.tables.encoding import Feature, encode, infer_features, is_plain_numbers
-from fagtb.values import value_key
+from fagtb.model.encoder import Encoder
+from fagtb.model.features import Feature, infer_features
+from fagtb.values import label_index
 
 MAX_GROUPS = 500
 _FEW_ROWS = 30
@@ -74,19 +75,8 @@ def read_labels(y: Any, pos_label: object) -> tuple[NDArray[Any], int, NDArray[n
         classes = np.sort(found)
     except TypeError:
         raise InputError(f"y mixes labels of different types: {show_all(found)}") from None
-    positive = 1 if pos_label is None else _class_index(pos_label, classes, "pos_label")
+    positive = 1 if pos_label is None else label_index(pos_label, classes.tolist(), "pos_label")
     return classes, positive, values == classes[positive]
-
-
-def _class_index(label: object, classes: NDArray[Any], role: str) -> int:
-    exact = [index for index, known in enumerate(classes.tolist()) if known == label]
-    keys = [value_key(known) for known in classes]
-    if keys == ["false", "true"] and value_key(label) in ("0", "1"):
-        keys = ["0", "1"]
-    alike = [index for index, key in enumerate(keys) if key == value_key(label)]
-    if not exact and len(alike) != 1:
-        raise InputError(f"{role} {show(label)} is not one of the labels, {show_all(classes)}")
-    return (exact or alike)[0]
 
 
 def read_training_data(
@@ -157,12 +147,10 @@ def _merge_repeats(data: TrainingData) -> TrainingData:
 
 
 def _training_matrix(inputs: pd.DataFrame, features: Sequence[Feature]) -> NDArray[Any]:
-    if is_plain_numbers(inputs, features) and set(inputs.dtypes) == {np.dtype(np.float32)}:
+    encoder = Encoder(features)
+    if encoder.is_encoded(inputs) and set(inputs.dtypes) == {np.dtype(np.float32)}:
         return np.asarray(inputs.to_numpy())
-    with warnings.catch_warnings():
-        # The only "unseen" values here are those past the limit on categories.
-        warnings.simplefilter("ignore", FagtbWarning)
-        return encode(inputs, features)
+    return encoder.matrix(inputs)
 
 
 def _varies(column: NDArray[Any]) -> bool:
@@ -247,7 +235,7 @@ def _read_class_weights(
         return np.asarray(totals.sum() / (2 * totals))
     by_label = np.ones(2)
     for label, weight in (params.class_weight or {}).items():
-        by_label[int(_class_index(label, classes, "class_weight key") == positive)] = weight
+        by_label[int(label_index(label, classes.tolist(), "class_weight key") == positive)] = weight
     return by_label
 
 

@@ -7,9 +7,9 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.boosting.ensemble import LEAF, Ensemble
 from fagtb.boosting.inputs import TrainingData
 from fagtb.boosting.plan import TreePlan
+from fagtb.model.ensemble import LEAF, Ensemble
 
 _LARGE_TABLE_CELLS = 10_000_000
 _CATEGORICAL_BIT = 1

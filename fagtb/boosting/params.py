@@ -4,16 +4,15 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from fagtb.errors import InputError, show
+from fagtb.errors import show
+from fagtb.model.card import Goal, GoalMetric
+from fagtb.params import Params
 from fagtb.values import Label, value_text
 
 DEFAULT_MIN_RATIO = 0.9
@@ -23,26 +22,12 @@ Constraint = Literal["demographic_parity", "equalized_odds", "equal_opportunity"
 Direction = Literal[-1, 0, 1]
 Weight = Annotated[float, Field(gt=0, le=1e6)]
 
+GOAL_METRICS: dict[str, GoalMetric] = {
+    "demographic_parity": "p_rule",
+    "equalized_odds": "fpr_fnr",
+    "equal_opportunity": "fnr",
+}
 _FLAGS = ("line_search", "early_stopping", "pos_label")
-
-
-class Params(BaseModel):
-    """The parameters of one algorithm; an unknown name is an error."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
-        """Validate, raising an InputError that names each bad parameter."""
-        try:
-            return cls.model_validate(dict(values))
-        except ValidationError as error:
-            problems = (
-                (f"{problem['loc'][0]}={show(problem['input'])}: " if problem["loc"] else "")
-                + problem["msg"].removeprefix("Value error, ")
-                for problem in error.errors()
-            )
-            raise InputError("; ".join(problems)) from None
 
 
 class BoostingParams(Params):
@@ -172,12 +157,12 @@ class BoostingParams(Params):
         return self
 
     @property
-    def goal(self) -> dict[str, Any] | None:
+    def goal(self) -> Goal | None:
         """What training steers to; None for plain boosting and for Algorithm 2."""
         stated = self.min_ratio if self.max_gap is None else self.max_gap
         if self.constraint is None or (stated is None and self.adversary_weight is not None):
             return None
         if self.constraint == "demographic_parity":
             return {"metric": "p_rule", "min_ratio": stated or DEFAULT_MIN_RATIO}
-        metric = "fpr_fnr" if self.constraint == "equalized_odds" else "fnr"
-        return {"metric": metric, "max_gap": DEFAULT_MAX_GAP if stated is None else stated}
+        max_gap = DEFAULT_MAX_GAP if stated is None else stated
+        return {"metric": GOAL_METRICS[self.constraint], "max_gap": max_gap}

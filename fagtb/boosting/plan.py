@@ -9,7 +9,9 @@ import numpy as np
 from joblib import cpu_count, effective_n_jobs
 
 from fagtb.boosting.inputs import TrainingData
+from fagtb.boosting.loss import LogLoss, Loss
 from fagtb.boosting.params import BoostingParams
+from fagtb.model.card import Goal
 
 _FOLDS = 5
 _PATIENCE = 30
@@ -43,14 +45,15 @@ class TreePlan:
 
 
 @dataclass(frozen=True)
-class Plan:
+class FitPlan:
     """Every choice that one fit needs.
 
     `held_out_folds` models each leave out one of `folds` parts of the rows, and are watched on it.
     With `refit`, one more model grows beside them on all rows, and is the one that is kept.
     """
 
-    goal: dict[str, Any] | None
+    loss: Loss
+    goal: Goal | None
     adversary: AdversaryPlan | None
     trees: TreePlan
     newton: bool
@@ -65,7 +68,7 @@ class Plan:
     refit: bool
 
 
-def make_plan(params: BoostingParams, data: TrainingData) -> Plan:
+def make_plan(params: BoostingParams, data: TrainingData) -> FitPlan:
     rows = len(data.labels)
     steered = params.goal is not None
     algorithm_2 = params.constraint is not None and not steered
@@ -85,18 +88,19 @@ def make_plan(params: BoostingParams, data: TrainingData) -> Plan:
         held_out_folds, refit = (_FOLDS if steered or rows < 10_000 else 1), True
 
     # Few rows overfit soon, so they are learnt slowly, from a new sample each round.
-    gently = stops_early and rows < _FEW_ROWS
+    regularised = stops_early and rows < _FEW_ROWS
     if algorithm_2:
         learning_rate = 0.5  # Plain residuals are a quarter of a Newton step, or less.
     elif steered and rounds < 100:
         learning_rate = min(10 / rounds, 0.3)
     else:
-        learning_rate = 0.06 if gently else 0.1
+        learning_rate = 0.06 if regularised else 0.1
 
-    return Plan(
+    return FitPlan(
+        loss=LogLoss(data.class_weights),
         goal=params.goal,
         adversary=_plan_adversary(params, rounds, steered),
-        trees=_plan_trees(params, rows, gently),
+        trees=_plan_trees(params, rows, regularised),
         newton=not algorithm_2,
         rounds=rounds,
         patience=_PATIENCE if stops_early else None,
@@ -132,7 +136,7 @@ def _plan_adversary(params: BoostingParams, rounds: int, steered: bool) -> Adver
     )
 
 
-def _plan_trees(params: BoostingParams, rows: int, gently: bool) -> TreePlan:
+def _plan_trees(params: BoostingParams, rows: int, regularised: bool) -> TreePlan:
     max_depth = params.max_depth if (params.max_depth or 0) > 0 else None
     num_leaves = params.num_leaves or (2 ** min(max_depth, 12) if max_depth else None)
     regularisation: dict[str, Any] = {}
@@ -145,7 +149,7 @@ def _plan_trees(params: BoostingParams, rows: int, gently: bool) -> TreePlan:
         regularisation = {"min_data_per_group": min(max(rows // 50, 1), 100), "lambda_l2": 0.5}
         enough = rows >= _FEWEST_ROWS_TO_HOLD_OUT
         regularisation |= {"feature_fraction": 0.7} if enough else {"min_data_in_bin": 1}
-        if gently:
+        if regularised:
             regularisation |= {"bagging_fraction": 0.6, "bagging_freq": 1, "lambda_l2": 2.0}
     return TreePlan(
         num_leaves=num_leaves,

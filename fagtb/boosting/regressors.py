@@ -10,10 +10,10 @@ from sklearn.base import clone
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.validation import has_fit_parameter
 
-from fagtb.boosting.ensemble import LEAF, Ensemble
 from fagtb.boosting.inputs import TrainingData
 from fagtb.boosting.plan import TreePlan
 from fagtb.errors import InputError
+from fagtb.model.ensemble import LEAF, Ensemble
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
-from fagtb.boosting.ensemble import Ensemble
 from fagtb.boosting.grid import BINS_PER_UNIT, ScoreGrid, Table
 from fagtb.boosting.growth import GrowingModel, Learner, Workspace
 from fagtb.boosting.history import shortfalls, summarise
 from fagtb.boosting.inputs import TrainingData
-from fagtb.boosting.plan import Plan
+from fagtb.boosting.loss import LogLoss
+from fagtb.boosting.plan import FitPlan
 from fagtb.boosting.regressors import RegressorLearner, RegressorSum, make_regressor
 from fagtb.boosting.steering import Steering
 from fagtb.errors import InputError
+from fagtb.model.card import History
+from fagtb.model.ensemble import Ensemble
 
 if TYPE_CHECKING:
     from fagtb.boosting.adversary import Adversary
@@ -32,26 +34,26 @@ _NO_ROWS = np.empty(0, dtype=np.intp)
 
 
 @dataclass(frozen=True)
-class Fitted:
+class BoostingResult:
     model: Ensemble | RegressorSum
     training_scores: NDArray[Any]
-    history: dict[str, list[Any]]
+    history: History
 
 
 def boost(
     data: TrainingData,
-    plan: Plan,
+    plan: FitPlan,
     weak_learner: Any,
     seed: int,
     progress: Callable[[float], object] | None,
-) -> Fitted:
+) -> BoostingResult:
     grid = ScoreGrid(logit(plan.threshold))
     held_out = _choose_held_out(data, plan, seed)
     row_sets = [*held_out, _NO_ROWS] if plan.refit else held_out
     learners = _make_learners(data, plan, weak_learner, len(row_sets), seed)
     space = Workspace(data, plan, grid)
     models = [GrowingModel(space, *pair) for pair in zip(learners, row_sets, strict=True)]
-    watch = _Watch(space, models)
+    validation = _Validation(space, models)
 
     with ExitStack() as stack:
         adversary = None
@@ -60,45 +62,45 @@ def boost(
 
             stack.enter_context(torch_settings())
             adversary = Adversary(plan.adversary, data.n_groups, grid, seed)
-        penalty = _Penalty(space, watch.rows, adversary)
-        decides = _grow(plan, models, watch, penalty, progress or (lambda _: None))
+        penalty = _Penalty(space, validation.rows, adversary)
+        decides = _grow(plan, models, validation, penalty, progress or (lambda _: None))
 
-    history, kept = watch.history(), models[-1]
+    history, kept = validation.history(), models[-1]
     if plan.goal is None or decides[-1] or not any(decides):
-        return Fitted(kept.finish(len(decides)), kept.scores, history)
+        return BoostingResult(kept.finish(len(decides)), kept.scores, history)
     # One decision for everyone is perfectly "fair" and useless: go back to a round that decides.
     rounds_kept = 1 + int(np.where(decides, shortfalls(history, plan.goal), np.inf).argmin())
     model = kept.finish(rounds_kept)
     history = {name: values[:rounds_kept] for name, values in history.items()}
-    return Fitted(model, model.raw_scores(data.matrix), history)
+    return BoostingResult(model, model.raw_scores(data.matrix), history)
 
 
 def _grow(
-    plan: Plan,
+    plan: FitPlan,
     models: list[GrowingModel],
-    watch: "_Watch",
+    validation: "_Validation",
     penalty: "_Penalty",
     progress: Callable[[float], object],
 ) -> list[bool]:
     """Grow the models in lockstep. Returns whether the last one made both decisions, by round."""
-    *stand_ins, kept = models
+    *fold_models, kept = models
     gamma, stalled_rounds = plan.learning_rate, 0
     decides: list[bool] = []
     for done in range(plan.rounds):
-        slopes = penalty.slopes(done, watch, gamma, steer=any(decides))
-        stalled_rounds += (stalled := watch.has_stalled(slopes))
+        slopes = penalty.slopes(done, validation, gamma, steer=any(decides))
+        stalled_rounds += (stalled := validation.has_stalled(slopes))
         if stalled and (penalty.settled or stalled_rounds > _MOST_ROUNDS_TO_SETTLE):
             break
         gamma = kept.add_tree(slopes, None if plan.line_search else plan.learning_rate)
-        for model in stand_ins:
+        for model in fold_models:
             model.add_tree(slopes, gamma)
         lowest, highest = kept.scores.min(), kept.scores.max()
         if not -_DIVERGED < lowest <= highest < _DIVERGED:
             raise InputError(
                 f"training diverged in round {done + 1}; lower learning_rate or adversary_weight"
             )
-        watch.record()
-        decides.append(bool(lowest < watch.cut_off <= highest))
+        validation.record()
+        decides.append(bool(lowest < validation.cut_off <= highest))
         # The last round of a fit that stops early is not known, so its progress is a guess.
         guess = 0 if plan.patience is None else done / (done + _TYPICAL_ROUNDS)
         progress(max((done + 1) / plan.rounds, guess))
@@ -107,7 +109,7 @@ def _grow(
     return decides
 
 
-def _choose_held_out(data: TrainingData, plan: Plan, seed: int) -> list[NDArray[np.intp]]:
+def _choose_held_out(data: TrainingData, plan: FitPlan, seed: int) -> list[NDArray[np.intp]]:
     """Folds with equal shares of every group and label."""
     if not plan.held_out_folds:
         return []
@@ -119,7 +121,7 @@ def _choose_held_out(data: TrainingData, plan: Plan, seed: int) -> list[NDArray[
 
 
 def _make_learners(
-    data: TrainingData, plan: Plan, weak_learner: Any, count: int, seed: int
+    data: TrainingData, plan: FitPlan, weak_learner: Any, count: int, seed: int
 ) -> list[Learner]:
     if weak_learner is None:
         from fagtb.boosting.lightgbm_trees import lightgbm_learners
@@ -129,7 +131,7 @@ def _make_learners(
     return [RegressorLearner(regressor, data.matrix, plan.newton, seed) for _ in range(count)]
 
 
-class _Watch:
+class _Validation:
     """Follows the scores of held-out rows, or of the training rows when none are held out."""
 
     def __init__(self, space: Workspace, models: list[GrowingModel]) -> None:
@@ -141,6 +143,9 @@ class _Watch:
         self._recent: deque[Table] = deque(maxlen=(space.plan.patience or 0) + 1)
         self._selected: list[NDArray[np.float64]] = []
         self._losses: list[float] = []
+        self._objective = space.grid.losses(space.plan.loss)
+        # The history's loss leaves out the class weights.
+        self._log_losses = space.grid.losses(LogLoss(np.ones(2)))
         self._look()
 
     def _look(self) -> None:
@@ -156,7 +161,7 @@ class _Watch:
         self._look()
         grid, by_label = self._space.grid, self.histogram.sum(axis=0)
         self._selected.append(self.histogram @ grid.share_above(self.cut_off))
-        self._losses.append(np.vdot(by_label, grid.log_losses) / by_label.sum())
+        self._losses.append(np.vdot(by_label, self._log_losses) / by_label.sum())
 
     def has_stalled(self, penalty_slopes: Table | None) -> bool:
         """Whether the last `patience` rounds did nothing for the loss plus today's penalty.
@@ -166,15 +171,14 @@ class _Watch:
         patience = self._space.plan.patience
         if patience is None or len(self._recent) <= patience:
             return False
-        label_losses = self._space.grid.log_losses * self._space.data.class_weights[:, None]
         change = self._recent[0] - self.histogram
-        gain = (change * label_losses).sum()
+        gain = (change * self._objective).sum()
         if penalty_slopes is not None:
             penalties = (penalty_slopes.cumsum(axis=2) - penalty_slopes / 2) / BINS_PER_UNIT
             gain += np.vdot(change, penalties)
-        return bool(gain < _SMALLEST_GAIN * (self.histogram * label_losses).sum())
+        return bool(gain < _SMALLEST_GAIN * (self.histogram * self._objective).sum())
 
-    def history(self) -> dict[str, list[Any]]:
+    def history(self) -> History:
         return summarise(self._selected, self.histogram.sum(axis=2), self._losses)
 
 
@@ -202,17 +206,23 @@ class _Penalty:
     def settled(self) -> bool:
         return self._steering is None or self._steering.settled
 
-    def slopes(self, rounds_done: int, watch: _Watch, step: float, steer: bool) -> Table | None:
+    def slopes(
+        self, rounds_done: int, validation: _Validation, step: float, steer: bool
+    ) -> Table | None:
         """`steer` waits for a model that makes both decisions: until then there is no gap."""
         slopes = None
         if self._steering is not None and steer:
-            slopes = self._steering.penalty_slopes(watch.histogram, watch.cut_off, max(step, 0.01))
+            slopes = self._steering.penalty_slopes(
+                validation.histogram, validation.cut_off, max(step, 0.01)
+            )
         plan = self._plan.adversary
         if self._adversary is None or plan is None or rounds_done < plan.warm_start:
             return slopes
         if (rounds_done - plan.warm_start) % plan.rounds_between_steps == 0:
             if rounds_done:
                 first = rounds_done == plan.warm_start
-                self._adversary.train(watch.histogram, WARM_START_STEPS if first else plan.steps)
+                self._adversary.train(
+                    validation.histogram, WARM_START_STEPS if first else plan.steps
+                )
             self._adversarial_slopes = -plan.weight * self._adversary.loss_slopes()
         return self._adversarial_slopes if slopes is None else slopes + self._adversarial_slopes

@@ -4,7 +4,6 @@ The band's centre is free and its width comes from the goal. A group outside it 
 term in the residual, in units of probability, that moves its rows near the cut-off.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from fagtb.boosting.grid import BINS, ScoreGrid, Table
+from fagtb.model.card import Goal
 
 Vector = NDArray[np.float64]
 
@@ -19,8 +19,8 @@ _LABELS_COMPARED = {"p_rule": [[0, 1]], "fpr_fnr": [[0], [1]], "fnr": [[1]]}
 _LARGEST_PUSH = 2.0
 _GAIN = 0.5
 _INTEGRAL_SHARE = 0.7
-_HASTE_UP, _HASTE_RECOVERY, _HASTE_DOWN = 1.06, 1.35, 0.5
-_LEAST_HASTE, _MOST_HASTE = 0.2, 10.0
+_SCALE_UP, _SCALE_RECOVERY, _SCALE_DOWN = 1.06, 1.35, 0.5
+_MIN_GAIN_SCALE, _MAX_GAIN_SCALE = 0.2, 10.0
 # Margins, in standard errors of a group's rate; and the share of the goal that is cheap to spend.
 _LEAST_MARGIN, _MOST_MARGIN, _CHEAP_SHARE = 0.5, 1.5, 0.15
 _PUSH_THAT_ENDS_MARGIN = 1.5
@@ -31,7 +31,7 @@ class Steering:
 
     def __init__(
         self,
-        goal: Mapping[str, Any],
+        goal: Goal,
         grid: ScoreGrid,
         weights: NDArray[np.float64],
         square_weights: NDArray[np.float64],
@@ -83,7 +83,7 @@ class _Band:
 
     def __init__(
         self,
-        goal: Mapping[str, Any],
+        goal: Goal,
         labels: list[int],
         weights: NDArray[np.float64],
         square_weights: NDArray[np.float64],
@@ -99,7 +99,7 @@ class _Band:
         self._multipliers = self._last_move = np.zeros(len(self.groups))
         self._centre: float | None = None
         self._last_rates: tuple[Vector, Vector] | None = None
-        self._haste = 1.0
+        self._gain_scale = 1.0
         # The more groups, the further the unluckiest of them strays.
         self._extra_margin = 0.7 * np.sqrt(2 * np.log(len(self.groups) / 2))
 
@@ -119,31 +119,31 @@ class _Band:
         own_density = self._pick(densities).sum() + 1e-9
         share_at_cut_off = max(own_density / (densities.sum() + 1e-9), 0.1)
         response = step / curvature * max(own_density / self._total, 0.01) * share_at_cut_off
-        gain = self._haste * _GAIN / response
+        gain = self._gain_scale * _GAIN / response
 
         before = self._multipliers
         integral_gain = gain * min(_INTEGRAL_SHARE * step, 0.5)
         self._multipliers, self._centre = self._project(rates, widths, integral_gain)
-        self._adapt_haste(self._multipliers - before, rates, errors)
+        self._adapt_gain(self._multipliers - before, rates, errors)
         pushes, _ = self._project(rates, widths, gain)
 
         outside = np.abs(rates - self._centre) - widths > 0.2 * errors
         self.settled = not (outside & (np.abs(pushes) < 0.99 * _LARGEST_PUSH)).any()
         return pushes
 
-    def _adapt_haste(self, move: Vector, rates: Vector, errors: Vector) -> None:
+    def _adapt_gain(self, move: Vector, rates: Vector, errors: Vector) -> None:
         """Scale the gain to how the rates answer, given the multipliers' latest move."""
         oldest, previous = self._last_rates or (rates, rates)
         noise = 0.1 * errors**2 + (2 / self._effective_rows) ** 2
         if ((rates - previous) * (oldest - previous) > noise).any():
             # A rate jumped and came straight back: its rows crowd the cut-off, so slow down.
-            self._haste = max(self._haste * _HASTE_DOWN, _LEAST_HASTE)
+            self._gain_scale = max(self._gain_scale * _SCALE_DOWN, _MIN_GAIN_SCALE)
         elif (move * self._last_move) @ self._shares > 1e-12:
             # Inputs that barely reveal the group answer weakly: hurry while the direction holds.
-            growth = _HASTE_RECOVERY if self._haste < 1 else _HASTE_UP
-            self._haste = min(self._haste * growth, _MOST_HASTE)
+            growth = _SCALE_RECOVERY if self._gain_scale < 1 else _SCALE_UP
+            self._gain_scale = min(self._gain_scale * growth, _MAX_GAIN_SCALE)
         else:
-            self._haste = max(self._haste * _HASTE_DOWN, min(self._haste, 1))
+            self._gain_scale = max(self._gain_scale * _SCALE_DOWN, min(self._gain_scale, 1))
         self._last_move, self._last_rates = move, (previous, rates)
 
     def _half_widths(self, centre: float, errors: Vector) -> Vector:
@@ -155,8 +155,8 @@ class _Band:
         cheap = np.minimum(_CHEAP_SHARE * allowed, _MOST_MARGIN * errors)
         margins = np.maximum(cheap, _LEAST_MARGIN * errors) + self._extra_margin * errors
         # A margin is not worth a push so hard that it drowns the labels.
-        strain = np.abs(self._multipliers).max() / _PUSH_THAT_ENDS_MARGIN
-        margins *= min(max(2 - 2 * strain, 0), 1)
+        saturation = np.abs(self._multipliers).max() / _PUSH_THAT_ENDS_MARGIN
+        margins *= min(max(2 - 2 * saturation, 0), 1)
         # Where noise exceeds the whole goal, widen again: forcing a small group's sample to the
         # centre would only fit its luck.
         return np.asarray(np.maximum(np.maximum(allowed - margins, errors / 2 - allowed), 0))

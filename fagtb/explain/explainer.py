@@ -1,22 +1,21 @@
 """Why a row got its score, and the principal reasons for an adverse decision."""
 
-import io
-import json
-import zipfile
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.boosting.ensemble import Ensemble
-from fagtb.errors import InputError
-from fagtb.explain.additive import AdditiveTerms
 from fagtb.explain.tree_shap import TreeShap
-from fagtb.export.runtime import Columns, columns_to_matrix
-from fagtb.tables.encoding import Feature
+from fagtb.model.archive import Terms
+from fagtb.model.encoder import Matrix
+from fagtb.model.ensemble import Ensemble
+from fagtb.model.linear_terms import LinearTerms
 
 MAX_REASONS = 4
+REASON_COLUMNS = tuple(f"reason_{rank + 1}" for rank in range(MAX_REASONS))
+_CANDIDATE_ROWS, _REFERENCE_ROWS = 5000, 300
 # A shortfall below this, in log-odds, is rounding error.
 _NEGLIGIBLE = 1e-12
 
@@ -24,58 +23,74 @@ _NEGLIGIBLE = 1e-12
 class Explainer:
     """Contributions in log-odds, and reasons ranked against a reference population.
 
-    `reference` holds each feature's mean contribution in that population; zeros by default.
+    `reference` is each feature's mean contribution in that population, or else the population's
+    encoded rows, which are explained only when the means are first needed.
     """
 
-    def __init__(
-        self,
-        model: Ensemble | AdditiveTerms,
-        features: Sequence[Feature],
-        reference: NDArray[np.float64] | None = None,
-    ) -> None:
-        self._model = model
-        self._features = features
-        self._terms = TreeShap(model, len(features)) if isinstance(model, Ensemble) else model
-        self.reference = np.zeros(len(features)) if reference is None else reference
+    def __init__(self, terms: Terms, names: Sequence[str], reference: NDArray[np.float64]) -> None:
+        self._terms, self._names, self._reference = terms, names, reference
 
-    def contributions(self, columns: Columns) -> NDArray[np.float64]:
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickled model must not carry training rows.
+        return Explainer, (self._terms, self._names, self.reference)
+
+    @property
+    def reference(self) -> NDArray[np.float64]:
+        if self._reference.ndim == 2:
+            self._reference = self.contributions(self._reference).mean(axis=0)
+        return self._reference
+
+    @cached_property
+    def _shares(self) -> TreeShap | LinearTerms:
+        terms = self._terms
+        return TreeShap(terms, len(self._names)) if isinstance(terms, Ensemble) else terms
+
+    def contributions(self, matrix: Matrix) -> NDArray[np.float64]:
         """(rows, features)."""
-        return self._terms.contributions(columns_to_matrix(columns, self._features))
+        return self._shares.contributions(matrix)
 
-    def explain(self, columns: Columns, adverse: NDArray[np.bool_]) -> list[dict[str, Any]]:
+    def explain(self, matrix: Matrix, adverse: NDArray[np.bool_]) -> list[dict[str, Any]]:
         """For each row: the base value, every contribution, and reasons if it is `adverse`."""
-        names = [feature.name for feature in self._features]
+        names, reference = self._names, self.reference
         return [
             {
-                "base_value": self._terms.base_value,
+                "base_value": self._shares.base_value,
                 "contributions": dict(zip(names, row.tolist(), strict=True)),
-                "reasons": principal_reasons(names, row, self.reference) if is_adverse else [],
+                "reasons": principal_reasons(names, row, reference) if is_adverse else [],
             }
-            for row, is_adverse in zip(self.contributions(columns), adverse, strict=True)
+            for row, is_adverse in zip(self.contributions(matrix), adverse, strict=True)
         ]
 
-    def to_bytes(self) -> bytes:
-        header = {
-            "trees": isinstance(self._model, Ensemble),
-            "features": [feature.to_json() for feature in self._features],
-            "reference": self.reference.tolist(),
+    def columns(self, matrix: Matrix, adverse: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
+        """The same as the columns of a table. A row with fewer reasons has None for the rest."""
+        contributions = self.contributions(matrix)
+        reasons = np.full((len(matrix), MAX_REASONS), None)
+        for row in np.flatnonzero(adverse):
+            found = principal_reasons(self._names, contributions[row], self.reference)
+            reasons[row, : len(found)] = [reason["feature"] for reason in found]
+        return {
+            **dict(zip(REASON_COLUMNS, reasons.T, strict=True)),
+            "base_value": np.full(len(matrix), self._shares.base_value),
+            **{f"contribution:{name}": contributions[:, at] for at, name in enumerate(self._names)},
         }
-        arrays: dict[str, Any] = self._model.to_arrays()
-        buffer = io.BytesIO()
-        encoded = np.frombuffer(json.dumps(header).encode(), dtype=np.uint8)
-        np.savez_compressed(buffer, header=encoded, **arrays)
-        return buffer.getvalue()
 
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Explainer":
-        try:
-            with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-                header = json.loads(arrays["header"].tobytes())
-                model = (Ensemble if header["trees"] else AdditiveTerms).from_arrays(arrays)
-            features = [Feature.from_json(entry) for entry in header["features"]]
-            return cls(model, features, np.array(header["reference"], dtype=np.float64))
-        except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"the model's explainer is damaged: {error}") from None
+
+def reference_rows(scores: NDArray[np.float64], threshold: float) -> NDArray[np.intp]:
+    """Rows that only just got the positive decision, by rising score; else the highest scoring.
+
+    Against everyone who got it, a rare windfall such as a large capital gain would be the first
+    reason given to nearly all.
+    """
+    rising = np.argsort(scores, kind="stable")
+    accepted = rising[scores[rising] >= threshold]
+    if len(accepted):
+        return accepted[: min(-(-len(accepted) // 4), _REFERENCE_ROWS)]
+    return rising[-min(-(-len(rising) // 10), _REFERENCE_ROWS) :]
+
+
+def candidate_rows(rows: int) -> NDArray[np.intp]:
+    """The training rows among which `reference_rows` looks: the same sample every time."""
+    return np.sort(np.random.default_rng(0).permutation(rows)[:_CANDIDATE_ROWS])
 
 
 def principal_reasons(

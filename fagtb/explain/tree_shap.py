@@ -15,8 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.boosting.ensemble import LEAF, Ensemble
-from fagtb.export.splits import leaf_scores
+from fagtb.model.ensemble import LEAF, Ensemble
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -38,7 +37,7 @@ class TreeShap:
         owners = np.repeat(np.arange(len(ensemble.feature)), ensemble.category_counts)
         self._members = np.sort(owners * self._stride + ensemble.category_codes)
 
-        scores = leaf_scores(ensemble)
+        scores = ensemble.leaf_scores()
         stumps = ensemble.roots[ensemble.feature[ensemble.roots] == LEAF]
         self._groups = list(_leaf_groups(ensemble, self._splits, scores))
         expected = sum(group.expected for group in self._groups)

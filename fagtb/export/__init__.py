@@ -1,1 +1,1 @@
-"""ONNX graphs, their parity check and their runtime."""
+"""Exporting models as ONNX graphs."""

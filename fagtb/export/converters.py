@@ -16,13 +16,13 @@ from skl2onnx.common.data_types import (
     guess_proto_type,
 )
 
-from fagtb.boosting.ensemble import Ensemble
 from fagtb.errors import InputError
 from fagtb.export.graph import rounded_to_float32
 from fagtb.export.nodes import ML_DOMAIN, Nodes
 from fagtb.export.pipeline_inputs import PipelineInputs
 from fagtb.export.registration import Kind
-from fagtb.export.splits import Splits, leaf_scores, ranked_splits, tree_of_nodes
+from fagtb.export.splits import Splits, ranked_splits
+from fagtb.model.ensemble import Ensemble
 
 _CLASSIFIER_OPTIONS = {
     "zipmap": [True, False, "columns"],
@@ -210,7 +210,7 @@ def _trees(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
 def _add_trees(nodes: Nodes, matrix: str, ensemble: Ensemble, splits: Splits) -> str:
     # A last tree of one leaf worth 0 lets an ensemble with no trees convert too.
     is_leaf = np.append(ensemble.feature < 0, True)
-    tree = np.append(tree_of_nodes(ensemble), len(ensemble.roots))
+    tree = np.append(ensemble.tree_of_nodes(), len(ensemble.roots))
     root = np.append(ensemble.roots, len(ensemble.feature))[tree]
     within_tree = np.arange(len(tree)) - root
 
@@ -234,6 +234,6 @@ def _add_trees(nodes: Nodes, matrix: str, ensemble: Ensemble, splits: Splits) ->
         target_nodeids=within_tree[is_leaf].tolist(),
         target_ids=[0] * int(is_leaf.sum()),
         target_weights_as_tensor=numpy_helper.from_array(
-            np.append(leaf_scores(ensemble), 0)[is_leaf]
+            np.append(ensemble.leaf_scores(), 0)[is_leaf]
         ),
     )

@@ -7,13 +7,13 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from fagtb import __version__
-from fagtb.boosting.ensemble import Ensemble
 from fagtb.errors import InputError
 from fagtb.export.nodes import ML_DOMAIN, Nodes, free_prefix
-from fagtb.export.splits import Splits, coded_splits, leaf_scores, ranked_splits
-from fagtb.tables.encoding import Feature
+from fagtb.export.splits import Splits, coded_splits, ranked_splits
+from fagtb.model.ensemble import Ensemble
+from fagtb.model.features import Feature
 from fagtb.values import Label
+from fagtb.version import __version__
 
 IR_VERSION = 10
 OPSET = 21
@@ -106,7 +106,7 @@ def _add_trees(nodes: Nodes, matrix: str, ensemble: Ensemble, splits: Splits, as
     is_leaf = ensemble.feature < 0
     inner = np.flatnonzero(~is_leaf)
     position = np.where(is_leaf, np.cumsum(is_leaf), np.cumsum(~is_leaf)) - 1
-    scores = leaf_scores(ensemble)
+    scores = ensemble.leaf_scores()
     is_stump = is_leaf[ensemble.roots]
     is_set = ensemble.is_categorical[inner] & as_sets
 

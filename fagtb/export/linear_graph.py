@@ -11,7 +11,7 @@ from skl2onnx.common.data_types import DoubleTensorType, StringTensorType
 
 from fagtb.export.graph import OPSET, declare_interface
 from fagtb.export.nodes import free_prefix
-from fagtb.tables.encoding import Feature
+from fagtb.model.features import Feature
 from fagtb.values import Label
 
 

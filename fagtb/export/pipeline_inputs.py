@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 from fagtb.errors import InputError, show_all
 from fagtb.export.nodes import Nodes
-from fagtb.tables.encoding import Feature
+from fagtb.model.features import Feature
 
 
 class PipelineInputs:

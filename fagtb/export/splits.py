@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.boosting.ensemble import Ensemble
 from fagtb.export.nodes import Nodes
-from fagtb.tables.encoding import Feature
+from fagtb.model.ensemble import Ensemble
+from fagtb.model.features import Feature
 
 
 @dataclass(frozen=True)
@@ -98,12 +98,3 @@ def _nested_chains(sets: set[frozenset[int]], most: float) -> list[list[frozense
         else:
             return None
     return chains
-
-
-def leaf_scores(ensemble: Ensemble) -> NDArray[np.float64]:
-    """Each node's value times its tree's γ."""
-    return ensemble.value * ensemble.gammas[tree_of_nodes(ensemble)]
-
-
-def tree_of_nodes(ensemble: Ensemble) -> NDArray[np.intp]:
-    return np.searchsorted(ensemble.roots, np.arange(len(ensemble.feature)), side="right") - 1

@@ -16,13 +16,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from fagtb.errors import InputError, show, show_all
+from fagtb.errors import InputError, show_all
 from fagtb.export.registration import convertible
 from fagtb.linear.columns import ColumnChoice, column_positions, other_positions
 from fagtb.linear.covariance import column_attributes, covariance_forms, group_indicators
 from fagtb.linear.params import EqualOpportunityParams, LinearParams
 from fagtb.linear.solver import Floats, Problem, solve
-from fagtb.values import Label, value_key
+from fagtb.values import Label, label_index
 
 Penalty = Literal["l1", "l2", "none"] | None
 Progress = Callable[[float], object] | None
@@ -279,16 +279,13 @@ class EqualOpportunityClassifier(_ConstrainedLogistic):
     def _positive_side(self) -> int:
         if len(self.classes_) > 2:
             return 1
-        keys = [value_key(label) for label in self.classes_]
-        if value_key(self.positive_target) in keys:
-            return keys.index(value_key(self.positive_target))
-        # 1 and True mean the second class where they are not labels, as in scikit-lego.
-        if self.positive_target in (0, 1):
-            return int(self.positive_target)
-        raise InputError(
-            f"positive_target {show(self.positive_target)} is not one of the labels, "
-            f"{show_all(self.classes_)}"
-        )
+        try:
+            return label_index(self.positive_target, self.classes_.tolist(), "positive_target")
+        except InputError:
+            # 1 and True mean the second class where they are not labels, as in scikit-lego.
+            if self.positive_target in (0, 1):
+                return int(self.positive_target)
+            raise
 
 
 def _indexable(X: Any) -> Any:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from fagtb.explain.additive import AdditiveTerms
 from fagtb.export.registration import convertible
-from fagtb.tables.encoding import Feature
+from fagtb.model.features import Feature
+from fagtb.model.linear_terms import LinearTerms
 
 Floats = NDArray[np.float64]
 
@@ -80,7 +80,7 @@ def _codes(values: Floats, missing: int) -> NDArray[np.intp]:
 
 @convertible("design")
 class DesignMatrix(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Standardises numbers and one-hot encodes categories, from the matrix that `encode` gives.
+    """Standardises numbers and one-hot encodes categories, from the matrix that an `Encoder` gives.
 
     Its ONNX form takes the raw columns instead, as the served graph does.
     """
@@ -110,7 +110,7 @@ class DesignMatrix(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         terms = zip(self.features, self.terms_, strict=True)
         return np.array([f"{f.name}[{i}]" for f, term in terms for i in range(term.width)], object)
 
-    def by_raw_column(self, coef: Floats, intercept: float, design: Any) -> AdditiveTerms:
+    def by_raw_column(self, coef: Floats, intercept: float, design: Any) -> LinearTerms:
         """A linear model that was fitted on `design`, as one term a raw column."""
         ends = np.cumsum([term.width for term in self.terms_])[:-1]
         mean_terms = np.array([part.sum() for part in np.split(coef * design.mean(axis=0), ends)])
@@ -126,6 +126,6 @@ class DesignMatrix(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         slope, center, reach, missing = np.array(numbers).T
         counts = np.array([len(table) for table in tables], dtype=np.int64)
         base = float(intercept + mean_terms.sum())
-        return AdditiveTerms(
+        return LinearTerms(
             base, slope, center, reach, missing, mean_terms, counts, np.concatenate(tables)
         )

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from fagtb.boosting.params import Params
+from fagtb.params import Params
 
 
 class LinearParams(Params):

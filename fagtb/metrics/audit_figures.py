@@ -2,22 +2,26 @@
 
 import math
 from collections.abc import Iterable
+from typing import TypeVar
 
 import numpy as np
 
+from fagtb.figures import GroupFigures, Report
 from fagtb.metrics.counts import Group, group_key
 from fagtb.metrics.disparities import highest_group, impact_ratios
 from fagtb.metrics.intervals import Floats
-from fagtb.metrics.rates import Json, rates
+from fagtb.metrics.rates import rates
+
+AnyReport = TypeVar("AnyReport", bound=Report)
 
 
 def add_audit_figures(
-    report: Json,
+    report: AnyReport,
     median_score: float | None,
     above_median: Iterable[tuple[Group | None, float]],
     *,
     scored_squares: Floats | None = None,
-) -> Json:
+) -> AnyReport:
     """A copy of `report` with the audit's figures.
 
     `median_score` is over all rows, those of unknown group included, and `above_median` counts
@@ -40,15 +44,20 @@ def add_audit_figures(
     figures = zip(
         groups, scoring.estimates(), impact_ratios(scoring, compared, scoring_base), strict=True
     )
-    return report | {
-        "median_score": median_score,
-        "groups": [
-            entry
-            | {"scoring_rate": rate, "scoring_impact_ratio": ratio}
-            | _against_reference(entry, None if base is None else groups[base])
-            for entry, rate, ratio in figures
-        ],
-    }
+    audited = report.copy()
+    audited["median_score"], audited["groups"] = median_score, []
+    for entry, rate, ratio in figures:
+        shortfall, p_value = _against_reference(entry, None if base is None else groups[base])
+        audited["groups"].append(
+            {
+                **entry,
+                "scoring_rate": rate,
+                "scoring_impact_ratio": ratio,
+                "shortfall": shortfall,
+                "p_value": p_value,
+            }
+        )
+    return audited
 
 
 def median(scores: Floats, weights: Floats) -> float | None:
@@ -70,20 +79,20 @@ def midpoint(below: float, above: float) -> float:
     return middle if below <= middle < above else below
 
 
-def _against_reference(entry: Json, base: Json | None) -> Json:
+def _against_reference(
+    entry: GroupFigures, base: GroupFigures | None
+) -> tuple[float | None, float | None]:
+    """The shortfall in selections, and Fisher's p-value."""
     if base is None or any(side["excluded"] or not side["decided"] for side in (entry, base)):
-        return {"shortfall": None, "p_value": None}
+        return None, None
     if entry is base:
-        return {"shortfall": 0.0, "p_value": None}
+        return 0.0, None
     table = [[side["selected"], side["decided"] - side["selected"]] for side in (entry, base)]
     (selected, rejected), (base_selected, base_rejected) = table
     # Selections expected at the two groups' pooled rate, less those made.
     shortfall = (base_selected * rejected - selected * base_rejected) / sum(map(sum, table))
-    countable = all(isinstance(count, int) and count < 2**31 for row in table for count in row)
-    return {
-        "shortfall": max(shortfall, 0.0),
-        "p_value": fisher_p_value(*table[0], *table[1]) if countable else None,
-    }
+    whole = [count for row in table for count in row if isinstance(count, int) and count < 2**31]
+    return max(shortfall, 0.0), fisher_p_value(*whole) if len(whole) == 4 else None
 
 
 def fisher_p_value(hits: int, misses: int, other_hits: int, other_misses: int) -> float:

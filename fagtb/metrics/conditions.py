@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.metrics.rates import Json
+from fagtb.figures import Fields, SegmentCondition
 
 _QUANTILES = 16
 _MOST_CATEGORIES = 50
@@ -59,7 +59,7 @@ class Condition(NamedTuple):
         bins = self.feature.bins[rows]
         return (bins >= self.first) & (bins <= self.last)
 
-    def to_json(self) -> Json:
+    def to_json(self) -> SegmentCondition:
         feature = self.feature
         if self.first == 0:
             return {"feature": feature.name, "missing": True}
@@ -73,7 +73,8 @@ class Condition(NamedTuple):
         }
 
     def __str__(self) -> str:
-        parts, name = self.to_json(), self.feature.name
+        parts: Fields = self.to_json()
+        name = self.feature.name
         if "at_least" not in parts:
             return f"{name} is {parts.get('equals', 'missing')}"
         bounds = [

@@ -1,8 +1,9 @@
 """The counts that every figure is computed from."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally:
+class GroupCounts:
     """Cells as arrays.
 
     `counts[group, decision, outcome]` is indexed by a cell's own codes, so the last place on each
@@ -51,7 +52,7 @@ class Tally:
     score_square_sum: Floats
 
     @classmethod
-    def from_cells(cls, cells: Iterable[Cell], columns: Sequence[str]) -> "Tally":
+    def from_cells(cls, cells: Iterable[Cell], columns: Sequence[str]) -> "GroupCounts":
         filled = [cell for cell in cells if cell[3] > 0]
         groups, codes = number_groups([cell[0] for cell in filled], columns)
         numbers = np.array([cell[1:] for cell in filled], dtype=np.float64).reshape(-1, 6).T
@@ -59,6 +60,15 @@ class Tally:
         counts = count_cells(len(groups), codes, decisions, outcomes, numbers[2])
         scored, total, squares = (sum_by_group(len(groups), codes, row) for row in numbers[3:])
         return cls(tuple(columns), groups, counts, counts, scored, scored, total, squares)
+
+    def cells(self) -> Iterator[Cell]:
+        """The reverse of `from_cells`. A group's first cell carries all of its scores."""
+        for place, group in enumerate([*self.groups, None]):
+            scores = [self.scored[place], self.score_sum[place], self.score_square_sum[place]]
+            for decision, outcome in product((1, 0, -1), repeat=2):
+                if rows := self.counts[place, decision, outcome]:
+                    yield Cell(group, decision, outcome, rows, *scores)
+                    scores = []
 
     def label(self, position: int) -> dict[str, str]:
         return dict(zip(self.columns, self.groups[position], strict=True))

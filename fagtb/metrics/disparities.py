@@ -2,22 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from fagtb.errors import InputError, show, show_all
+from fagtb.figures import Disparity, DisparityName, Estimate, GroupLabel, Verdict
 from fagtb.metrics.counts import group_name
 from fagtb.metrics.intervals import Floats, confidence_for, difference_floor, ratio_floor
 from fagtb.metrics.options import ReportOptions
-from fagtb.metrics.rates import Averages, Json, MeanScores, estimate, undefined
+from fagtb.metrics.rates import Averages, MeanScores, estimate, undefined
+from fagtb.metrics.reasons import Reason, ReasonCode
 from fagtb.metrics.wording import TITLES, summarise, summarise_undefined
 
 _PAIRS_AT_ONCE = 16_384
+_EXCLUDED = Reason(ReasonCode.EXCLUDED, "the group is excluded, being under min_share")
 
 
-class Disparity(NamedTuple):
+class Metric(NamedTuple):
     """A metric: the rate that it compares, as lowest over highest or as highest less lowest."""
 
     rate: str
@@ -32,23 +36,30 @@ class _Span(NamedTuple):
     clearest: tuple[int, int]
 
 
-DISPARITIES = {
-    "p_rule": Disparity("selection_rate", is_ratio=True),
-    "demographic_parity_difference": Disparity("selection_rate", is_ratio=False),
-    "fpr_difference": Disparity("fpr", is_ratio=False),
-    "fnr_difference": Disparity("fnr", is_ratio=False),
-    "equal_opportunity": Disparity("tpr", is_ratio=True),
-    "mean_score_difference": Disparity("mean_score", is_ratio=False),
+DISPARITIES: dict[DisparityName, Metric] = {
+    "p_rule": Metric("selection_rate", is_ratio=True),
+    "demographic_parity_difference": Metric("selection_rate", is_ratio=False),
+    "fpr_difference": Metric("fpr", is_ratio=False),
+    "fnr_difference": Metric("fnr", is_ratio=False),
+    "equal_opportunity": Metric("tpr", is_ratio=True),
+    "mean_score_difference": Metric("mean_score", is_ratio=False),
 }
 
 
+def disparity_name(name: str) -> DisparityName:
+    for known in DISPARITIES:
+        if known == name:
+            return known
+    raise InputError(f"metric {show(name)} is not one of {show_all(DISPARITIES)}")
+
+
 def judge(
-    disparity: Disparity,
+    disparity: Metric,
     averages: Averages,
     compared: Sequence[int],
-    labels: Sequence[Json],
+    labels: Sequence[GroupLabel],
     options: ReportOptions,
-) -> Json:
+) -> Disparity:
     """One metric over the `compared` groups, with its interval, verdict and summary.
 
     The interval is folded from every pair's, so it is outside the threshold exactly when some
@@ -59,12 +70,8 @@ def judge(
     lacking = [place for place in compared if averages.reasons[place]]
     reason = _why_undefined(disparity, averages, places, lacking, labels)
     if reason:
-        summary = summarise_undefined(disparity.rate, disparity.is_ratio, reason)
-        return undefined(reason) | {
-            "verdict": "undefined",
-            "threshold": threshold,
-            "summary": summary,
-        }
+        summary = summarise_undefined(disparity.rate, disparity.is_ratio, reason.text)
+        return with_verdict(undefined(reason), "undefined", threshold) | {"summary": summary}
 
     ranked = places[np.argsort(averages.values[places], kind="stable")]
     lowest, highest = averages.exact(ranked[0]), averages.exact(ranked[-1])
@@ -76,9 +83,10 @@ def judge(
         low, high, clearest = _difference_interval(averages, places)
         value = highest - lowest
         met, breach, within = value <= Fraction(str(threshold)), low > threshold, high <= threshold
-    metric = estimate(float(value), low, high) | {
-        "verdict": "breach" if breach else "within" if within and not lacking else "inconclusive",
-        "threshold": threshold,
+    verdict: Verdict = (
+        "breach" if breach else "within" if within and not lacking else "inconclusive"
+    )
+    metric: Disparity = with_verdict(estimate(float(value), low, high), verdict, threshold) | {
         "met": met,
         "lowest": labels[ranked[0]],
         "highest": labels[ranked[-1]],
@@ -87,7 +95,12 @@ def judge(
     if breach:
         metric["clearest_pair"] = [labels[places[member]] for member in clearest]
     ends = float(lowest), float(highest)
-    return metric | {"summary": summarise(disparity.rate, disparity.is_ratio, metric, ends)}
+    metric["summary"] = summarise(disparity.rate, disparity.is_ratio, metric, ends)
+    return metric
+
+
+def with_verdict(figure: Estimate, verdict: Verdict, threshold: float) -> Disparity:
+    return cast("Disparity", {**figure, "verdict": verdict, "threshold": threshold})
 
 
 def highest_group(averages: Averages, compared: Sequence[int]) -> int | None:
@@ -97,16 +110,16 @@ def highest_group(averages: Averages, compared: Sequence[int]) -> int | None:
     return max(defined, key=lambda place: (values[place], weights[place]), default=None)
 
 
-def impact_ratios(averages: Averages, compared: Sequence[int], base: int | None) -> list[Json]:
+def impact_ratios(averages: Averages, compared: Sequence[int], base: int | None) -> list[Estimate]:
     """Each group's rate over that of the `base` group, with its own 95% interval."""
     included = set(compared)
     refusal = None
     if base is None or base not in included or averages.reasons[base]:
-        refusal = "the reference group is absent or excluded"
+        refusal = Reason(ReasonCode.NO_REFERENCE, "the reference group is absent or excluded")
     elif sum(not averages.reasons[place] for place in compared) < 2:
-        refusal = "there is no other group to compare with"
+        refusal = Reason(ReasonCode.TOO_FEW_GROUPS, "there is no other group to compare with")
     elif averages.totals[base] == 0:
-        refusal = "the reference group's rate is 0"
+        refusal = Reason(ReasonCode.ZERO_RATE, "the reference group's rate is 0")
     else:
         sizes = np.array(np.broadcast_arrays(averages.sizes, averages.sizes[base]))
         hits = np.array(np.broadcast_arrays(averages.values, averages.values[base])) * sizes
@@ -116,7 +129,7 @@ def impact_ratios(averages: Averages, compared: Sequence[int], base: int | None)
     ratios = []
     for place, reason in enumerate(averages.reasons):
         if place not in included:
-            ratios.append(undefined("the group is excluded, being under min_share"))
+            ratios.append(undefined(_EXCLUDED))
         elif why := reason or refusal:
             ratios.append(undefined(why))
         elif place == base:
@@ -127,7 +140,7 @@ def impact_ratios(averages: Averages, compared: Sequence[int], base: int | None)
     return ratios
 
 
-def _threshold(disparity: Disparity, averages: Averages, options: ReportOptions) -> float:
+def _threshold(disparity: Metric, averages: Averages, options: ReportOptions) -> float:
     if disparity.is_ratio:
         return float(options.min_ratio)
     if isinstance(averages, MeanScores):
@@ -141,25 +154,26 @@ def _threshold(disparity: Disparity, averages: Averages, options: ReportOptions)
 
 
 def _why_undefined(
-    disparity: Disparity,
+    disparity: Metric,
     averages: Averages,
     places: NDArray[np.intp],
     lacking: Sequence[int],
-    labels: Sequence[Json],
-) -> str | None:
+    labels: Sequence[GroupLabel],
+) -> Reason | None:
     if len(places) >= 2:
         nobody = disparity.is_ratio and not averages.totals[places].any()
-        return f"the {TITLES[disparity.rate]} is 0 in every group" if nobody else None
+        text = f"the {TITLES[disparity.rate]} is 0 in every group"
+        return Reason(ReasonCode.ZERO_RATE, text) if nobody else None
     if not labels:
-        return "there are no rows with a known group"
+        return Reason(ReasonCode.NO_ROWS, "there are no rows with a known group")
     if len(labels) == 1:
-        return "there is only one group"
+        return Reason(ReasonCode.TOO_FEW_GROUPS, "there is only one group")
     if len(places) + len(lacking) < 2:
-        return "fewer than two groups reach min_share"
+        return Reason(ReasonCode.TOO_FEW_GROUPS, "fewer than two groups reach min_share")
     reason = averages.reasons[lacking[0]]
     if len(places) == 0 and averages.reasons[-1]:
         return averages.reasons[-1]
-    return f"for {group_name(labels[lacking[0]])}, {reason}"
+    return reason and Reason(reason.code, f"for {group_name(labels[lacking[0]])}, {reason.text}")
 
 
 def _ratio_interval(averages: Averages, places: NDArray[np.intp]) -> _Span:

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fagtb.errors import InputError
+from fagtb.figures import Distribution, Distributions
 from fagtb.groups import Groups
+from fagtb.metrics.bins import PROBABILITY_EDGES, SCORE_BINS, bin_scores, score_edges
 from fagtb.metrics.counts import Group, number_groups, plain_count
 from fagtb.metrics.intervals import Floats
-from fagtb.metrics.rates import Json, rates, with_total
+from fagtb.metrics.rates import rates, with_total
 from fagtb.metrics.rows import Rows
-
-SCORE_BINS = 20
-PROBABILITY_EDGES = tuple(step / SCORE_BINS for step in range(SCORE_BINS + 1))
 
 
 class ScoreCell(NamedTuple):
@@ -32,7 +31,7 @@ class ScoreCell(NamedTuple):
 
 def distributions_from_cells(
     cells: Iterable[ScoreCell], columns: Sequence[str], edges: Sequence[float] = PROBABILITY_EDGES
-) -> Json:
+) -> Distributions:
     """Each group's histogram of scores, and how often the outcome was positive in each bin."""
     filled = [cell for cell in cells if cell[3] > 0]
     groups, codes = number_groups([cell[0] for cell in filled], columns)
@@ -44,25 +43,15 @@ def distributions_from_cells(
     return _distributions(places, numbers[:, 2], numbers[:, 3], groups, columns, edges)
 
 
-def distributions_from_rows(rows: Rows, groups: Groups) -> Json:
+def distributions_from_rows(rows: Rows, groups: Groups) -> Distributions:
     """As `distributions_from_cells`, with the edges of `score_edges`."""
     ordered, codes = rows.numbered(groups)
     kept = ~np.isnan(rows.scores)
     scores, weights = rows.scores[kept], rows.weights[kept]
     edges = score_edges(*map(float, (scores.min(), scores.max()) if kept.any() else (0, 1)))
-    places = codes[kept], np.searchsorted(edges[1:-1], scores, "right"), rows.outcomes[kept]
+    places = codes[kept], bin_scores(scores, edges), rows.outcomes[kept]
     with np.errstate(over="ignore"):
         return _distributions(places, weights, scores * weights, ordered, groups.columns, edges)
-
-
-def score_edges(lowest: float, highest: float) -> tuple[float, ...]:
-    """Equal bins on 0..1 when the scores fit there, and otherwise over their own range."""
-    if lowest >= 0 and highest <= 1:
-        return PROBABILITY_EDGES
-    if lowest == highest:
-        lowest, highest = min(lowest, 0.0), max(highest, 0.0)
-    # A weighted sum of the ends, since their difference can overflow.
-    return tuple(sorted(lowest * (1 - step) + highest * step for step in PROBABILITY_EDGES))
 
 
 def _distributions(
@@ -72,7 +61,7 @@ def _distributions(
     groups: Sequence[Group],
     columns: Sequence[str],
     edges: Sequence[float],
-) -> Json:
+) -> Distributions:
     counts, sums = np.zeros((2, len(groups) + 1, SCORE_BINS + 2, 3))
     with np.errstate(over="ignore", invalid="ignore"):
         np.add.at(counts, places, rows)
@@ -89,7 +78,7 @@ def _distributions(
     }
 
 
-def _distribution(counts: Floats, score_sums: Floats, edges: Sequence[float]) -> Json:
+def _distribution(counts: Floats, score_sums: Floats, edges: Sequence[float]) -> Distribution:
     inside = counts[:SCORE_BINS]
     labeled = inside[:, :2].sum(axis=1)
     outcome_rates = rates(inside[:, 1], labeled, labeled, "").estimates()

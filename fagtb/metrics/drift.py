@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import kolmogi, ndtri
 
 from fagtb.errors import InputError, show_all
+from fagtb.figures import Drift, GroupLabel, Shift
+from fagtb.metrics.bins import SCORE_BINS
 from fagtb.metrics.counts import group_name, number_groups, plain_count
-from fagtb.metrics.distributions import SCORE_BINS
 from fagtb.metrics.intervals import ALPHA, Floats, difference_floor, wilson
-from fagtb.metrics.rates import Json, estimate, undefined
+from fagtb.metrics.rates import estimate
 
 # A group's share of the rows, or the share of scores below some cut-off, may move this far.
 MAX_SHIFT = 0.1
@@ -25,7 +26,7 @@ _FINDINGS = {
 
 def drift_since_training(
     reference: Mapping[str, Any], current: Mapping[str, Any], columns: Sequence[str]
-) -> Json:
+) -> Drift:
     """Compare a model's held-out rows with the rows that it has scored since.
 
     Each side is `{"groups": [{"group", "score_histogram"}]}` with 20 bins on 0..1: a card's
@@ -63,7 +64,7 @@ def drift_since_training(
     }
 
 
-def _mix_shift(rows: Floats, labels: Sequence[Json]) -> Json:
+def _mix_shift(rows: Floats, labels: Sequence[GroupLabel]) -> Shift:
     """The largest change in any group's share."""
     if missing := _missing_side(rows):
         return missing
@@ -82,7 +83,7 @@ def _mix_shift(rows: Floats, labels: Sequence[Json]) -> Json:
     return _judge(largest, float(floors.max()), float(-floors.min()), change, rows)
 
 
-def _score_shift(histograms: Floats) -> Json:
+def _score_shift(histograms: Floats) -> Shift:
     """Kolmogorov and Smirnov's distance, over the edges of the bins."""
     if missing := _missing_side(histograms):
         return missing
@@ -97,11 +98,13 @@ def _score_shift(histograms: Floats) -> Json:
     return _judge(distance, distance - margin, distance + margin, change, histograms)
 
 
-def _missing_side(counts: Floats) -> Json | None:
+def _missing_side(counts: Floats) -> Shift | None:
     for total, when in zip(counts.sum(axis=1), ("from training", "since training"), strict=True):
         if not total:
             reason = f"there are no scored rows {when}"
-            return undefined(reason) | {
+            return {
+                "value": None,
+                "reason": reason,
                 "verdict": "undefined",
                 "threshold": MAX_SHIFT,
                 "summary": f"The shift is unknown: {reason}.",
@@ -109,11 +112,13 @@ def _missing_side(counts: Floats) -> Json | None:
     return None
 
 
-def _judge(value: float, low: float, high: float, change: str, counts: Floats) -> Json:
+def _judge(value: float, low: float, high: float, change: str, counts: Floats) -> Shift:
+    verdict: Literal["stable", "shifted", "inconclusive"]
     verdict = "shifted" if low > MAX_SHIFT else "stable" if high <= MAX_SHIFT else "inconclusive"
     # Half a row in every bin keeps the index finite when a bin is empty on one side.
     before, after = (counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)
-    return estimate(value, max(low, 0.0), min(high, 1.0)) | {
+    return {
+        **estimate(value, max(low, 0.0), min(high, 1.0)),
         "verdict": verdict,
         "threshold": MAX_SHIFT,
         "population_stability_index": float((after - before) @ np.log(after / before)),

@@ -1,6 +1,6 @@
 """Each group's rates and mean score, with an interval or the reason why there is none."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-from fagtb.metrics.counts import Tally
+from fagtb.figures import Estimate, OutcomeCoverage
+from fagtb.metrics.counts import Cell, Group, GroupCounts
 from fagtb.metrics.intervals import ALPHA, Floats, wilson
-
-Json = dict[str, Any]
+from fagtb.metrics.reasons import Reason, ReasonCode
 
 # Error rates are refused when one decision's rows have an outcome less than this often,
 # relative to the other decision's.
@@ -20,15 +20,18 @@ MIN_COVERAGE_RATIO = 0.5
 
 _QUANTILE_95 = 1 - ALPHA / 2
 _LARGEST_SCORE = 1e150
+_NO_OUTCOMES = Reason(ReasonCode.NO_OUTCOMES, "no decision has an outcome yet")
+_TOO_LARGE = Reason(ReasonCode.SCORES_TOO_LARGE, "the scores are too large to average")
+_ONE_SCORE = Reason(ReasonCode.TOO_FEW_SCORES, "one score is too few for an interval")
 
 
-def estimate(value: float, low: float, high: float) -> Json:
+def estimate(value: float, low: float, high: float) -> Estimate:
     # Rounding must never leave a value outside its own interval.
     return {"value": value, "low": min(low, value), "high": max(high, value)}
 
 
-def undefined(reason: str) -> Json:
-    return {"value": None, "reason": reason}
+def undefined(reason: Reason) -> Estimate:
+    return {"value": None, "reason": reason.text}
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Averages:
     totals: Floats
     weights: Floats
     sizes: Floats
-    reasons: Sequence[str | None]
+    reasons: Sequence[Reason | None]
 
     @property
     def values(self) -> Floats:
@@ -53,7 +56,7 @@ class Averages:
     def limits(self, quantile: float) -> tuple[Floats, Floats]:
         return wilson(self.values * self.sizes, self.sizes, float(ndtri(quantile)))
 
-    def estimates(self) -> list[Json]:
+    def estimates(self) -> list[Estimate]:
         figures = np.array([self.values, *self.limits(_QUANTILE_95)]).T.tolist()
         return [
             undefined(reason) if reason else estimate(*figure)
@@ -79,11 +82,11 @@ def rates(
     trials: Floats,
     trial_squares: Floats,
     when_empty: str,
-    refusals: Sequence[str | None] | None = None,
+    refusals: Sequence[Reason | None] | None = None,
 ) -> Averages:
     empty = trials <= 0
     reasons = [
-        refusal or (when_empty if is_empty else None)
+        refusal or (Reason(ReasonCode.NO_ROWS, when_empty) if is_empty else None)
         for refusal, is_empty in zip(refusals or [None] * len(hits), empty.tolist(), strict=True)
     ]
     weights = np.where(empty, 1.0, trials)
@@ -91,15 +94,15 @@ def rates(
     return Averages(np.minimum(hits, weights), weights, sizes, reasons)
 
 
-def decision_rates(tally: Tally) -> dict[str, Averages]:
+def decision_rates(counted: GroupCounts) -> dict[str, Averages]:
     """Each rate for every group and, in the last place, for all rows together."""
-    counts, squares = with_total(tally.counts), with_total(tally.count_squares)
+    counts, squares = with_total(counted.counts), with_total(counted.count_squares)
     labeled = counts[:, :2, :2].sum(axis=(1, 2))
-    unlabeled = [None if rows else "no decision has an outcome yet" for rows in labeled.tolist()]
+    unlabeled = [None if rows else _NO_OUTCOMES for rows in labeled.tolist()]
     refusals = [a or b for a, b in zip(unlabeled, _selective_outcomes(counts), strict=True)]
 
     def rate(
-        hits: Floats, among: Any, when_empty: str, refused: Sequence[str | None] | None
+        hits: Floats, among: Any, when_empty: str, refused: Sequence[Reason | None] | None
     ) -> Averages:
         trials, trial_squares = (
             table[:, *among].reshape(len(table), -1).sum(axis=1) for table in (counts, squares)
@@ -121,12 +124,23 @@ def decision_rates(tally: Tally) -> dict[str, Averages]:
     }
 
 
-def mean_scores(tally: Tally) -> MeanScores:
+def selective_groups(cells: Iterable[Cell], columns: Sequence[str], rate: str) -> dict[Group, str]:
+    """The groups whose outcomes are too selective for this rate, each with the reason."""
+    counted = GroupCounts.from_cells(cells, columns)
+    averages = decision_rates(counted).get(rate)
+    return {
+        group: reason.text
+        for group, reason in zip(counted.groups, averages.reasons if averages else (), strict=False)
+        if reason and reason.code is ReasonCode.SELECTIVE_OUTCOMES
+    }
+
+
+def mean_scores(counted: GroupCounts) -> MeanScores:
     """The mean score of every group and, in the last place, of all rows together."""
     with np.errstate(over="ignore", invalid="ignore"):
         scored, weight_squares, totals, squares = map(
             with_total,
-            (tally.scored, tally.scored_squares, tally.score_sum, tally.score_square_sum),
+            (counted.scored, counted.scored_squares, counted.score_sum, counted.score_square_sum),
         )
         base = rates(scored, scored, weight_squares, "there are no scores")
         mean_squares = squares / base.weights
@@ -141,11 +155,11 @@ def mean_scores(tally: Tally) -> MeanScores:
     variances = np.where(variances > noise, variances, np.maximum(variances[-1], noise))
 
     reasons = [
-        reason or (None if fits else "the scores are too large to average")
+        reason or (None if fits else _TOO_LARGE)
         for reason, fits in zip(base.reasons, usable.tolist(), strict=True)
     ]
     if base.sizes[-1] <= 1:
-        reasons = [reason or "one score is too few for an interval" for reason in reasons]
+        reasons = [reason or _ONE_SCORE for reason in reasons]
     return MeanScores(
         totals,
         base.weights,
@@ -158,9 +172,9 @@ def mean_scores(tally: Tally) -> MeanScores:
     )
 
 
-def outcome_coverage(tally: Tally) -> list[Json]:
+def outcome_coverage(counted: GroupCounts) -> list[OutcomeCoverage]:
     """The share of rows that have an outcome, by decision, for every group and then for all."""
-    counts = with_total(tally.counts)
+    counts = with_total(counted.counts)
     labeled, rows = counts[:, :, :2].sum(axis=2).tolist(), counts.sum(axis=2).tolist()
     return [
         {
@@ -177,7 +191,7 @@ def with_total(by_group: Floats) -> Floats:
     return np.concatenate([by_group[:-1], by_group.sum(axis=0, keepdims=True)])
 
 
-def _selective_outcomes(counts: Floats) -> list[str | None]:
+def _selective_outcomes(counts: Floats) -> list[Reason | None]:
     """Why error rates are refused, for each group and for all rows."""
     labeled, decided = counts[:, :2, :2].sum(axis=2), counts[:, :2].sum(axis=2)
     has_both = decided.min(axis=1) > 0
@@ -193,7 +207,7 @@ def _selective_outcomes(counts: Floats) -> list[str | None]:
         refused = uneven & (high.min(axis=1) < low.max(axis=1))
         refused[-1] = refused.any()
 
-    reasons: list[str | None] = [None] * len(counts)
+    reasons: list[Reason | None] = [None] * len(counts)
     for place in np.flatnonzero(refused):
         shown = place if uneven[place] else np.flatnonzero(uneven & refused)[-1]
         negative, positive = coverage[shown]
@@ -202,5 +216,6 @@ def _selective_outcomes(counts: Floats) -> list[str | None]:
         else:
             exist = f"only for {'positive' if positive else 'negative'} decisions"
         where = " in one group" if shown not in (place, len(counts) - 1) else ""
-        reasons[place] = f"outcomes are selective: they exist {exist}{where}"
+        text = f"outcomes are selective: they exist {exist}{where}"
+        reasons[place] = Reason(ReasonCode.SELECTIVE_OUTCOMES, text)
     return reasons

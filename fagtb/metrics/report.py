@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 from fagtb.errors import InputError, show, show_all
+from fagtb.figures import GroupFigures, Metrics, Report
 from fagtb.groups import Groups, encode_groups
 from fagtb.metrics.audit_figures import add_audit_figures, median
-from fagtb.metrics.counts import Cell, Tally, plain_count, sum_by_group
+from fagtb.metrics.counts import Cell, GroupCounts, plain_count, sum_by_group
 from fagtb.metrics.disparities import DISPARITIES, highest_group, impact_ratios, judge
 from fagtb.metrics.options import Reference, ReportOptions, find_reference
-from fagtb.metrics.rates import Json, decision_rates, mean_scores, outcome_coverage, with_total
+from fagtb.metrics.rates import decision_rates, mean_scores, outcome_coverage, with_total
 from fagtb.metrics.rows import Rows, read_rows
 from fagtb.values import Label
 
@@ -34,7 +35,7 @@ def fairness_report(
     reference: Reference | None = None,
     min_share: float = _DEFAULTS.min_share,
     audit: bool = False,
-) -> dict[str, Any]:
+) -> Report:
     """Rates by group and the disparities between them, with intervals and verdicts.
 
     Parameters
@@ -67,16 +68,16 @@ def fairness_report(
 
 def report_from_rows(
     rows: Rows, groups: Groups, options: ReportOptions = _DEFAULTS, *, audit: bool = False
-) -> Json:
-    tally = rows.tally(groups)
-    report = _report(tally, options, rows.positive_label, require_reference=True)
+) -> Report:
+    counted = rows.count(groups)
+    report = _report(counted, options, rows.positive_label, require_reference=True)
     if not audit:
         return report
     middle = median(rows.scores, rows.weights)
     is_above = rows.scores > (middle or 0.0)
-    above = sum_by_group(len(tally.groups), rows.numbered(groups)[1], is_above * rows.weights)
-    by_group = zip(tally.groups, above[:-1], strict=True)
-    return add_audit_figures(report, middle, by_group, scored_squares=tally.scored_squares[:-1])
+    above = sum_by_group(len(counted.groups), rows.numbered(groups)[1], is_above * rows.weights)
+    by_group = zip(counted.groups, above[:-1], strict=True)
+    return add_audit_figures(report, middle, by_group, scored_squares=counted.scored_squares[:-1])
 
 
 def report_from_cells(
@@ -86,67 +87,84 @@ def report_from_cells(
     *,
     positive_label: Label | None = None,
     require_reference: bool = True,
-) -> Json:
+) -> Report:
     """The report from counts; repeated cells are summed.
 
     A `reference` that names none of the groups is an error. For one period of a series, pass
     `require_reference=False`, and its impact ratios are undefined instead.
     """
-    return _report(Tally.from_cells(cells, columns), options, positive_label, require_reference)
+    return _report(
+        GroupCounts.from_cells(cells, columns), options, positive_label, require_reference
+    )
 
 
 def _report(
-    tally: Tally, options: ReportOptions, positive_label: Label | None, require_reference: bool
-) -> Json:
-    labels = [tally.label(place) for place in range(len(tally.groups))]
-    counts = with_total(tally.counts)
+    counted: GroupCounts,
+    options: ReportOptions,
+    positive_label: Label | None,
+    require_reference: bool,
+) -> Report:
+    labels = [counted.label(place) for place in range(len(counted.groups))]
+    counts = with_total(counted.counts)
     rows = counts.sum(axis=(1, 2)).tolist()
     least_rows = Fraction(str(options.min_share)) * Fraction(sum(rows[:-1]))
     excluded = [size < least_rows for size in rows[:-1]]
     compared = [place for place, is_excluded in enumerate(excluded) if not is_excluded]
 
-    averages = decision_rates(tally) | {"mean_score": mean_scores(tally)}
+    averages = decision_rates(counted) | {"mean_score": mean_scores(counted)}
     selection = averages["selection_rate"]
     if options.reference is None:
         base = highest_group(selection, compared)
     else:
-        base = find_reference(options.reference, tally.columns, tally.groups)
+        base = find_reference(options.reference, counted.columns, counted.groups)
         if base is None and labels and require_reference:
             raise InputError(
-                f"reference {show(options.reference)} is not a group of {show_all(tally.columns)}; "
-                f"the groups are {show_all(','.join(group) for group in tally.groups)}"
+                f"reference {show(options.reference)} is not a group of "
+                f"{show_all(counted.columns)}; the groups are "
+                + show_all(",".join(group) for group in counted.groups)
             )
 
-    sums = {
-        "rows": rows,
-        "decided": counts[:, :2].sum(axis=(1, 2)).tolist(),
-        "selected": counts[:, 1].sum(axis=1).tolist(),
-        "labeled": counts[:, :, :2].sum(axis=(1, 2)).tolist(),
-        "scored": with_total(tally.scored).tolist(),
-    }
+    decided, selected = counts[:, :2].sum(axis=(1, 2)), counts[:, 1].sum(axis=1)
+    labeled, scored = counts[:, :, :2].sum(axis=(1, 2)), with_total(counted.scored)
     figures = {name: average.estimates() for name, average in averages.items()}
-    figures["impact_ratio"] = impact_ratios(selection, compared, base)
-    figures["outcome_coverage"] = outcome_coverage(tally)
-    metrics = {
-        name: judge(disparity, averages[disparity.rate], compared, labels, options)
-        for name, disparity in DISPARITIES.items()
+    ratios, coverage = impact_ratios(selection, compared, base), outcome_coverage(counted)
+
+    def group_figures(place: int) -> GroupFigures:
+        return {
+            "group": labels[place],
+            "rows": plain_count(rows[place]),
+            "decided": plain_count(decided[place]),
+            "selected": plain_count(selected[place]),
+            "labeled": plain_count(labeled[place]),
+            "scored": plain_count(scored[place]),
+            "excluded": excluded[place],
+            "selection_rate": figures["selection_rate"][place],
+            "tpr": figures["tpr"][place],
+            "fpr": figures["fpr"][place],
+            "fnr": figures["fnr"][place],
+            "precision": figures["precision"][place],
+            "accuracy": figures["accuracy"][place],
+            "mean_score": figures["mean_score"][place],
+            "impact_ratio": ratios[place],
+            "outcome_coverage": coverage[place],
+        }
+
+    disparities = {
+        name: judge(metric, averages[metric.rate], compared, labels, options)
+        for name, metric in DISPARITIES.items()
     }
     return {
         "positive_label": positive_label,
-        "by": list(tally.columns),
-        **{name: plain_count(values[-1]) for name, values in sums.items()},
-        "unknown_group": plain_count(tally.counts[-1].sum()),
-        "outcome_coverage": figures["outcome_coverage"][-1],
+        "by": list(counted.columns),
+        "rows": plain_count(rows[-1]),
+        "decided": plain_count(decided[-1]),
+        "selected": plain_count(selected[-1]),
+        "labeled": plain_count(labeled[-1]),
+        "scored": plain_count(scored[-1]),
+        "unknown_group": plain_count(counted.counts[-1].sum()),
+        "outcome_coverage": coverage[-1],
         "reference": None if base is None else labels[base],
         "reference_chosen": options.reference is not None,
-        "groups": [
-            {
-                "group": label,
-                **{name: plain_count(values[place]) for name, values in sums.items()},
-                "excluded": excluded[place],
-                **{name: values[place] for name, values in figures.items()},
-            }
-            for place, label in enumerate(labels)
-        ],
-        "metrics": metrics | {"accuracy": figures["accuracy"][-1]},
+        "groups": [group_figures(place) for place in range(len(labels))],
+        "metrics": cast("Metrics", disparities | {"accuracy": figures["accuracy"][-1]}),
     }

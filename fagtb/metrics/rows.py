@@ -1,6 +1,6 @@
 """From a caller's arrays to checked rows, and from rows to counts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from fagtb.errors import InputError, show, show_all
 from fagtb.groups import Groups
-from fagtb.metrics.counts import Group, Tally, count_cells, number_groups, sum_by_group
+from fagtb.metrics.counts import Group, GroupCounts, count_cells, number_groups, sum_by_group
 from fagtb.metrics.intervals import Floats
-from fagtb.values import Label, value_key
+from fagtb.values import Label, Labels, label_key
 
 Codes = NDArray[np.int8]
 
@@ -37,7 +37,7 @@ class Rows:
         ordered, places = number_groups([g if kept else None for g, kept in listed], groups.columns)
         return ordered, places[groups.codes]
 
-    def tally(self, groups: Groups) -> Tally:
+    def count(self, groups: Groups) -> GroupCounts:
         ordered, codes = self.numbered(groups)
         weights, has_score = self.weights, ~np.isnan(self.scores)
         # Whole weights stand for repeated rows. Others say nothing about how many rows there are.
@@ -45,7 +45,7 @@ class Rows:
         scores = np.where(has_score & (weights > 0), self.scores, 0.0)
         with np.errstate(over="ignore", invalid="ignore"):
             sums = (has_score * weights, has_score * squares, scores * weights, scores**2 * weights)
-        return Tally(
+        return GroupCounts(
             groups.columns,
             ordered,
             count_cells(len(ordered), codes, self.decisions, self.outcomes, weights),
@@ -66,17 +66,16 @@ def read_rows(
         raise InputError("give y_pred, scores or both")
     size = len(_column(scores, "scores") if y_pred is None else _column(y_pred, "y_pred"))
     columns = {
-        name: _column(values, name, size).factorize()
+        name: _column(values, name, size)
         for name, values in (("y_pred", y_pred), ("y_true", y_true))
         if values is not None
     }
-    seen = {name: list(values) for name, (_, values) in columns.items()}
+    seen = {name: list(column.dropna().unique()) for name, column in columns.items()}
     positive, negatives = _settle_labels(seen, pos_label, neg_labels)
-    none = np.full(size, -1, dtype=np.int8)
     decisions, outcomes = (
-        label_codes(seen[name], positive, negatives, name)[columns[name][0]]
-        if name in columns
-        else none
+        Labels(positive, list(negatives)).encode_column(columns[name], name)
+        if name in columns and positive is not None
+        else np.full(size, -1, dtype=np.int8)
         for name in ("y_pred", "y_true")
     )
     return Rows(
@@ -86,24 +85,6 @@ def read_rows(
         np.ones(size) if sample_weight is None else _read_weights(sample_weight, size),
         positive,
     )
-
-
-def label_key(value: object) -> str | None:
-    """What a label is compared by. `scores > 0.5` beside 0/1 outcomes is too common to refuse."""
-    key = value_key(value)
-    return {"true": "1", "false": "0"}.get(key or "", key)
-
-
-def label_codes(
-    values: Sequence[object], positive: Label | None, negatives: Collection[object], where: str
-) -> Codes:
-    """1, 0 or -1 for each value, then a spare -1 that serves pandas' code for a missing one."""
-    codes = {label_key(label): 0 for label in negatives} | {label_key(positive): 1, None: -1}
-    for value in values:
-        if label_key(value) not in codes:
-            expected = show_all([positive, *negatives])
-            raise InputError(f"{where}: {show(value)} is not a label; expected one of {expected}")
-    return np.array([*(codes[label_key(value)] for value in values), -1], dtype=np.int8)
 
 
 def read_numbers(values: Any, name: str, size: int) -> Floats:
@@ -151,7 +132,7 @@ def _check_length(name: str, length: int, size: int) -> None:
 
 def _settle_labels(
     seen: dict[str, list[Any]], positive: Any, negatives: Collection[Label] | None
-) -> tuple[Label | None, Collection[object]]:
+) -> tuple[Label | None, Collection[Label]]:
     """The positive label in the data's own spelling, and the labels that count as negative."""
     labels: dict[str | None, Any] = {}
     for values in seen.values():

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fagtb.errors import InputError, show, show_all
-from fagtb.metrics.disparities import DISPARITIES
+from fagtb.errors import InputError, show
+from fagtb.figures import DisparityName
+from fagtb.metrics.disparities import DISPARITIES, disparity_name
 from fagtb.metrics.intervals import Floats
 from fagtb.metrics.options import ReportOptions
 
@@ -23,13 +24,12 @@ class Rule:
     `score_range` holds every score, and matters only for `mean_score_difference`.
     """
 
-    metric: str = "p_rule"
+    metric: DisparityName = "p_rule"
     threshold: float | None = None
     score_range: tuple[float, float] = (0.0, 1.0)
 
     def __post_init__(self) -> None:
-        if self.metric not in DISPARITIES:
-            raise InputError(f"metric {show(self.metric)} is not one of {show_all(DISPARITIES)}")
+        disparity_name(self.metric)
         if not 0 < self.score_range[1] - self.score_range[0] < math.inf:
             raise InputError(f"score_range must be finite and rising, got {self.score_range}")
         if self.is_ratio and not 0 < self.limit <= 1:
@@ -46,6 +46,10 @@ class Rule:
     @property
     def is_ratio(self) -> bool:
         return DISPARITIES[self.metric].is_ratio
+
+    @property
+    def needs_outcomes(self) -> bool:
+        return self.rate in _COUNTED and _COUNTED[self.rate][0] is not None
 
     @property
     def limit(self) -> float:

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from fagtb.errors import FagtbWarning, InputError, show, show_all, unknown_column
 from fagtb.groups import UNKNOWN, encode_groups
-from fagtb.metrics.rows import label_key, read_numbers
-from fagtb.values import Label
+from fagtb.metrics.p_rule import p_rule
+from fagtb.metrics.rows import read_numbers
+from fagtb.values import Label, label_key
 
 __all__ = ["bootstrap_means", "equal_opportunity_score", "mean_difference", "p_percent_score"]
 
@@ -69,8 +70,7 @@ class _RatioScorer:
             kind = "prediction" if rows[hits.argmin()] else "true label"
             problem = f"{groups.name(int(hits.argmin()))} has no positive {kind}"
         else:
-            rates = hits / rows
-            return float(rates.min() / rates.max())
+            return float(p_rule(hits / rows))
         warnings.warn(f"{problem}, so the score is 0", UndefinedScoreWarning, stacklevel=2)
         return 0.0
 

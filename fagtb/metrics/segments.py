@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from fagtb.errors import InputError, show
+from fagtb.figures import GroupLabel, Segment, SegmentSearch
 from fagtb.metrics.conditions import BinnedFeature, Condition
 from fagtb.metrics.counts import Group, number_groups
+from fagtb.metrics.disparities import with_verdict
 from fagtb.metrics.intervals import ALPHA, Floats, difference_floor, ratio_floor, wilson
-from fagtb.metrics.rates import Json, estimate, rates
+from fagtb.metrics.rates import estimate, rates
 from fagtb.metrics.rule import Rule
 from fagtb.metrics.wording import TITLES, summarise
 
@@ -61,7 +63,7 @@ def find_segments(
     outcomes: Any = None,
     rule: Rule = _DEFAULT_RULE,
     random_state: int = 0,
-) -> Json:
+) -> SegmentSearch:
     """Search half of the rows for segments that break `rule`, and confirm them on the other half.
 
     Each feature is an array of numbers (NaN: missing) or of text ("" or None: missing).
@@ -111,7 +113,7 @@ class _Search:
     features: Sequence[BinnedFeature]
     codes: Indices
     values: Floats
-    labels: Sequence[Json]
+    labels: Sequence[GroupLabel]
 
     def candidates(self, rows: Indices) -> list[_Candidate]:
         """A beam search that adds one condition at a time."""
@@ -130,7 +132,7 @@ class _Search:
         simplified = [self._simplify(candidate, rows) for candidate in best]
         return _distinct(simplified, rows, MAX_CANDIDATES, _overlapping)
 
-    def confirm(self, candidate: _Candidate, rows: Indices, candidates: int) -> Json | None:
+    def confirm(self, candidate: _Candidate, rows: Indices, candidates: int) -> Segment | None:
         """Test the one pair that the search named, at a level shared among the candidates."""
         inside, rule = candidate.among(rows), self.rule
         pair = [candidate.lower, candidate.higher]
@@ -140,21 +142,17 @@ class _Search:
         z, shares = float(ndtri(1 - ALPHA / 2 / candidates)), hits / trials
         if rule.is_ratio:
             floors = ratio_floor(hits, trials, hits[::-1], trials[::-1], z).tolist()
-            figure = estimate(float(shares[0] / shares[1]), floors[0], 1 / floors[1])
+            value, least, most = float(shares[0] / shares[1]), floors[0], 1 / floors[1]
         else:
             low, high = wilson(hits, trials, z)
             floors = difference_floor(shares, low, shares[::-1], high[::-1]).tolist()
-            figure = estimate(float(shares[1] - shares[0]), floors[1], -floors[0])
-        if not (figure["high"] < rule.limit if rule.is_ratio else figure["low"] > rule.limit):
+            value, least, most = float(shares[1] - shares[0]), floors[1], -floors[0]
+        if not (most < rule.limit if rule.is_ratio else least > rule.limit):
             return None
 
         lowest, highest = (self.labels[place] for place in pair)
-        figure |= {
-            "verdict": "breach",
-            "threshold": rule.limit,
-            "lowest": lowest,
-            "highest": highest,
-        }
+        figure = with_verdict(estimate(value, least, most), "breach", rule.limit)
+        figure["lowest"], figure["highest"] = lowest, highest
         description = " and ".join(map(str, candidate.conditions))
         finding = summarise(rule.rate, rule.is_ratio, figure, (shares[0], shares[1]))
         by_group = zip(pair, trials, rates(hits, trials, trials, "").estimates(), strict=True)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fagtb.errors import LimitError, show_all
+from fagtb.figures import Breach
 from fagtb.metrics import betting
 from fagtb.metrics.counts import Group, group_key, group_name
 from fagtb.metrics.intervals import ALPHA, Floats
-from fagtb.metrics.rates import Json
 from fagtb.metrics.rule import Rule, per_row
 from fagtb.metrics.wording import TITLES, describe_limit
 
@@ -25,7 +25,7 @@ _MOST_BLOCKS_AT_ONCE = 256
 _BETS_AT_ONCE = 50_000
 
 
-class Change(NamedTuple):
+class Transition(NamedTuple):
     """The test began to fire, or resolved, when it had used this many rows.
 
     `summary` and `breaches` are the test's own at that moment.
@@ -34,7 +34,7 @@ class Change(NamedTuple):
     firing: bool
     rows: int
     summary: str
-    breaches: list[Json]
+    breaches: list[Breach]
 
 
 class SequentialTest:
@@ -66,7 +66,7 @@ class SequentialTest:
         self._age = restore("age", np.int64, size, size)
         self._wealth = restore("wealth", float, size, size, len(betting.EFFECTS))
 
-    def to_json(self) -> Json:
+    def to_json(self) -> dict[str, Any]:
         arrays = ("waiting_codes", "waiting_values", "recent", "in_breach", "age", "wealth")
         return {
             "rows": self.rows,
@@ -81,7 +81,7 @@ class SequentialTest:
         return "ok" if np.count_nonzero(self._recent[0]) >= 2 else "no_data"
 
     @property
-    def breaches(self) -> list[Json]:
+    def breaches(self) -> list[Breach]:
         """The pairs in breach, as the group with the lower rate and the one with the higher."""
         labels = [dict(zip(self.columns, group, strict=True)) for group in self._groups]
         return [{"lower": labels[a], "higher": labels[b]} for a, b in np.argwhere(self._in_breach)]
@@ -109,7 +109,7 @@ class SequentialTest:
         outcomes: Any = None,
         scores: Any = None,
         times: Any = None,
-    ) -> list[Change]:
+    ) -> list[Transition]:
         """Take the next rows, oldest first, each row once. Decisions and outcomes are 1, 0 or -1.
 
         Rows that the metric does not count, and rows of unknown group, are passed over.
@@ -143,7 +143,7 @@ class SequentialTest:
             was_firing = self._in_breach.any()
             done += self._play(self._count(codes, values, edges[done : done + step + 1]))
             if self._in_breach.any() != was_firing:
-                changes.append(Change(not was_firing, self.rows, self.summary, self.breaches))
+                changes.append(Transition(not was_firing, self.rows, self.summary, self.breaches))
         return changes
 
     def _number(self, groups: Sequence[Group | None]) -> NDArray[np.intp]:

@@ -1,1 +1,1 @@
-"""Reading users' files, and encoding their columns."""
+"""Reading users' table files, and writing ours."""

@@ -1,4 +1,4 @@
-"""Reading whole arrays of strings as numerals.py and calendar.py read one."""
+"""Reading whole arrays of strings as `fagtb.parsing` reads one."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,17 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fagtb.tables.calendar import (
+from fagtb.parsing.dates import (
     DAY_AND_CLOCK,
     FIRST_MICROSECOND,
     LAST_MICROSECOND,
-    MICROSECONDS_A_DAY,
+    MICROSECONDS_PER_DAY,
+    DateOrder,
     days_since_epoch,
     microseconds_since_midnight,
 )
+from fagtb.parsing.numerals import DRESSING, NEGATIVE, DecimalMark, other_mark
 from fagtb.tables.formats.source import NATIVE
-from fagtb.tables.numerals import DRESSING, NEGATIVE, other_mark
-from fagtb.tables.options import DateOrder, DecimalMark
 
 TIME = pa.timestamp("us", "UTC")
 
@@ -104,7 +104,7 @@ def spelt_times(values: pa.Array, order: DateOrder) -> pa.Array:
     day, clock = pc.extract_regex(values, DAY_AND_CLOCK).flatten()
     days = map_distinct(day, partial(days_since_epoch, order=order), pa.int64())
     since_midnight = map_distinct(clock, microseconds_since_midnight, pa.int64())
-    return _within_range(pc.add(pc.multiply(days, MICROSECONDS_A_DAY), since_midnight))
+    return _within_range(pc.add(pc.multiply(days, MICROSECONDS_PER_DAY), since_midnight))
 
 
 def iso_text(times: pa.Array) -> pa.Array:

@@ -7,9 +7,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from fagtb.errors import LimitError, show
-
-DateOrder = Literal["dmy", "mdy", "ymd"]
-DecimalMark = Literal[".", ","]
+from fagtb.parsing.dates import DateOrder
+from fagtb.parsing.numerals import DecimalMark
 
 _MARK_NAMES = {
     "comma": ",",

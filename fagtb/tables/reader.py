@@ -14,18 +14,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fagtb.errors import InputError, LimitError, unknown_column
+from fagtb.parsing.cells import trained_column
 from fagtb.tables.arrays import string_bytes
-from fagtb.tables.cells import trained_column
-from fagtb.tables.cleaning import Cleaner
-from fagtb.tables.conversion import ARROW_TYPES, convert
 from fagtb.tables.formats.detect import read_blocks
 from fagtb.tables.formats.source import Block, Source, place
 from fagtb.tables.headers import clean_name, unique_names
-from fagtb.tables.inference import decide
 from fagtb.tables.options import ReadOptions, TableLimits
-from fagtb.tables.plan import ColumnType, Plan
+from fagtb.tables.prefetch import prefetched
 from fagtb.tables.spool import Spool
-from fagtb.tables.survey import Survey
+from fagtb.tables.types.cleaning import Cleaner
+from fagtb.tables.types.conversion import ARROW_TYPES, convert
+from fagtb.tables.types.inference import decide
+from fagtb.tables.types.plan import ColumnPlan, ColumnType
+from fagtb.tables.types.survey import Survey
 from fagtb.tables.writer import write_table
 from fagtb.values import column_key, find_column
 
@@ -49,7 +50,7 @@ class Table:
     def __init__(
         self,
         spool: Spool,
-        plans: Mapping[int, Plan],
+        plans: Mapping[int, ColumnPlan],
         rows: int,
         warnings: list[str],
         read_as: dict[str, Any],
@@ -66,6 +67,9 @@ class Table:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The rows in order, a few megabytes at a time."""
+        return prefetched(self._converted())
+
+    def _converted(self) -> Iterator[pa.RecordBatch]:
         for cells in self._spool:
             absent = pa.nulls(cells.num_rows)  # a JSON key that only later records have
             columns = [
@@ -177,7 +181,7 @@ class _Scan:
 
 def _plans(
     scan: _Scan, types: Mapping[str, Literal["text", "number"]], trained_with: Mapping[str, Any]
-) -> dict[int, Plan]:
+) -> dict[int, ColumnPlan]:
     """A plan for each column, by its position in the file."""
     source = scan.source
     if not scan.rows:
@@ -196,7 +200,7 @@ def _plans(
             raise unknown_column(name, names, "in the option text_columns, column")
         verbatim.add(found)
     return {
-        position: Plan(
+        position: ColumnPlan(
             name,
             scan.surveys[position],
             forced=types.get(name),

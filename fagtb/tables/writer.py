@@ -1,10 +1,10 @@
 """Writing tables as CSV, Parquet or JSON Lines, a batch at a time."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from itertools import chain
 from typing import Any, Literal
-from uuid import uuid4
 
 import orjson
 import pyarrow as pa
@@ -12,49 +12,38 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from fagtb.files import replacing
 from fagtb.tables.arrays import iso_text
-from fagtb.tables.formulas import FORMULA, SIGNED_NUMBER, safe_cell
+from fagtb.tables.formulas import FORMULA, SIGNED_NUMBER
 
-__all__ = ["csv_chunks", "safe_cell", "write_table"]
+TableFormat = Literal["csv", "parquet", "jsonl"]
 
-_ROW_GROUP_BYTES = 16 * 2**20
+_ROW_GROUP_BYTES = 8 * 2**20
+_SAMPLE_ROWS = 5000
 
 
-def csv_chunks(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[bytes]:
-    """UTF-8 CSV: the header, then a chunk for each batch. No text in it can run as a formula."""
-    yield _csv_rows([pa.array([name], pa.string()) for name in schema.names])
-    for batch in batches:
-        yield _csv_rows(batch.select(schema.names).columns)
+def table_chunks(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, format: TableFormat
+) -> Iterator[bytes]:
+    """The file's bytes, as its batches arrive. No text in a CSV file can run as a formula."""
+    if format == "parquet":
+        yield from _parquet_chunks(batches, schema)
+    elif format == "jsonl":
+        yield from map(_json_lines, batches)
+    else:
+        yield _csv_rows([pa.array([name], pa.string()) for name in schema.names])
+        yield from (_csv_rows(batch.select(schema.names).columns) for batch in batches)
 
 
 def write_table(
     batches: Iterable[pa.RecordBatch],
     schema: pa.Schema,
     path: str | os.PathLike[str],
-    format: Literal["csv", "parquet", "jsonl"],
+    format: TableFormat,
 ) -> None:
     """Write the batches to a file. If that fails, what was at `path` is left as it was."""
-    target = Path(path)
-    # A pipe or a device cannot be replaced, only written to.
-    in_place = target.exists() and not target.is_file()
-    partial = target if in_place else target.resolve().with_name(f".{uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            if format == "parquet":
-                _write_parquet(batches, schema, file)
-            elif format == "csv":
-                file.writelines(csv_chunks(batches, schema))
-            else:
-                file.writelines(_json_lines(batches))
-        if not in_place:
-            partial.replace(target.resolve())
-    except OSError as error:
-        if error.filename == str(partial):
-            error.filename = str(target)
-        raise
-    finally:
-        if not in_place:
-            partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.writelines(table_chunks(batches, schema, format))
 
 
 def _csv_rows(columns: list[pa.Array]) -> bytes:
@@ -88,20 +77,55 @@ def _json(value: object, option: int = 0) -> bytes:
     return orjson.dumps(value, default=str, option=option | orjson.OPT_UTC_Z)
 
 
-def _json_lines(batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
+def _json_lines(batch: pa.RecordBatch) -> bytes:
+    columns = [iso_text(c) if pa.types.is_timestamp(c.type) else c for c in batch.columns]
+    rows = pa.record_batch(columns, names=batch.schema.names).to_pylist()
+    return b"".join(_json(row, orjson.OPT_APPEND_NEWLINE) for row in rows)
+
+
+class _Outbox(io.RawIOBase):
+    """A file that can be emptied as it is written."""
+
+    def __init__(self) -> None:
+        self._chunks: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._chunks.append(bytes(data))
+        return len(data)
+
+    def take(self) -> bytes:
+        chunks, self._chunks = self._chunks, []
+        return b"".join(chunks)
+
+
+def _parquet_chunks(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[bytes]:
+    groups = _row_groups(batches, schema)
+    first, outbox = next(groups, schema.empty_table()), _Outbox()
+    # Trying a dictionary on a column that hardly repeats costs more than the rest of the writing.
+    sample = first[:_SAMPLE_ROWS]
+    repetitive = [name for name in schema.names if _repeats(sample[name])]
+    with pq.ParquetWriter(outbox, schema, use_dictionary=repetitive) as writer:
+        for group in chain([first], groups):
+            writer.write_table(group)
+            yield outbox.take()
+    yield outbox.take()
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_nested(column.type) or len(column.unique()) <= 0.9 * _SAMPLE_ROWS
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.Table]:
+    """Batches are gathered, since the writer holds every row group's metadata until the end."""
+    pending, size = [], 0
     for batch in batches:
-        yield from (_json(row, orjson.OPT_APPEND_NEWLINE) for row in batch.to_pylist())
-
-
-def _write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, file: Any) -> None:
-    with pq.ParquetWriter(file, schema) as writer:
-        # Batches are gathered, since the writer holds every row group's metadata until the end.
-        pending, size = [], 0
-        for batch in batches:
-            pending.append(batch)
-            size += batch.get_total_buffer_size()
-            if size >= _ROW_GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(pending, schema))
-                pending, size = [], 0
-        if pending:
-            writer.write_table(pa.Table.from_batches(pending, schema))
+        pending.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= _ROW_GROUP_BYTES:
+            yield pa.Table.from_batches(pending, schema)
+            pending, size = [], 0
+    if pending:
+        yield pa.Table.from_batches(pending, schema)

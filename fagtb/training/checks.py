@@ -8,17 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from fagtb.boosting.params import BoostingParams
 from fagtb.errors import InputError, LimitError, show, show_all
 from fagtb.groups import UNKNOWN
-from fagtb.tables.encoding import category_text
 from fagtb.training.proxies import SAMPLE_ROWS
 from fagtb.training.roles import candidate_features, resolve, resolve_roles
-from fagtb.training.spec import DEFAULT_SEED, TrainingSpec, estimator_params, validated_params
-from fagtb.training.stored import Path, StoredTable
+from fagtb.training.spec import DEFAULT_SEED, TrainingSpec
+from fagtb.training.stored_table import Path, StoredTable
 from fagtb.training.suspects import inspect_column
 from fagtb.training.targets import find_labels, read_targets, target_columns
-from fagtb.values import Label, Labels, value_key
+from fagtb.values import Label, Labels, exact_text
 
 MAX_GROUPS = 100
 MIN_ROWS = 10
@@ -54,7 +52,7 @@ def check_training(
     max_groups: int = MAX_GROUPS,
 ) -> Checked:
     """Check a job against its table, raising an InputError that names the first fault."""
-    validated_params(spec.algorithm, estimator_params(spec))
+    spec.checked_params()
     with StoredTable(parquet_path) as table:
         spec = resolve_roles(spec, table.names)
         _check_kinds(table, spec)
@@ -73,7 +71,9 @@ def check_training(
         if test_path is not None:
             _check_test_table(table, test_path, spec, features, labels)
             if filecmp.cmp(parquet_path, test_path, shallow=False):
-                warnings.append("the test dataset is the training table, so its figures flatter")
+                warnings.append(
+                    "the test dataset is the training table, so its figures are optimistic"
+                )
     return Checked(spec, features, labels.positive, labels.negatives[0], warnings)
 
 
@@ -135,9 +135,7 @@ def _check_targets(
 def _choose_features(
     table: StoredTable, spec: TrainingSpec, labels: Labels
 ) -> tuple[list[str], list[str]]:
-    positive = value_key(labels.positive)
-    codes, values = table.sample(spec.label, SAMPLE_ROWS).factorize()
-    outcomes = np.array([value_key(value) == positive for value in values], dtype=np.intp)[codes]
+    outcomes = labels.encode_column(table.sample(spec.label, SAMPLE_ROWS), "label").astype(np.intp)
     chosen = {*(spec.features or ()), *spec.categorical}
     features, warnings = [], []
     for name in candidate_features(spec, table.names):
@@ -165,21 +163,16 @@ def _choose_features(
 def _resolve_params(
     table: StoredTable, spec: TrainingSpec, features: Sequence[str], labels: Labels
 ) -> dict[str, Any]:
-    params = dict(spec.params)
-    validated = validated_params(spec.algorithm, params)
-    seed = validated.random_state
+    params, filled = dict(spec.params), spec.checked_params()
+    seed = filled["random_state"]
     params["random_state"] = DEFAULT_SEED if seed is None else seed
-    if not isinstance(validated, BoostingParams):
-        if validated.train_sensitive_cols:
-            raise InputError("params.train_sensitive_cols: sensitive columns are never inputs")
-        return params
-    if isinstance(validated.class_weight, dict):
-        for label in validated.class_weight:
+    if filled.get("train_sensitive_cols"):
+        raise InputError("params.train_sensitive_cols: sensitive columns are never inputs")
+    if isinstance(weights := filled.get("class_weight"), dict):
+        for label in weights:
             labels.encode(label, "params.class_weight")
-    if validated.monotone_constraints is not None:
-        params["monotone_constraints"] = _resolve_monotone(
-            table, spec, features, validated.monotone_constraints
-        )
+    if (directions := filled.get("monotone_constraints")) is not None:
+        params["monotone_constraints"] = _resolve_monotone(table, spec, features, directions)
     return params
 
 
@@ -229,8 +222,8 @@ def _reads_alike(training: StoredTable, test: StoredTable, name: str, is_code: b
     if training.kinds[name] == test.kinds[name]:
         return True
     # A few rows of a column of codes may happen to be all numbers, or all missing.
-    tested = {category_text(value) for value in test.sample(name, SAMPLE_ROWS).dropna().unique()}
+    tested = {exact_text(value) for value in test.sample(name, SAMPLE_ROWS).dropna().unique()}
     if training.kinds[name] != "text" and not is_code:
         return not tested
-    known = map(category_text, training.sample(name, SAMPLE_ROWS).dropna().unique())
+    known = map(exact_text, training.sample(name, SAMPLE_ROWS).dropna().unique())
     return not tested or not tested.isdisjoint(known)

@@ -1,24 +1,30 @@
 """How a model does on rows that training never saw."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
+from fagtb.figures import DisparityName, Estimate, Fields, Metrics, Report, Verdict
 from fagtb.groups import UNKNOWN
+from fagtb.metrics.bins import SCORE_BINS, bin_scores
 from fagtb.metrics.report import fairness_report
+from fagtb.model.card import (
+    Card,
+    Evaluation,
+    FairnessCost,
+    Goal,
+    GoalMetric,
+    ScoreReference,
+    goal_limits,
+)
+from fagtb.model.task import Classification
+from fagtb.training.algorithms import ALGORITHMS
 from fagtb.training.targets import Targets
-from fagtb.values import Label
 
-Json = dict[str, Any]
-
-SCORE_BINS = 20
-_GOAL_METRICS = {
+_GOAL_METRICS: dict[GoalMetric, dict[DisparityName, str]] = {
     "p_rule": {"p_rule": "p-rule"},
     "fpr_fnr": {"fpr_difference": "FPR gap", "fnr_difference": "FNR gap"},
     "fnr": {"fnr_difference": "FNR gap"},
 }
-_CONSTRAINT_GOALS = {"equalized_odds": "fpr_fnr", "equal_opportunity": "fnr"}
 _USELESS = "The model gives every held-out row the same decision"
 _WORST_FIRST = ("breach", "undefined", "inconclusive", "within")
 _CERTAINTY = {
@@ -31,16 +37,12 @@ _COMPARED = ("accuracy", "p_rule", "fpr_difference", "fnr_difference")
 
 
 def evaluate(
-    scores: NDArray[np.float64],
-    threshold: float,
-    targets: Targets,
-    goal: Json | None,
-    positive_label: Label,
-) -> Json:
+    scores: NDArray[np.float64], task: Classification, targets: Targets, goal: Goal | None
+) -> Evaluation:
     """The fairness report of these rows, and what it says of the goal."""
-    decisions = scores >= threshold
+    decisions = task.decide(scores)
     report = fairness_report(
-        decisions.astype(np.int8),
+        decisions,
         sensitive_features=targets.group_table(),
         y_true=targets.outcomes,
         scores=scores,
@@ -50,8 +52,9 @@ def evaluate(
     )
     single_decision = bool(decisions.all() or not decisions.any())
     met, verdict, summary = judge_goal(report["metrics"], goal, single_decision)
-    return report | {
-        "positive_label": positive_label,
+    return {
+        **report,
+        "positive_label": task.positive,
         "goal_met": met,
         "goal_verdict": verdict,
         "goal_summary": summary,
@@ -59,27 +62,21 @@ def evaluate(
     }
 
 
-def goal_limits(goal: Json | None) -> Json:
-    """The thresholds against which a report judges a model with this goal."""
-    return {name: limit for name, limit in (goal or {}).items() if name != "metric"}
-
-
-def breach_summary(report: Json, card: Json, single_decision: bool = False) -> str | None:
+def breach_summary(report: Report, card: Card, single_decision: bool = False) -> str | None:
     """Why a model's decisions are clearly unfair, or None if they are not.
 
     A model without a goal is held to the report's own thresholds, on its constraint's metrics.
     """
     if single_decision:
         return f"{_USELESS}."
-    constraint = card["settings"]["params"].get("constraint") or card["algorithm"]
-    names = _GOAL_METRICS[_CONSTRAINT_GOALS.get(constraint.removesuffix("_linear"), "p_rule")]
+    names = _GOAL_METRICS[ALGORITHMS[card["algorithm"]].judged_by(card["settings"]["params"])]
     metrics = (report["metrics"][name] for name in names)
-    return " ".join(m["summary"] for m in metrics if m["verdict"] == "breach") or None
+    return " ".join(m["summary"] or "" for m in metrics if m["verdict"] == "breach") or None
 
 
 def judge_goal(
-    metrics: Json, goal: Json | None, single_decision: bool
-) -> tuple[bool | None, str | None, str]:
+    metrics: Metrics, goal: Goal | None, single_decision: bool
+) -> tuple[bool | None, Verdict | None, str]:
     """Whether the point estimates meet the goal, the intervals' verdict, and both in words."""
     if goal is None:
         return None, None, f"{_USELESS}." if single_decision else "No fairness goal was set."
@@ -99,13 +96,13 @@ def judge_goal(
     return met, verdict, f"{wanted} {outcome}: on held-out rows {figures}."
 
 
-def _figure(metric: Json) -> str:
+def _figure(metric: Estimate) -> str:
     if metric["value"] is None:
         return f"undefined ({metric['reason']})"
     return f"{metric['value']:.3f} (95% interval {metric['low']:.3f} to {metric['high']:.3f})"
 
 
-def fairness_cost(evaluation: Json, plain_evaluation: Json) -> Json:
+def fairness_cost(evaluation: Fields, plain_evaluation: Fields) -> FairnessCost:
     """A model's figures beside those of the unconstrained one, on the same held-out rows."""
     fair, plain = (
         {name: report["metrics"][name]["value"] for name in _COMPARED}
@@ -118,7 +115,7 @@ def fairness_cost(evaluation: Json, plain_evaluation: Json) -> Json:
     return {"plain": plain, "fair": fair, "difference": difference}
 
 
-def score_reference(scores: NDArray[np.float64], targets: Targets) -> Json:
+def score_reference(scores: NDArray[np.float64], targets: Targets) -> ScoreReference:
     """Each group's share of rows and its scores, against which drift is measured."""
     groups = targets.groups
     return {
@@ -127,7 +124,7 @@ def score_reference(scores: NDArray[np.float64], targets: Targets) -> Json:
             {
                 "group": dict(zip(groups.columns, groups.values[code], strict=True)),
                 "rows": len(own := scores[groups.codes == code]),
-                "score_histogram": np.histogram(own, SCORE_BINS, (0, 1))[0].tolist(),
+                "score_histogram": np.bincount(bin_scores(own), minlength=SCORE_BINS).tolist(),
             }
             for code in np.unique(groups.codes[groups.codes != UNKNOWN])
         ],

@@ -1,12 +1,12 @@
 """Permutation importance: what is lost when one input is shuffled."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.export.runtime import Columns
+from fagtb.model.card import Importance
+from fagtb.model.encoder import Columns
 
 # About this many rows are scored in all, whatever the table's shape.
 _BUDGET = 50_000
@@ -20,7 +20,7 @@ def permutation_importance(
     columns: Columns,
     outcomes: NDArray[np.int8],
     threshold: float,
-) -> list[dict[str, Any]]:
+) -> list[Importance]:
     """For each input, the fall in accuracy and the share of decisions that change."""
     random = np.random.default_rng(0)
     size = max(_BUDGET // len(names), _FEWEST_ROWS)
@@ -29,7 +29,7 @@ def permutation_importance(
     sample, truth = [column[rows] for column in columns], outcomes[rows] == 1
     decisions = score(sample) >= threshold
 
-    entries: list[dict[str, Any]] = []
+    entries: list[Importance] = []
     for position, name in enumerate(names):
         shuffled = [*sample]
         shuffled[position] = random.permutation(sample[position])

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fagtb.groups import SensitiveColumn, encode_groups
+from fagtb.model.card import Proxy
 
 SAMPLE_ROWS = 20_000
 _LEVELS = ((0.5, "strong"), (0.3, "moderate"), (0.1, "weak"), (0.0, "none"))
@@ -18,7 +19,7 @@ Codes = NDArray[np.intp]
 
 def find_proxies(
     frame: Any, sensitive: Sequence[str | SensitiveColumn], columns: Iterable[str]
-) -> list[dict[str, Any]]:
+) -> list[Proxy]:
     """Each column's association with the sensitive column that it reveals most, strongest first.
 
     `strength` runs from 0 (unrelated) to 1 (one determines the other). It looks at one column at
@@ -28,7 +29,7 @@ def find_proxies(
         frame = frame.sample(SAMPLE_ROWS, random_state=0)
     rules = [SensitiveColumn(rule) if isinstance(rule, str) else rule for rule in sensitive]
     groups = {rule.column: _group_codes(frame, rule) for rule in rules}
-    proxies = []
+    proxies: list[Proxy] = []
     for name in columns:
         if groups and name not in groups:
             codes = coarse_codes(frame[name])

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fagtb.errors import InputError, show, show_all, unknown_column
-from fagtb.training.spec import BinnedColumn, TrainingSpec, estimator_params
-from fagtb.values import column_key, find_column, value_key
+from fagtb.training.spec import BinnedColumn, TrainingSpec
+from fagtb.values import column_key, find_column, label_key
 
 ID_FIELD = "prediction_id"
 _OUTCOME_FIELD = "outcome"
@@ -50,7 +50,7 @@ def resolve_roles(spec: TrainingSpec, columns: Sequence[str]) -> TrainingSpec:
             "categorical": names([*spec.categorical, *codes], "categorical column"),
             "sample_weight": weights[0] if weights else None,
             "segments": list(dict.fromkeys(find_column(s, columns) or s for s in spec.segments)),
-            "params": estimator_params(spec),
+            "params": spec.estimator_params,
         }
     )
 
@@ -62,7 +62,7 @@ def resolve_roles(spec: TrainingSpec, columns: Sequence[str]) -> TrainingSpec:
             f"({show_all(groups)}); leave it out"
         )
     for name in ("pos_label", "positive_target"):
-        if value_key(params.get(name, spec.positive_label)) != value_key(spec.positive_label):
+        if label_key(params.get(name, spec.positive_label)) != label_key(spec.positive_label):
             raise InputError(
                 f"params.{name} ({show(params[name])}) differs from positive_label "
                 f"({show(spec.positive_label)}); leave it out"

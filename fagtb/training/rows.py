@@ -1,18 +1,16 @@
 """The rows that a job fits, and the rows on which it is judged."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from fagtb.export.runtime import Columns, table_columns
-from fagtb.tables.encoding import Feature
+from fagtb.model.encoder import Columns, Encoder, UnseenCategories
+from fagtb.training.algorithms import Examples
 from fagtb.training.checks import Checked
-from fagtb.training.stored import Path, StoredTable
+from fagtb.training.stored_table import Path, StoredTable
 from fagtb.training.targets import Targets, read_targets, target_columns
 
 EVALUATION_SHARE = 0.2
@@ -21,26 +19,37 @@ MAX_EVALUATION_ROWS = 200_000
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabeledRows:
     inputs: Any  # a DataFrame of the raw features
     targets: Targets
 
-    def columns(self, features: Sequence[Feature]) -> Columns:
+    def columns(self, encoder: Encoder, unseen: UnseenCategories | None = None) -> Columns:
         """The graph's inputs, read as they will be when the model is served."""
-        arrays = {name: pa.array(column) for name, column in self.inputs.items()}
-        for feature in features:
-            # Text whose few values all fell outside the training rows was taken for a number.
-            if feature.type == "number" and self.inputs[feature.name].dtype.kind == "O":
-                arrays[feature.name] = pa.nulls(len(self.inputs))
-        return table_columns(pa.table(arrays), features)
+        # Text whose few values all fell outside the training rows was taken for a number.
+        numbers = (feature.name for feature in encoder.features if feature.type == "number")
+        texts = [name for name in numbers if self.inputs[name].dtype.kind == "O"]
+        return encoder.columns(self.inputs.assign(**dict.fromkeys(texts, np.nan)), unseen)
 
-    def sample(self, size: int) -> "Rows":
+    def examples(self, checked: Checked) -> Examples:
+        targets = self.targets
+        groups = targets.group_table()
+        return Examples(
+            self.inputs, checked.codes, checked.labels, targets.outcomes, groups, targets.weights
+        )
+
+    def sample(self, size: int) -> "LabeledRows":
         """At most `size` of the rows, the same ones every time."""
-        chosen = np.sort(np.random.default_rng(0).permutation(len(self.inputs))[:size])
-        return Rows(self.inputs.iloc[chosen].reset_index(drop=True), self.targets.take(chosen))
+        return self.take(np.sort(np.random.default_rng(0).permutation(len(self.inputs))[:size]))
+
+    def take(self, chosen: NDArray[np.intp]) -> "LabeledRows":
+        return LabeledRows(
+            self.inputs.iloc[chosen].reset_index(drop=True), self.targets.take(chosen)
+        )
 
 
-def load_rows(path: Path, checked: Checked, test_path: Path | None) -> tuple[Rows, Rows]:
+def load_rows(
+    path: Path, checked: Checked, test_path: Path | None
+) -> tuple[LabeledRows, LabeledRows]:
     """The training rows and the evaluation rows."""
     spec, features, named = checked.spec, checked.features, target_columns(checked.spec)
     with StoredTable(path) as table:
@@ -48,7 +57,7 @@ def load_rows(path: Path, checked: Checked, test_path: Path | None) -> tuple[Row
         if test_path is not None:
             with StoredTable(test_path, [*named, *features]) as test:
                 test_targets = read_targets(test.frame(named), spec, checked.labels)
-                return Rows(table.frame(features), targets), Rows(
+                return LabeledRows(table.frame(features), targets), LabeledRows(
                     test.frame(features), test_targets
                 )
 
@@ -60,7 +69,7 @@ def load_rows(path: Path, checked: Checked, test_path: Path | None) -> tuple[Row
             for columns, rows in zip(inputs, parts, strict=True):
                 columns[name] = column.iloc[rows].reset_index(drop=True)
     training, evaluation = (
-        Rows(pd.DataFrame(columns, copy=False), targets.take(rows))
+        LabeledRows(pd.DataFrame(columns, copy=False), targets.take(rows))
         for columns, rows in zip(inputs, parts, strict=True)
     )
     return training, evaluation

@@ -11,24 +11,12 @@ from pydantic import (
     field_validator,
 )
 
-from fagtb.boosting.params import BoostingParams
-from fagtb.errors import InputError, show_all
 from fagtb.groups import SensitiveColumn
-from fagtb.linear.params import EqualOpportunityParams, LinearParams
+from fagtb.training.algorithms import ALGORITHMS, Algorithm
 from fagtb.values import Label, value_text
 
 DEFAULT_SEED = 0
 
-_PARAMS: dict[str, type[BoostingParams | LinearParams]] = {
-    "fagtb": BoostingParams,
-    "demographic_parity_linear": LinearParams,
-    "equal_opportunity_linear": EqualOpportunityParams,
-}
-_DEFAULT_GOALS = {
-    "min_ratio": [0.95, 0.9, 0.8, 0.7],
-    "max_gap": [0.02, 0.05, 0.1],
-    "covariance_threshold": [0.01, 0.05, 0.1, 0.2],
-}
 # Estimators' parameters that say what a job's own fields say.
 REPEATED_PARAMS = (
     "sample_weight",
@@ -111,36 +99,29 @@ class TrainingSpec(BaseModel):
         ]
 
     @property
+    def trainer(self) -> Algorithm[Any]:
+        return ALGORITHMS[self.algorithm]
+
+    @property
+    def estimator_params(self) -> dict[str, Any]:
+        """The job's params, less those that only repeat what its other fields say."""
+        return {name: value for name, value in self.params.items() if name not in REPEATED_PARAMS}
+
+    @property
     def constrained(self) -> bool:
         """Whether the fit is held to any fairness constraint."""
-        key = "constraint" if self.algorithm == "fagtb" else "covariance_threshold"
-        return self.params.get(key, "default") is not None
+        return self.trainer.is_constrained(self.params)
+
+    def checked_params(self) -> dict[str, Any]:
+        """Every parameter, with its default, or an error that names each bad one."""
+        params: dict[str, Any] = self.trainer.parse(self.estimator_params).model_dump(mode="json")
+        return params
 
     def with_params(self, params: dict[str, Any]) -> "TrainingSpec":
         return self.model_copy(update={"params": params})
 
-
-def validated_params(algorithm: str, params: dict[str, Any]) -> BoostingParams | LinearParams:
-    """An algorithm's parameters with their defaults, or an error that names each bad one."""
-    model = _PARAMS[algorithm]
-    if unknown := [name for name in params if name not in model.model_fields]:
-        raise InputError(
-            f"params: {algorithm} has no parameter {show_all(unknown)}; "
-            f"it takes {show_all(model.model_fields, 40)}"
-        )
-    try:
-        return model.parse(params)
-    except InputError as error:
-        raise InputError(f"params: {error}") from None
-
-
-def unconstrained(spec: TrainingSpec) -> TrainingSpec:
-    """The same job with no fairness constraint."""
-    if spec.algorithm != "fagtb":
-        return spec.with_params({**spec.params, "covariance_threshold": None})
-    fairness = ("min_ratio", "max_gap", "adversary")
-    kept = {name: value for name, value in spec.params.items() if not name.startswith(fairness)}
-    return spec.with_params({**kept, "constraint": None})
+    def unconstrained(self) -> "TrainingSpec":
+        return self.with_params(self.trainer.unconstrained(self.params))
 
 
 def frontier_specs(spec: TrainingSpec, goals: list[float] | None = None) -> list[TrainingSpec]:
@@ -149,24 +130,12 @@ def frontier_specs(spec: TrainingSpec, goals: list[float] | None = None) -> list
     A goal is a `min_ratio`, a `max_gap` or a `covariance_threshold`, as the job's algorithm and
     constraint require.
     """
-    constraint = spec.params.get("constraint", "demographic_parity")
-    if spec.algorithm != "fagtb":
-        name = "covariance_threshold"
-    elif constraint is None:
-        raise InputError("a frontier needs a constraint to vary, but params.constraint is null")
-    else:
-        name = "min_ratio" if constraint == "demographic_parity" else "max_gap"
+    name, usual = spec.trainer.frontier(spec.params)
     if not goals:
-        goals = _DEFAULT_GOALS[name]
-        asked = spec.params.get(name)
+        goals, asked = list(usual), spec.params.get(name)
         if isinstance(asked, int | float) and asked not in goals:
-            goals = sorted([*goals, asked], reverse=name == "min_ratio")
-    for goal in goals:
-        validated_params(spec.algorithm, {**estimator_params(spec), name: goal})
+            goals = sorted([*goals, asked], reverse=usual[0] > usual[-1])
     steered = [spec.with_params({**spec.params, name: goal}) for goal in dict.fromkeys(goals)]
-    return [*steered, unconstrained(spec)]
-
-
-def estimator_params(spec: TrainingSpec) -> dict[str, Any]:
-    """The job's params, less those that only repeat what its other fields say."""
-    return {name: value for name, value in spec.params.items() if name not in REPEATED_PARAMS}
+    for each in steered:
+        each.checked_params()
+    return [*steered, spec.unconstrained()]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fagtb.errors import InputError, show, show_all
 from fagtb.training.proxies import association, coarse_codes
-from fagtb.training.stored import Kind
+from fagtb.training.stored_table import Kind
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|no|nr|number|ssn)$|^unnamed)|[a-z](Id|ID)$"

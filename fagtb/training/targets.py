@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from fagtb.errors import InputError, show, show_all
 from fagtb.groups import Groups, encode_groups
 from fagtb.training.spec import TrainingSpec
-from fagtb.training.stored import StoredTable
-from fagtb.values import Label, Labels, value_key
+from fagtb.training.stored_table import StoredTable
+from fagtb.values import Label, Labels, Matcher, value_key
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ def find_labels(table: StoredTable, spec: TrainingSpec) -> Labels:
     if len(labels) != 2:
         found = show_all(labels.values()) or "none"
         raise InputError(f"{name} must have exactly two values, but has {found}")
-    if value_key(spec.positive_label) not in labels:
+    positive = Matcher((label, key) for key, label in labels.items()).find(spec.positive_label)
+    if positive is None:
         raise InputError(
             f"positive_label {show(spec.positive_label)} is not in {name}, whose values are "
             f"{show_all(labels.values())}"
@@ -57,7 +58,7 @@ def find_labels(table: StoredTable, spec: TrainingSpec) -> Labels:
     for key, label in labels.items():
         if spellings[key].total() < 2:
             raise InputError(f"{name} has only one row with {show(label)}, too few to learn from")
-    return Labels(labels.pop(value_key(spec.positive_label)), list(labels.values()))
+    return Labels(labels.pop(positive), list(labels.values()))
 
 
 def read_targets(frame: Any, spec: TrainingSpec, labels: Labels) -> Targets:
@@ -76,13 +77,8 @@ def target_columns(spec: TrainingSpec) -> list[str]:
 
 
 def _outcomes(column: Any, labels: Labels) -> NDArray[np.int8]:
-    codes, values = column.factorize()
     where = f"label column {show(column.name)}"
-    encoded = [labels.encode(value, where) for value in values]
-    # The spare last entry serves pandas' code for a missing value, -1.
-    outcomes: NDArray[np.int8] = np.array(
-        [-1 if code is None else code for code in [*encoded, None]], dtype=np.int8
-    )[codes]
+    outcomes = labels.encode_column(column, where)
     if (outcomes < 0).any():
         raise InputError(
             f"{where} is missing in data row {column.index[outcomes.argmin()] + 1}; fill in or "

@@ -8,7 +8,7 @@ from service.access.schemas import Event
 from service.access.tables import events
 from service.platform import clock
 from service.platform.database import Database
-from service.platform.paging import Page, PageRequest, fetch_page
+from service.web.paging import Page, PageRequest, fetch_page
 
 
 def record_event(

@@ -14,7 +14,7 @@ from fagtb.errors import InputError, show
 from service.access.schemas import Scope
 from service.access.store import digest, keys_by_digest
 from service.platform.context import Platform
-from service.platform.errors import Forbidden, Unauthorized
+from service.platform.exceptions import Forbidden, Unauthorized
 from service.platform.settings import is_loopback
 
 ALL_SCOPES: frozenset[Scope] = frozenset(get_args(Scope))

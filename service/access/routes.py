@@ -4,8 +4,8 @@ from service.access import store
 from service.access.events import list_events
 from service.access.guard import ALL_SCOPES, Actor, caller_of, requires
 from service.access.schemas import Event, Identity, Key, KeyRequest, NewKey
-from service.platform.paging import Page, Paging
-from service.platform.routing import CurrentPlatform, new_router
+from service.web.paging import Page, Paging
+from service.web.routing import CurrentPlatform, new_router
 
 router = new_router("access")
 

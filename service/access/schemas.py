@@ -2,7 +2,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from service.platform.routing import RequestBody
+from service.web.routing import RequestBody
 
 Scope = Literal["predict", "train", "audit", "admin"]
 

@@ -12,9 +12,9 @@ from service.access.schemas import Key, KeyRequest, NewKey
 from service.access.tables import api_keys
 from service.platform import clock
 from service.platform.database import Database
-from service.platform.errors import NotFound
-from service.platform.paging import Page, PageRequest, fetch_page
+from service.platform.exceptions import NotFound
 from service.platform.revision import bump_revision
+from service.web.paging import Page, PageRequest, fetch_page
 
 
 def digest(secret: str) -> str:

@@ -13,7 +13,7 @@ from service.backup.schema import tables_at, upgrade
 from service.backup.tables import load_rows, set_last_id
 from service.platform.blobs import Blobs
 from service.platform.database import Database
-from service.platform.errors import Unavailable
+from service.platform.exceptions import Unavailable
 from service.platform.migrations import schema_revision
 from service.platform.revision import revision
 from service.platform.settings import Settings

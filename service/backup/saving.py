@@ -25,7 +25,7 @@ from service.backup.tables import dump_rows, last_id
 from service.platform import clock
 from service.platform.blobs import Blobs
 from service.platform.database import Database, database_url
-from service.platform.errors import DamagedFile
+from service.platform.exceptions import DamagedFile
 from service.platform.migrations import schema_revision
 from service.platform.settings import Settings
 

@@ -23,7 +23,7 @@ from sqlalchemy import (
 
 from service.platform.bulk import insert_rows
 
-_ROWS_A_CHUNK = 1_000
+_ROWS_PER_CHUNK = 1_000
 
 
 def dump_rows(connection: Connection, table: Table) -> Iterator[bytes]:
@@ -31,7 +31,7 @@ def dump_rows(connection: Connection, table: Table) -> Iterator[bytes]:
     # JSON travels as its text, which keeps a JSON null apart from SQL's.
     columns = (cast(c, Text) if isinstance(c.type, JSON) else c for c in table.columns)
     encoders = _converters(table, _encode_float, _encode_bytes)
-    query = select(*columns).execution_options(yield_per=_ROWS_A_CHUNK)
+    query = select(*columns).execution_options(yield_per=_ROWS_PER_CHUNK)
     for rows in connection.execute(query).partitions():
         converted = _convert(map(list, rows), encoders)
         yield b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in converted)
@@ -39,7 +39,7 @@ def dump_rows(connection: Connection, table: Table) -> Iterator[bytes]:
 
 def load_rows(connection: Connection, table: Table, lines: Iterable[bytes]) -> None:
     rows = _convert(map(orjson.loads, lines), _converters(table, float, base64.b64decode))
-    while chunk := list(islice(rows, _ROWS_A_CHUNK)):
+    while chunk := list(islice(rows, _ROWS_PER_CHUNK)):
         insert_rows(connection, table, tuple(table.c.keys()), chunk)
 
 

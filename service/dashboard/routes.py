@@ -7,8 +7,8 @@ from pathlib import Path
 
 from fastapi.responses import FileResponse
 
-from service.platform.errors import NotFound
-from service.platform.routing import new_router
+from service.platform.exceptions import NotFound
+from service.web.routing import new_router
 
 router = new_router("dashboard")
 

@@ -4,137 +4,73 @@ In a thread of the API it would compete with predictions for the interpreter, an
 work's memory would stay with the process. A child is kept for a while, as it is slow to start.
 """
 
-import json
 import logging
 import os
 import signal
-import subprocess
-import sys
-import threading
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable
+from queue import LifoQueue
+from typing import Any, ParamSpec, TypeVar
 
-from fagtb.errors import InputError, LimitError
-from service.platform.errors import Unavailable
-from service.platform.logs import configure_logging, describe_crash
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+from fagtb.errors import InputError
+from service.platform.exceptions import Unavailable
+from service.platform.json_logging import configure_logging, describe_crash
 from service.platform.processes import PARENT_VARIABLE, end_with_parent, lower_priority
 
 logger = logging.getLogger(__name__)
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 _MOST_CHILDREN = 4
 _IDLE_SECONDS = 60.0
-_FAILURES = {
-    "input": InputError,
-    "limit": LimitError,
-    "unavailable": Unavailable,
-    "crash": RuntimeError,
-}
 
-Child = subprocess.Popen[str]
+# A pool for each child, since a child that dies fails all the work in its pool.
+_pools: LifoQueue[Any] = LifoQueue()
+for _ in range(_MOST_CHILDREN):
+    _pools.put(None)
 
 
-class _Children:
-    def __init__(self) -> None:
-        self._slots = threading.BoundedSemaphore(_MOST_CHILDREN)
-        self._lock = threading.Lock()
-        self._idle: dict[Child, threading.Timer] = {}
-
-    def ask(self, question: str) -> str:
-        with self._slots:
-            # An idle child may have died meanwhile, so a new one gets the question after it.
-            for find_child in (self._take_idle, _start):
-                if child := find_child():
-                    if answer := _exchange(child, question):
-                        self._keep(child)
-                        return answer
-                    _end(child)
-        raise Unavailable("the process that read the table ended; memory may have run out")
-
-    def _take_idle(self) -> Child | None:
-        with self._lock:
-            if not self._idle:
-                return None
-            child, timer = self._idle.popitem()
-        timer.cancel()
-        return child
-
-    def _keep(self, child: Child) -> None:
-        timer = threading.Timer(_IDLE_SECONDS, self._dismiss, [child])
-        timer.daemon = True
-        with self._lock:
-            self._idle[child] = timer
-        timer.start()
-
-    def _dismiss(self, child: Child) -> None:
-        with self._lock:
-            if self._idle.pop(child, None) is None:
-                return
-        _end(child)
-
-
-_children = _Children()
-
-
-def offload(task: str, **arguments: Any) -> Any:
-    """Call a function of `service.datasets.reading`. Its arguments and result are JSON."""
-    kind, value = json.loads(_children.ask(json.dumps([task, arguments])))
-    if kind in _FAILURES:
-        raise _FAILURES[kind](value)
-    return value
-
-
-def _start() -> Child:
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        env=os.environ | {PARENT_VARIABLE: str(os.getpid()), "OMP_NUM_THREADS": "1"},
-    )
-
-
-def _exchange(child: Child, question: str) -> str | None:
-    assert child.stdout is not None
+def offload(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    pool = _pools.get()
     try:
-        print(question, file=child.stdin, flush=True)
-    except OSError:
-        return None
-    answer: str = child.stdout.readline()
-    return answer if answer.endswith("\n") else None
+        # An idle child may have died meanwhile, so a new one gets the work after it.
+        for _ in range(2 if pool else 1):
+            pool = pool or _new_pool()
+            try:
+                result: T = pool.submit(_run, work, *args, **kwargs).result()
+                return result
+            except BrokenProcessPool:
+                pool = None
+        raise Unavailable("the process that read the table ended; memory may have run out")
+    finally:
+        _pools.put(pool)
 
 
-def _end(child: Child) -> None:
-    with suppress(OSError), child:
-        child.kill()
+def _new_pool() -> Any:
+    environment = {PARENT_VARIABLE: str(os.getpid()), "OMP_NUM_THREADS": "1"}
+    return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_start_child, env=environment)
 
 
-def _answer_questions() -> None:
+def _start_child() -> None:
     lower_priority()
     configure_logging("warning")
     end_with_parent()
     # Ctrl-C reaches the whole process group, and the parent finishes its requests before it ends.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    from service.datasets import reading
-
-    for question in sys.stdin:
-        task, arguments = json.loads(question)
-        try:
-            answer = ["result", getattr(reading, task)(**arguments)]
-        except Exception as error:
-            answer = _failure(error)
-        print(json.dumps(answer), flush=True)
 
 
-def _failure(error: Exception) -> list[str]:
-    if isinstance(error, InputError):
-        return ["limit" if isinstance(error, LimitError) else "input", str(error)]
-    if isinstance(error, MemoryError):
-        return ["unavailable", "the server has too little memory for this table just now"]
-    if isinstance(error, OSError) and error.strerror:
-        return ["unavailable", f"the server's disk cannot be used just now ({error.strerror})"]
-    logger.error(describe_crash(error))
-    return ["crash", type(error).__name__]
-
-
-if __name__ == "__main__":
-    _answer_questions()
+def _run(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    try:
+        return work(*args, **kwargs)
+    except MemoryError:
+        raise Unavailable("the server has too little memory for this table just now") from None
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise Unavailable(
+                f"the server's disk cannot be used just now ({error.strerror})"
+            ) from None
+        if not isinstance(error, InputError):
+            logger.error(describe_crash(error))
+        raise

@@ -3,12 +3,12 @@ from typing import Annotated
 from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from service.access.guard import Actor, requires
+from service.access.guard import requires
 from service.datasets import store
 from service.datasets.schemas import Dataset, DatasetSummary, Proxies
-from service.platform.bodies import receive_file
-from service.platform.paging import Page, Paging
-from service.platform.routing import CurrentPlatform, new_router, read_options, table_body
+from service.web.bodies import receive_file
+from service.web.paging import Page, Paging
+from service.web.routing import CurrentPlatform, new_router, read_options, table_body
 
 router = new_router("datasets")
 _TRAIN = [requires("train")]
@@ -45,9 +45,3 @@ def get_proxies(
 ) -> Proxies:
     """How much each column, taken alone, reveals of the sensitive ones, in a sample of rows."""
     return store.get_proxies(platform, dataset_id, sensitive)
-
-
-@router.delete("/datasets/{dataset_id}", status_code=204, dependencies=_TRAIN)
-def delete_dataset(dataset_id: str, platform: CurrentPlatform, actor: Actor) -> None:
-    """Remove the rows. Versions that were trained on them stay."""
-    store.delete_dataset(platform, dataset_id, actor)

@@ -2,6 +2,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from fagtb.model.card import Proxy
+
 Cell = bool | int | float | str | None
 
 
@@ -35,13 +37,6 @@ class Dataset(DatasetSummary):
     warnings: list[str]
     read_as: dict[str, Any] = Field(description="How the file was read: format, marks, types.")
     preview: list[dict[str, Cell]] = Field(description="The first rows, with long texts cut short.")
-
-
-class Proxy(BaseModel):
-    column: str
-    strength: float = Field(description="From 0 (unrelated) to 1 (one determines the other).")
-    level: str = Field(examples=["moderate"])
-    sensitive: str = Field(description="The sensitive column that it reveals most.")
 
 
 class Proxies(BaseModel):

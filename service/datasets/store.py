@@ -1,27 +1,26 @@
 """Storing, finding and removing datasets."""
 
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, or_, select
+from sqlalchemy import Connection, delete, insert, select
 
 from fagtb.errors import show
 from fagtb.tables.options import ReadOptions
-from service.access.events import record_event
-from service.datasets.discards import discard, sweep_discarded
 from service.datasets.offload import offload
+from service.datasets.reading import convert_file, rank_proxies
 from service.datasets.schemas import Dataset, DatasetSummary, Proxies
 from service.datasets.tables import datasets
-from service.jobs.tables import UNFINISHED, jobs
 from service.platform import clock
 from service.platform.blobs import Blobs, file_sha256
-from service.platform.bodies import Upload
+from service.platform.cleanup import delete_files_later
 from service.platform.context import Platform
-from service.platform.errors import Conflict, NotFound
+from service.platform.exceptions import NotFound
 from service.platform.ids import new_id
-from service.platform.paging import Page, PageRequest, fetch_page
+from service.web.bodies import Upload
+from service.web.paging import Page, PageRequest, fetch_page
 
 _LONGEST_NAME = 256
 
@@ -39,13 +38,7 @@ def create_dataset(
     platform: Platform, upload: Upload, name: str | None, options: ReadOptions
 ) -> Dataset:
     parquet = upload.path.with_name("converted.parquet")
-    contents = offload(
-        "convert_file",
-        source=str(upload.path),
-        target=str(parquet),
-        options=options.model_dump(exclude_unset=True),
-        limits=asdict(platform.settings.table_limits),
-    )
+    contents = offload(convert_file, upload.path, parquet, options, platform.settings.table_limits)
     dataset_id = new_id()
     addition = insert(datasets).values(
         id=dataset_id,
@@ -93,24 +86,14 @@ def list_datasets(platform: Platform, paging: PageRequest) -> Page[DatasetSummar
 def get_proxies(platform: Platform, dataset_id: str, sensitive: list[str]) -> Proxies:
     dataset = get_dataset(platform, dataset_id)
     with dataset.local_file(platform.blobs) as path:
-        ranked = offload("rank_proxies", path=str(path), sensitive=sensitive)
+        ranked = offload(rank_proxies, path, sensitive)
     return Proxies(proxies=ranked)
 
 
-def delete_dataset(platform: Platform, dataset_id: str, actor: str) -> None:
-    with platform.database.write() as connection:
-        # Deleting first waits for any job that is being submitted, which the look below then sees.
-        if not connection.execute(delete(datasets).where(datasets.c.id == dataset_id)).rowcount:
-            raise _absent(dataset_id)
-        uses = or_(jobs.c.dataset_id == dataset_id, jobs.c.test_dataset_id == dataset_id)
-        if job := connection.scalar(select(jobs.c.id).where(jobs.c.status.in_(UNFINISHED), uses)):
-            raise Conflict(
-                f"job {job} needs this dataset; wait for it to finish, or cancel it",
-                kind="dataset-in-use",
-            )
-        discard(connection, _key(dataset_id))
-        record_event(connection, actor, "dataset.deleted", dataset_id)
-    sweep_discarded(platform)
+def remove_dataset(connection: Connection, dataset_id: str) -> None:
+    if not connection.execute(delete(datasets).where(datasets.c.id == dataset_id)).rowcount:
+        raise _absent(dataset_id)
+    delete_files_later(connection, _key(dataset_id))
 
 
 def _key(dataset_id: str) -> str:

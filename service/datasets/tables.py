@@ -15,6 +15,3 @@ datasets = Table(
     Column("contents", JSON, nullable=False),
     Column("created_at", BigInteger, nullable=False),
 )
-
-# Stored files that nothing refers to any more, but that may not have been removed yet.
-discarded_files = Table("discarded_files", metadata, Column("key", Text, primary_key=True))

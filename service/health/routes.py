@@ -2,16 +2,16 @@ from fastapi import Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from service.access.guard import requires
-from service.monitoring.gauges import FairnessGauges
-from service.platform.routing import CurrentPlatform, new_router
+from service.monitors.gauges import FairnessGauges
 from service.platform.telemetry import replica_registry
+from service.web.routing import CurrentPlatform, new_router
 
 router = new_router("health")
 
 
 @router.get("/healthz")
 async def liveness() -> dict[str, str]:
-    """The process is up. It stays so while the database is away."""
+    """The process is up. It stays so during a database outage."""
     return {"status": "ok"}
 
 

@@ -17,7 +17,7 @@ from service.jobs.store import Json, end_job, job_row
 from service.jobs.tables import jobs, units
 from service.platform import clock
 from service.platform.database import OUTAGES, Database, outage_reason
-from service.platform.errors import DamagedFile, NotFound, Unavailable
+from service.platform.exceptions import DamagedFile, NotFound, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -25,10 +25,10 @@ T = TypeVar("T")
 Conclude = Callable[[Connection, Any, list[Json]], Json]
 
 # PostgreSQL reports a transaction that it ended for idling as an internal error.
-AWAY = (*OUTAGES, exc.InternalError, Unavailable)
+TRANSIENT_ERRORS = (*OUTAGES, exc.InternalError, Unavailable)
 _REPORT_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
-_STORAGE_PATIENCE_SECONDS = 300
+_STORAGE_RETRY_SECONDS = 300
 # Only a unit whose result is in is complete.
 _NEARLY_DONE = 0.99
 
@@ -47,20 +47,20 @@ class Lease:
         self.job = job
 
     def report(self, fraction: float) -> None:
-        """Record progress now and then. Work goes on while the database is away."""
+        """Record progress now and then. Work goes on during a database outage."""
         if time.monotonic() >= self._next_report:
-            with suppress(*AWAY), self._database.write() as connection:
+            with suppress(*TRANSIENT_ERRORS), self._database.write() as connection:
                 self._update(connection, progress=min(float(fraction), _NEARLY_DONE))
             self._next_report = time.monotonic() + _REPORT_SECONDS
 
-    def patiently(self, action: Callable[[], T]) -> T:
+    def with_retries(self, action: Callable[[], T]) -> T:
         """Use the file store, if the unit is still held, and wait out a short outage."""
-        deadline = time.monotonic() + _STORAGE_PATIENCE_SECONDS
+        deadline = time.monotonic() + _STORAGE_RETRY_SECONDS
         while True:
-            _transact_patiently(self._database, self._update)
+            _transact_with_retries(self._database, self._update)
             try:
                 return action()
-            except AWAY as error:
+            except TRANSIENT_ERRORS as error:
                 if isinstance(error, DamagedFile) or time.monotonic() > deadline:
                     raise
                 _wait_after(error)
@@ -68,7 +68,7 @@ class Lease:
     @contextmanager
     def opened(self, opener: Callable[[], AbstractContextManager[T]]) -> Iterator[T]:
         with ExitStack() as stack:
-            yield self.patiently(lambda: stack.enter_context(opener()))
+            yield self.with_retries(lambda: stack.enter_context(opener()))
 
     def finish(self, result: Json, conclude: Conclude) -> None:
         """Hand in the result. The last one in concludes the job, so no worker waits for another."""
@@ -82,7 +82,7 @@ class Lease:
                 changes = conclude(connection, job, [row.result for row in rows])
                 end_job(connection, job, "succeeded", **changes)
 
-        _transact_patiently(self._database, hand_in)
+        _transact_with_retries(self._database, hand_in)
 
     def fail(self, reason: str) -> None:
         def record(connection: Connection) -> None:
@@ -91,7 +91,7 @@ class Lease:
             storable = reason.replace("\0", "").encode(errors="backslashreplace").decode()
             end_job(connection, job, "failed", error=storable)
 
-        _transact_patiently(self._database, record)
+        _transact_with_retries(self._database, record)
 
     def _lock_job(self, connection: Connection) -> Any:
         try:
@@ -123,7 +123,7 @@ def take_unit(database: Database, worker_id: str, unit_id: str) -> Lease | None:
         connection.execute(starting.values(status="running", started_at=clock.now()))
         return Lease(database, worker_id, unit, job)
 
-    return _transact_patiently(database, take)
+    return _transact_with_retries(database, take)
 
 
 def queued_units(connection: Connection, most: int) -> list[str]:
@@ -173,11 +173,11 @@ def _requeue(which: ColumnElement[bool]) -> Any:
     return update(units).where(which).values(status="queued", worker_id=None, progress=0.0)
 
 
-def _transact_patiently(database: Database, work: Callable[[Connection], T]) -> T:
+def _transact_with_retries(database: Database, work: Callable[[Connection], T]) -> T:
     while True:
         try:
             return database.transact(work)
-        except AWAY as error:
+        except TRANSIENT_ERRORS as error:
             _wait_after(error)
 
 

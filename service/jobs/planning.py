@@ -5,10 +5,10 @@ from contextlib import ExitStack, contextmanager
 
 from sqlalchemy import Connection, select
 
-from fagtb.boosting.params import BoostingParams
 from fagtb.errors import InputError, LimitError
-from fagtb.training.spec import TrainingSpec, estimator_params, frontier_specs, validated_params
+from fagtb.training.spec import TrainingSpec, frontier_specs
 from service.datasets.offload import offload
+from service.datasets.reading import check_job
 from service.datasets.store import StoredDataset
 from service.jobs.schemas import TrainingRequest
 from service.jobs.store import Json, NewJob
@@ -27,7 +27,6 @@ _PARAMETER_LIMITS = {
     "num_leaves": "max_leaves",
     "adversary_steps": "max_adversary_steps",
 }
-_GOAL_NAMES = ("min_ratio", "max_gap", "covariance_threshold")
 
 
 def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
@@ -35,22 +34,22 @@ def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
     try:
         _check_limits(request, settings)
         with training_files(platform, request.dataset, request.test_dataset) as (datasets, paths):
-            checked = offload(
-                "check_job",
-                paths=paths,
-                spec=request.spec.model_dump(mode="json"),
-                max_groups=settings.max_groups,
-            )
+            checked = offload(check_job, paths, request.spec, settings.max_groups)
     except LimitError as error:
         # It is the job that asks too much, not its body that is too large.
         raise InputError(str(error)) from None
-    definition = definition_of(checked["spec"] | {"negative_label": checked["negative_label"]})
+    spec, negative_label, warnings = checked
+    definition = definition_of(spec.model_dump() | {"negative_label": negative_label})
     with platform.database.read() as connection:
         _check_definition(connection, request.model, definition)
 
-    spec, warnings = _within_leaves(TrainingSpec(**checked["spec"]), settings.max_leaves)
-    specs, own = _fits(spec, request.frontier)
-    candidates = [{"goal": _goal(fit), "constrained": fit.constrained} for fit in specs]
+    params = spec.trainer.within_leaves(spec.params, most := settings.max_leaves)
+    if params != spec.params:
+        warnings.append(
+            f"trees are held to {most:,} leaves (FAGTB_MAX_LEAVES), fewer than max_depth allows"
+        )
+    specs, own = _fits(spec.with_params(params), request.frontier)
+    candidates = list(map(_candidate, specs))
     return NewJob(
         "training",
         {
@@ -60,7 +59,7 @@ def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
             "data_hash": datasets[0].description.sha256,
         },
         unit_count=len(specs),
-        warnings=checked["warnings"] + warnings,
+        warnings=warnings,
         outcome={"candidates": candidates if request.frontier else []},
     )
 
@@ -80,25 +79,14 @@ def training_files(
 
 
 def _check_limits(request: TrainingRequest, settings: Settings) -> None:
-    params = validated_params(request.algorithm, estimator_params(request))
+    params = request.checked_params()
     for name, limit in _PARAMETER_LIMITS.items():
-        value = getattr(params, name, None)
+        value = params.get(name)
         if value is not None and value > getattr(settings, limit):
             raise settings.exceeded(limit, f"params.{name} is {value:,}")
     goals = frontier_specs(request)[:-1] if request.frontier is True else request.frontier or []
     if len(goals) > settings.max_frontier_goals:
         raise settings.exceeded("max_frontier_goals", f"frontier has {len(goals):,} goals")
-
-
-def _within_leaves(spec: TrainingSpec, most: int) -> tuple[TrainingSpec, list[str]]:
-    """A depth alone lets a tree have as many leaves as fit in it."""
-    params = validated_params(spec.algorithm, spec.params)
-    if not isinstance(params, BoostingParams) or params.num_leaves:
-        return spec, []
-    if 2 ** (params.max_depth or 0) <= most:
-        return spec, []
-    warning = f"trees are held to {most:,} leaves (FAGTB_MAX_LEAVES), fewer than max_depth allows"
-    return spec.with_params(spec.params | {"num_leaves": most}), [warning]
 
 
 def _check_definition(connection: Connection, name: str, definition: Definition) -> None:
@@ -121,14 +109,11 @@ def _fits(
         return [spec], 0
     goals = None if frontier is True else frontier
     specs = frontier_specs(spec, goals)
-    if goals and all(spec.params.get(name) is None for name in _GOAL_NAMES):
+    if goals and spec.params.get(spec.trainer.frontier(spec.params).parameter) is None:
         return specs, 0
-    points = [(_goal(each), each.constrained) for each in specs]
-    own = (_goal(spec), spec.constrained)
+    points, own = list(map(_candidate, specs)), _candidate(spec)
     return (specs, points.index(own)) if own in points else ([spec, *specs], 0)
 
 
-def _goal(spec: TrainingSpec) -> Json | None:
-    params = validated_params(spec.algorithm, spec.params)
-    stated = (params.goal or {}) if isinstance(params, BoostingParams) else params.model_dump()
-    return {name: stated[name] for name in _GOAL_NAMES if stated.get(name) is not None} or None
+def _candidate(spec: TrainingSpec) -> Json:
+    return {"goal": spec.trainer.frontier_point(spec.params), "constrained": spec.constrained}

@@ -7,9 +7,9 @@ from service.jobs.planning import plan_training
 from service.jobs.schemas import Job, JobStatus, ScoringRequest, TrainingRequest
 from service.jobs.scoring import open_result, plan_scoring
 from service.jobs.submission import submit
-from service.platform.idempotency import IdempotencyKey
-from service.platform.paging import Page, Paging
-from service.platform.routing import CurrentPlatform, new_router
+from service.web.idempotency import IdempotencyKey
+from service.web.paging import Page, Paging
+from service.web.routing import CurrentPlatform, new_router
 
 router = new_router("jobs")
 _TRAIN = [requires("train")]

@@ -8,7 +8,7 @@ from service.jobs.lease import Lease, LeaseLost, take_unit
 from service.jobs.scoring import record_scores, score_unit
 from service.jobs.training import fit_unit, register_fits
 from service.platform.context import Platform
-from service.platform.logs import describe_crash
+from service.platform.json_logging import describe_crash
 
 logger = logging.getLogger(__name__)
 

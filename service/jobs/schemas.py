@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat
 
 from fagtb.training.spec import TrainingSpec
-from service.platform.routing import ModelName, RequestBody, VersionNumber
+from service.web.routing import ModelName, RequestBody, VersionNumber
 
 JobKind = Literal["training", "scoring"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "canceled"]

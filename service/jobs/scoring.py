@@ -1,14 +1,16 @@
 """Bulk scoring: checking the request, running it, and handing out its file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection
 
 from fagtb.errors import InputError, show, show_all, unknown_column
-from fagtb.tables.encoding import Feature
+from fagtb.model.features import Feature
+from fagtb.scoring.scorer import Scorer
 from fagtb.values import column_key, find_column
 from service.datasets.schemas import Dataset
 from service.datasets.store import get_dataset
@@ -18,11 +20,12 @@ from service.jobs.store import Json, NewJob, job_row, results_of
 from service.jobs.submission import requested_dataset
 from service.platform.blobs import file_sha256
 from service.platform.context import Platform
-from service.platform.errors import Conflict, NotFound
+from service.platform.exceptions import Conflict, NotFound
 from service.registry.deployments import current_deployment
 from service.registry.store import get_model
-from service.registry.versions import StoredModel, get_stored_model
+from service.registry.versions import get_stored_model
 
+_CELLS_PER_BATCH = 200_000
 _OWN_COLUMNS = ("row", "decision", "score", "version")
 
 
@@ -48,17 +51,15 @@ def plan_scoring(platform: Platform, request: ScoringRequest) -> NewJob:
 
 
 def score_unit(platform: Platform, lease: Lease) -> Json:
-    from service.jobs.scored_file import write_scores
-
     job = lease.job
-    model, graph = lease.patiently(lambda: _load_version(platform, job))
-    dataset = lease.patiently(lambda: get_dataset(platform, job.dataset_id))
+    scorer = lease.with_retries(lambda: _load_version(platform, job))
+    dataset = lease.with_retries(lambda: get_dataset(platform, job.dataset_id))
     with (
         lease.opened(lambda: dataset.local_file(platform.blobs)) as source,
         TemporaryDirectory(prefix="fagtb-") as folder,
     ):
         target = Path(folder) / "scores"
-        warnings = write_scores(source, target, model, graph, job.plan, lease.report)
+        warnings = _write_scores(source, target, scorer, job.plan, lease.report)
         result = ScoringResult(
             url=f"/jobs/{job.id}/result",
             format=job.plan["format"],
@@ -66,8 +67,39 @@ def score_unit(platform: Platform, lease: Lease) -> Json:
             bytes=target.stat().st_size,
             sha256=file_sha256(target),
         )
-        lease.patiently(lambda: platform.blobs.put_file(_key(job.id, result), target))
+        lease.with_retries(lambda: platform.blobs.put_file(_key(job.id, result), target))
     return {"warnings": warnings, "outcome": {"result": result.model_dump()}}
+
+
+def _write_scores(
+    source: Path, target: Path, scorer: Scorer, plan: Json, progress: Callable[[float], None]
+) -> list[str]:
+    """Write the file that a job's plan describes, and return warnings."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    from fagtb.scoring.files import BatchScorer
+    from fagtb.tables.writer import write_table
+
+    scoring, names, keep = BatchScorer(scorer), scorer.encoder.names, plan["keep"]
+    inputs = [plan["inputs"][name] for name in names]
+    needed = list(dict.fromkeys([*inputs, *keep]))
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        size = max(1, _CELLS_PER_BATCH // len(needed))
+        for batch in file.iter_batches(size, columns=needed, use_threads=False):
+            numbers = np.arange(len(batch)) + scoring.rows_done + 1
+            added = scoring.score(batch.select(inputs).rename_columns(names))
+            version = np.full(len(batch), plan["version"])
+            columns = [numbers, *batch.select(keep).columns, *added.values(), version]
+            yield pa.record_batch(columns, schema=schema)
+            progress(scoring.rows_done / file.metadata.num_rows)
+
+    with pq.ParquetFile(source, pre_buffer=False) as file:
+        kept = map(file.schema_arrow.field, keep)
+        schema = pa.schema([("row", pa.int64()), *kept, *scoring.fields, ("version", pa.int64())])
+        write_table(batches(), schema, target, plan["format"])
+    return scoring.unseen.warnings()
 
 
 def record_scores(connection: Connection, job: Any, results: list[Json]) -> Json:
@@ -119,10 +151,10 @@ def _kept_columns(asked: list[str] | None, names: list[str]) -> list[str]:
     return list(dict.fromkeys(kept))
 
 
-def _load_version(platform: Platform, job: Any) -> tuple[StoredModel, bytes]:
+def _load_version(platform: Platform, job: Any) -> Scorer:
     with platform.database.read() as connection:
         model = get_model(connection, job.model)
         if model.id != job.plan["model_id"]:
             raise NotFound(f"the model {show(job.model)} was deleted after the job was submitted")
         stored = get_stored_model(connection, model, job.version)
-    return stored, platform.blobs.get_bytes(stored.graph_key, stored.graph_sha256)
+    return stored.scorer(platform.blobs)

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, null, select, update
+from sqlalchemy import Connection, delete, insert, null, or_, select, update
 
 from fagtb.errors import show
 from service.access.events import record_event
-from service.datasets.discards import discard, sweep_discarded
 from service.jobs.heartbeat import live_workers
 from service.jobs.schemas import Candidate, Job, JobKind, JobStatus
 from service.jobs.tables import UNFINISHED, jobs, units
 from service.platform import clock
+from service.platform.cleanup import clean_up_files, delete_files_later
 from service.platform.context import Platform
-from service.platform.errors import Conflict, NotFound
+from service.platform.exceptions import Conflict, NotFound
 from service.platform.ids import new_id
-from service.platform.paging import Page, PageRequest, fetch_page
 from service.registry.versions import files_of
+from service.web.paging import Page, PageRequest, fetch_page
 
 Json = dict[str, Any]
 
@@ -71,15 +71,25 @@ def job_row(connection: Connection, job_id: str, *, lock: bool = False) -> Any:
 
 
 def end_job(connection: Connection, job: Any, status: JobStatus, **changes: Any) -> None:
-    """Finish a locked job. Unless it succeeded, its work stops and its files are discarded."""
+    """Finish a locked job. Unless it succeeded, its work stops and its files are deleted."""
     own = update(units).where(units.c.job_id == job.id).values(result=null())
     if status == "succeeded":
         connection.execute(own)
     else:
         for unit_id in connection.scalars(own.values(status="dropped").returning(units.c.id)).all():
-            discard(connection, files_of(unit_id) if job.kind == "training" else results_of(job.id))
+            delete_files_later(
+                connection, files_of(unit_id) if job.kind == "training" else results_of(job.id)
+            )
     ending = update(jobs).where(jobs.c.id == job.id)
     connection.execute(ending.values(status=status, finished_at=clock.now(), **changes))
+
+
+def unfinished_job_using(connection: Connection, dataset_id: str) -> str | None:
+    uses = or_(jobs.c.dataset_id == dataset_id, jobs.c.test_dataset_id == dataset_id)
+    job: str | None = connection.scalar(
+        select(jobs.c.id).where(jobs.c.status.in_(UNFINISHED), uses)
+    )
+    return job
 
 
 def results_of(job_id: str) -> str:
@@ -124,9 +134,9 @@ def delete_job(platform: Platform, job_id: str, actor: str) -> None:
         if job.status in UNFINISHED:
             raise Conflict(f"the job is {job.status}; cancel it first", kind="job-unfinished")
         connection.execute(delete(jobs).where(jobs.c.id == job_id))
-        discard(connection, results_of(job_id))
+        delete_files_later(connection, results_of(job_id))
         record_event(connection, actor, "job.deleted", job_id)
-    sweep_discarded(platform)
+    clean_up_files(platform)
 
 
 def describe_job(connection: Connection, job: Any) -> Job:

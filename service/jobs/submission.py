@@ -13,8 +13,8 @@ from service.jobs.schemas import Job, ScoringRequest, TrainingRequest
 from service.jobs.store import NewJob, add_job, describe_job, job_row
 from service.platform.blobs import sha256_of
 from service.platform.context import Platform
-from service.platform.errors import NotFound
-from service.platform.idempotency import earlier_answer, remember_answer
+from service.platform.exceptions import NotFound
+from service.web.idempotency import earlier_answer, remember_answer
 
 Request = TypeVar("Request", TrainingRequest, ScoringRequest)
 

@@ -6,10 +6,12 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from fagtb.model.card import Evaluation
 from fagtb.training.spec import TrainingSpec
 from service.jobs.lease import Lease
 from service.jobs.planning import training_files
 from service.jobs.store import Json
+from service.log.cohorts import Cohort, intern_cohorts
 from service.platform.context import Platform
 from service.registry.deployments import current_deployment, deploy
 from service.registry.model import Model
@@ -20,24 +22,34 @@ _CANDIDATE_FIELDS = ("metrics", "goal_met", "goal_verdict", "goal_summary", "sin
 
 
 def fit_unit(platform: Platform, lease: Lease) -> Json:
-    from fagtb.training.train import train_model
+    from fagtb.training.pipeline import train_model
 
     job = lease.job
     specs = job.plan["specs"]
-    spec = _within_threads(
-        TrainingSpec(**specs[lease.position]), platform.settings.training_threads
-    )
+    spec = TrainingSpec(**specs[lease.position])
+    if threads := platform.settings.training_threads:
+        spec = spec.with_params(spec.trainer.within_threads(spec.params, threads))
     files = partial(training_files, platform, job.dataset_id, job.test_dataset_id)
     with lease.opened(files) as (datasets, paths):
         trained = train_model(
             paths[0],
             spec,
             test_path=paths[1] if len(paths) > 1 else None,
+            read_as=datasets[0].description.read_as,
             progress=lease.report,
             plain_baseline=len(specs) == 1,
         )
-    trained.card["read_as"] = datasets[0].description.read_as
-    return asdict(lease.patiently(lambda: store_model(platform, lease.unit_id, trained)))
+    return asdict(lease.with_retries(lambda: store_model(platform, lease.unit_id, trained)))
+
+
+def register_fit(
+    connection: Connection, name: str, fit: StoredModel, **origin: str
+) -> tuple[Model, int]:
+    model, number = register_version(connection, name, fit, **origin)
+    # The log then spells each group as the training data did.
+    seen = [Cohort(entry["group"], {}) for entry in fit.card["reference"]["groups"]]
+    intern_cohorts(connection, model.id, seen, None)
+    return model, number
 
 
 def register_fits(connection: Connection, job: Any, results: list[Json]) -> Json:
@@ -45,17 +57,8 @@ def register_fits(connection: Connection, job: Any, results: list[Json]) -> Json
     fits = [StoredModel(**result) for result in results]
     if len(fits) > 1:
         fits = _with_fairness_costs(fits)
-    registered = [
-        register_version(
-            connection,
-            job.model,
-            fit,
-            job_id=job.id,
-            dataset_id=job.dataset_id,
-            data_hash=job.plan["data_hash"],
-        )
-        for fit in fits
-    ]
+    origin = {"job_id": job.id, "dataset_id": job.dataset_id, "data_hash": job.plan["data_hash"]}
+    registered = [register_fit(connection, job.model, fit, **origin) for fit in fits]
     numbers = [number for _, number in registered]
     card, (model, version) = fits[job.plan["own"]].card, registered[job.plan["own"]]
 
@@ -66,7 +69,7 @@ def register_fits(connection: Connection, job: Any, results: list[Json]) -> Json
         notes = _make_live(connection, model, version, job.actor)
     candidates = [
         planned
-        | {name: fit.card["evaluation"][name] for name in _CANDIDATE_FIELDS}
+        | {name: v for name, v in fit.card["evaluation"].items() if name in _CANDIDATE_FIELDS}
         | {"version": number, "fairness_cost": fit.card["fairness_cost"]}
         for planned, fit, number in zip(job.outcome["candidates"], fits, numbers, strict=False)
     ]
@@ -75,13 +78,6 @@ def register_fits(connection: Connection, job: Any, results: list[Json]) -> Json
         "warnings": list(dict.fromkeys([*card["warnings"], *job.warnings, *notes])),
         "outcome": {"deployed": not refusal, "candidates": candidates},
     }
-
-
-def _within_threads(spec: TrainingSpec, most: int | None) -> TrainingSpec:
-    if most is None or spec.algorithm != "fagtb":
-        return spec
-    asked = int(spec.params.get("n_jobs") or 0)
-    return spec.with_params(spec.params | {"n_jobs": asked if 0 < asked < most else most})
 
 
 def _with_fairness_costs(fits: list[StoredModel]) -> list[StoredModel]:
@@ -97,7 +93,7 @@ def _with_fairness_costs(fits: list[StoredModel]) -> list[StoredModel]:
     ]
 
 
-def _reason_not_to_deploy(asked: bool | None, evaluation: Json, is_first: bool) -> str | None:
+def _reason_not_to_deploy(asked: bool | None, evaluation: Evaluation, is_first: bool) -> str | None:
     if asked is not None:
         return None if asked else "the job said `deploy: false`"
     if evaluation["single_decision"]:

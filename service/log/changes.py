@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, update
 
+from service.log.counts import CountChanges
 from service.log.recount import settle_counts
 from service.log.rows import among
 from service.log.tables import predictions
-from service.log.tally import Tally
 
 
 class Change(NamedTuple):
@@ -35,12 +35,12 @@ def change_rows(connection: Connection, changes: Sequence[Change], **also: int) 
         connection.execute(change.values({column: value, **also}))
     before = [change.row for change in changes]
     after = (row._replace(outcome=outcome, cohort_id=cohort) for row, outcome, cohort in changes)
-    Tally().add(before, -1).add(after).save(connection)
+    CountChanges().add(before, -1).add(after).save(connection)
     settle_counts(connection, before)
 
 
 def remove_rows(connection: Connection, rows: Sequence[Any]) -> None:
     seqs = (row.seq for row in rows)
     connection.execute(delete(predictions).where(among(connection, predictions.c.seq, seqs)))
-    Tally().add(rows, -1).save(connection)
+    CountChanges().add(rows, -1).save(connection)
     settle_counts(connection, rows)

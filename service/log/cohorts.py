@@ -11,9 +11,8 @@ from sqlalchemy import Connection, insert, select
 from fagtb.errors import show
 from service.log.tables import cohorts
 from service.platform.database import in_chunks
-from service.platform.errors import NotFound
 from service.platform.settings import Settings
-from service.registry.tables import models
+from service.registry.store import lock_model
 
 
 class Cohort(NamedTuple):
@@ -40,13 +39,6 @@ class CohortSet(dict[str, Cohort]):
             self.setdefault(cohort.key, cohort)
         if len(self) > self._limits.max_cohorts:
             _check_limits(_spellings(self.values()), len(self), self._limits)
-
-
-def lock_model(connection: Connection, model_id: int) -> None:
-    """Wait for, and then exclude, others who add cohorts or amend rows. Appending goes on."""
-    lock = select(models.c.id).where(models.c.id == model_id).with_for_update(key_share=True)
-    if connection.scalar(lock) is None:
-        raise NotFound("the model has been deleted")
 
 
 def cohorts_by_id(connection: Connection, ids: Collection[int]) -> dict[int, Cohort]:

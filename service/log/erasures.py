@@ -7,11 +7,12 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, bindparam, update
 
+from fagtb.parsing.columns import read_column
 from fagtb.values import column_key
 from service.access.events import record_event
 from service.log.changes import Change, change_rows, remove_rows
-from service.log.cohorts import Cohort, cohorts_by_id, intern_cohorts, lock_model
-from service.log.fields import read_column, read_id
+from service.log.cohorts import Cohort, cohorts_by_id, intern_cohorts
+from service.log.fields import read_id
 from service.log.retention import empty_write_ahead_log, forget_unused_cohorts
 from service.log.rows import among, find_erasures, find_rows, id_digest
 from service.log.schemas import Erased, Erasure
@@ -19,7 +20,7 @@ from service.log.tables import erasures, predictions
 from service.platform.context import Platform
 from service.platform.database import upsert
 from service.registry.model import Model
-from service.registry.store import get_model
+from service.registry.store import get_model, lock_model
 from service.registry.versions import get_stored_model
 
 # A fingerprint of erased values would let them be found by trying each possible one.

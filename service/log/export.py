@@ -1,32 +1,31 @@
 """The log as one flat table, streamed as CSV, JSON Lines or Parquet."""
 
-import io
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import orjson
 import pyarrow as pa
-import pyarrow.parquet as pq
 from sqlalchemy import Connection, func, select
 
-from fagtb.tables.arrays import TIME, iso_text
-from fagtb.tables.writer import csv_chunks
+from fagtb.tables.arrays import TIME
+from fagtb.tables.writer import TableFormat, table_chunks
 from fagtb.values import column_key, value_text
+from service.log.codes import NONE
 from service.log.cohorts import Cohort, cohorts_by_id
-from service.log.reading import Position, Selection, feature_values, label_spellings
+from service.log.query.listing import Position, Selection, feature_values, label_spellings
 from service.log.schemas import LogQuery
-from service.log.tables import NONE, predictions
+from service.log.tables import predictions
 from service.platform.database import Database
 from service.registry.model import Model
-from service.registry.tables import versions
+from service.registry.versions import features_by_version
 
-_CELLS_A_READ = 30_000
-_ROW_GROUP_BYTES = 4 * 2**20
+_CELLS_PER_READ = 30_000
 
 
-def export_log(database: Database, name: str, query: LogQuery, format: str) -> Iterator[bytes]:
+def export_log(
+    database: Database, name: str, query: LogQuery, format: TableFormat
+) -> Iterator[bytes]:
     """Refuses a bad query at once, and reads the rows as the chunks are asked for."""
     with database.read() as connection:
         selection = Selection(connection, name, query)
@@ -34,10 +33,7 @@ def export_log(database: Database, name: str, query: LogQuery, format: str) -> I
         # Rows logged later are left out, so that the export ends. "+ 0" keeps the time's index.
         newest = connection.scalar(select(func.max(predictions.c.seq))) or 0
         selection.conditions.append(predictions.c.seq + 0 <= newest)
-    batches = _batches(database, selection, layout)
-    if format == "csv":
-        return csv_chunks(batches, layout.schema)
-    return _parquet(batches, layout.schema) if format == "parquet" else map(_json_lines, batches)
+    return table_chunks(_batches(database, selection, layout), layout.schema, format)
 
 
 def _batches(
@@ -46,7 +42,7 @@ def _batches(
     # No transaction stays open for a slow client: that would keep SQLite from emptying its
     # write-ahead log, and PostgreSQL from vacuuming.
     after: Position | None = None
-    most = max(10, _CELLS_A_READ // len(layout.schema))
+    most = max(10, _CELLS_PER_READ // len(layout.schema))
     while True:
         with database.read() as connection:
             rows = selection.rows(connection, after, most)
@@ -81,15 +77,12 @@ class _Layout:
         self._segments = model.definition.segments
         self._inputs: dict[int, list[str]] = {}
         self._features: dict[str, pa.DataType] = {}
-        schemas = select(versions.c.version, versions.c.card["input_schema"])
-        for version, inputs in connection.execute(
-            schemas.filter_by(model_id=model.id).order_by(versions.c.version)
-        ):
-            self._inputs[version] = [feature["name"] for feature in inputs]
-            for feature in inputs:
-                kind = pa.float64() if feature["type"] == "number" else pa.string()
-                if self._features.setdefault(feature["name"], kind) != kind:
-                    self._features[feature["name"]] = pa.string()
+        for version, features in features_by_version(connection, model).items():
+            self._inputs[version] = [feature.name for feature in features]
+            for feature in features:
+                kind = pa.float64() if feature.type == "number" else pa.string()
+                if self._features.setdefault(feature.name, kind) != kind:
+                    self._features[feature.name] = pa.string()
         self.schema = _schema(
             field=self._fields,
             group=dict.fromkeys(self._groups, pa.string()),
@@ -154,43 +147,3 @@ def _schema(**parts: dict[str, pa.DataType]) -> pa.Schema:
                 name = f"{part}.{name}"
             fields[name] = kind
     return pa.schema(fields)
-
-
-def _json_lines(batch: pa.RecordBatch) -> bytes:
-    option = orjson.OPT_APPEND_NEWLINE
-    batch = batch.set_column(1, "timestamp", iso_text(batch["timestamp"]))
-    return b"".join(orjson.dumps(record, option=option) for record in batch.to_pylist())
-
-
-class _Outbox(io.RawIOBase):
-    """A file that can be emptied as it is written."""
-
-    def __init__(self) -> None:
-        self.chunks: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self.chunks.append(bytes(data))
-        return len(data)
-
-    def take(self) -> bytes:
-        chunks, self.chunks = self.chunks, []
-        return b"".join(chunks)
-
-
-def _parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[bytes]:
-    outbox, size = _Outbox(), 0
-    pending: list[pa.RecordBatch] = []
-    with pq.ParquetWriter(outbox, schema) as writer:
-        for batch in batches:
-            pending.append(batch)
-            size += batch.nbytes
-            if size >= _ROW_GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(pending))
-                pending, size = [], 0
-                yield outbox.take()
-        if pending:
-            writer.write_table(pa.Table.from_batches(pending))
-    yield outbox.take()

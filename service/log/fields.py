@@ -1,34 +1,23 @@
 """Reading the fields that every kind of record shares: its id, its groups and its segments."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache, partial
-from typing import TypeVar
 
 from fagtb.errors import InputError, show
 from fagtb.groups import SensitiveColumn
+from fagtb.parsing.columns import Place, read_column
 from fagtb.values import column_key, value_text
 from service.log.cohorts import Cohort, intern_cohorts
-from service.platform.bodies import Record
 from service.platform.context import Platform
 from service.platform.settings import Settings
 from service.registry.model import Model
+from service.web.bodies import Record
 
 # A record's value, or None, for each sensitive column and then each segment of its model.
 CohortValues = tuple[str | None, ...]
-# Names a record, by its position, as its sender would look for it.
-Place = Callable[[int], str]
 
-T = TypeVar("T")
 
 _REMEMBERED = 4_096
-
-
-def record_place(position: int) -> str:
-    return f"records[{position}]"
-
-
-def row_place(position: int) -> str:
-    return f"data row {position + 1}"
 
 
 def match_columns(records: list[Record], known: Collection[str]) -> tuple[list[Record], list[str]]:
@@ -57,18 +46,6 @@ def read_id(value: object, settings: Settings) -> str | None:
     if len(text) > settings.max_value_length:
         raise settings.exceeded("max_value_length", f"{show(text)} is too long")
     return text
-
-
-def read_column(
-    values: Iterable[object], read: Callable[[object], T], name: str, place: Place
-) -> list[T]:
-    """Read each value, naming the record and the column of the first one that is refused."""
-    result: list[T] = []
-    try:
-        result.extend(map(read, values))
-    except InputError as error:
-        raise type(error)(f"{place(len(result))}, {show(name)}: {error}") from None
-    return result
 
 
 class CohortReader:

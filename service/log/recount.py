@@ -5,8 +5,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, delete, select, update
 
-from service.log.tables import SERVED, SHADOW, counts, predictions, score_bins
-from service.log.tally import score_bin, summand
+from fagtb.metrics.bins import score_bin
+from service.log.codes import SERVED, SHADOW
+from service.log.counts import summand
+from service.log.tables import counts, predictions, score_bins
 from service.platform.clock import DAY
 
 # Taking out a smaller score than this leaves an error too small to see in any figure.
@@ -16,7 +18,7 @@ _DWARFING = 1e3
 
 
 def settle_counts(connection: Connection, removed: Sequence[Any]) -> None:
-    """Call once a tally that took out these rows, all of one model, has been saved."""
+    """Call once a counted that took out these rows, all of one model, has been saved."""
     if not removed:
         return
     versions = {row.version for row in removed} | {row.shadow_version or 0 for row in removed}

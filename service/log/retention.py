@@ -5,23 +5,23 @@ from contextlib import closing, suppress
 
 from sqlalchemy import Connection, delete, exists, select
 
+from service.log.bulk_writes import has_bulk_write, yield_write_lock
 from service.log.changes import remove_rows
-from service.log.cohorts import lock_model
-from service.log.imports import give_way, is_importing
 from service.log.rows import stored_rows
 from service.log.tables import cohorts, counts, erasures, predictions
 from service.platform import clock
+from service.platform.cleanup import delete_later, finish_deletions
 from service.platform.context import Platform
 from service.platform.database import Database
-from service.platform.errors import NotFound
-from service.platform.idempotency import idempotency_keys
+from service.platform.exceptions import NotFound
 from service.platform.revision import bump_revision
 from service.platform.settings import Settings
 from service.registry.model import Model
-from service.registry.store import model_of
-from service.registry.tables import models
+from service.registry.store import all_models, lock_model
+from service.web.idempotency import forget_answers
 
-_ROWS_A_TRANSACTION = 2_000
+_LOG = "log"
+_ROWS_PER_TRANSACTION = 2_000
 # Writers wait while a checkpoint waits for readers.
 _CHECKPOINT_SECONDS = 0.1
 
@@ -35,16 +35,36 @@ def retention_cutoff(settings: Settings) -> int | None:
 def apply_retention(platform: Platform) -> None:
     """Safe to run in several workers at once."""
     database, cutoff = platform.database, retention_cutoff(platform.settings)
-    has_erasures = exists().where(erasures.c.model_id == models.c.id).label("has_erasures")
     with database.read() as connection:
-        every_model = connection.execute(select(models, has_erasures)).all()
-    for row in every_model:
+        models = all_models(connection)
+        has_erasures = {
+            model.id: connection.scalar(select(exists().where(erasures.c.model_id == model.id)))
+            for model in models
+        }
+    for model in models:
         with suppress(NotFound):
-            expired = cutoff is not None and _expire(database, model_of(row), cutoff)
+            expired = cutoff is not None and _expire(database, model, cutoff)
             # A retry of an erased prediction stores its cohort before it is turned away.
-            if expired or row.has_erasures:
-                forget_unused_cohorts(database, row.id)
+            if expired or has_erasures[model.id]:
+                forget_unused_cohorts(database, model.id)
     empty_write_ahead_log(database)
+
+
+def delete_log_later(connection: Connection, model: Model) -> None:
+    delete_later(connection, _LOG, str(model.id))
+    forget_answers(connection, model.idempotency_scope)
+
+
+def clean_up_logs(platform: Platform) -> None:
+    """Remove deleted models' rows, in pieces that hold up no other model."""
+
+    def remove(model_id: str) -> None:
+        some = select(predictions.c.seq).filter_by(model_id=int(model_id))
+        piece = delete(predictions).where(predictions.c.seq.in_(some.limit(_ROWS_PER_TRANSACTION)))
+        while platform.database.transact(lambda connection: connection.execute(piece).rowcount):
+            pass
+
+    finish_deletions(platform, _LOG, remove)
 
 
 def forget_unused_cohorts(database: Database, model_id: int) -> None:
@@ -54,7 +74,7 @@ def forget_unused_cohorts(database: Database, model_id: int) -> None:
     def is_due(connection: Connection) -> bool:
         # An import stores its cohorts ahead of its rows.
         found = connection.scalar(select(exists().where(unused)))
-        return bool(found) and not is_importing(connection, model_id)
+        return bool(found) and not has_bulk_write(connection, model_id)
 
     def forget(connection: Connection) -> None:
         # Every process then drops the cohort ids that it remembers.
@@ -93,14 +113,12 @@ def _expire(database: Database, model: Model, cutoff: int) -> bool:
 
     def remove_some(connection: Connection) -> int:
         lock_model(connection, model.id)
-        rows = connection.execute(oldest.limit(_ROWS_A_TRANSACTION)).all()
+        rows = connection.execute(oldest.limit(_ROWS_PER_TRANSACTION)).all()
         remove_rows(connection, stored_rows(rows))
         return len(rows)
 
-    while database.transact(remove_some) == _ROWS_A_TRANSACTION:
-        give_way(database)
-    keys = idempotency_keys.c
-    old_keys = (keys.scope == model.idempotency_scope) & (keys.created_at < cutoff)
+    while database.transact(remove_some) == _ROWS_PER_TRANSACTION:
+        yield_write_lock(database)
     with database.write() as connection:
-        connection.execute(delete(idempotency_keys).where(old_keys))
+        forget_answers(connection, model.idempotency_scope, before=cutoff)
     return True

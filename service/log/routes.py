@@ -5,13 +5,15 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import StreamingResponse
 
 from service.access.guard import Actor, requires
-from service.log import erasures, importing, outcomes, reading
+from service.log import erasures
+from service.log.ingest import decisions, outcomes
+from service.log.query import listing
 from service.log.schemas import Erased, Erasure, Logged, LoggedPrediction, LogQuery, Updated
-from service.monitoring.queries import NO_REPEATS
-from service.platform.bodies import receive_records
-from service.platform.idempotency import IdempotencyKey
-from service.platform.paging import Page
-from service.platform.routing import CurrentPlatform, new_router, read_options, table_body
+from service.web.bodies import receive_records
+from service.web.idempotency import IdempotencyKey
+from service.web.paging import Page
+from service.web.queries import NO_REPEATS
+from service.web.routing import CurrentPlatform, new_router, read_options, table_body
 
 router = new_router("log")
 
@@ -24,7 +26,7 @@ _DECISION = {
     "sex": "Male",
 }
 _OUTCOME = {"prediction_id": "app-17", "outcome": ">50K", "sex": "Male"}
-_EXPORTS = {
+_EXPORTS: dict[Literal["csv", "jsonl", "parquet"], str] = {
     "csv": "text/csv",
     "jsonl": "application/x-ndjson",
     "parquet": "application/vnd.apache.parquet",
@@ -41,7 +43,7 @@ async def log_decisions(
     options = read_options(request)
     async with receive_records(request, platform.settings) as received:
         return await run_in_threadpool(
-            importing.log_records, platform, name, received, options, idempotency_key
+            decisions.log_records, platform, name, received, options, idempotency_key
         )
 
 
@@ -77,10 +79,9 @@ def list_predictions(
 ) -> Page[LoggedPrediction] | StreamingResponse:
     """A page of the log or, with `format`, all of it as a file."""
     accepted = request.headers.get("accept", "").partition(";")[0]
-    by_header = next((key for key in _EXPORTS if _EXPORTS[key] == accepted), "json")
-    format = query.format or by_header
-    if format == "json":
-        return reading.list_predictions(platform.database, name, query)
+    format = query.format or next((key for key in _EXPORTS if _EXPORTS[key] == accepted), None)
+    if format is None or format == "json":
+        return listing.list_predictions(platform.database, name, query)
     from service.log.export import export_log
 
     return StreamingResponse(
@@ -92,7 +93,7 @@ def list_predictions(
 
 @router.get("/models/{name}/predictions/{prediction_id:path}", dependencies=[requires("audit")])
 def get_prediction(name: str, prediction_id: str, platform: CurrentPlatform) -> LoggedPrediction:
-    return reading.get_prediction(platform.database, name, prediction_id)
+    return listing.get_prediction(platform.database, name, prediction_id)
 
 
 @router.post("/models/{name}/erasures", dependencies=[requires("admin")])

@@ -59,7 +59,7 @@ def stored_rows(rows: Iterable[Any]) -> list[Any]:
 
 
 def append_rows(connection: Connection, rows: Sequence[LogRow]) -> None:
-    """The rows' `Tally` must be saved in the same transaction."""
+    """The rows' `CountChanges` must be saved in the same transaction."""
     if any(map(itemgetter(_FIRST_SHADOW_FIELD), rows)):
         insert_rows(connection, predictions, LogRow._fields, rows)
     else:

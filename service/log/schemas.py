@@ -1,10 +1,27 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
-from service.monitoring.queries import Moment, Where
-from service.platform.routing import RequestBody, VersionNumber
 from service.registry.schemas import LabelValue
+from service.web.queries import Moment, Text
+from service.web.routing import RequestBody, VersionNumber
+
+Role = Literal["served", "shadow"]
+
+
+By = Annotated[
+    list[Text], Field(max_length=16, description="Sensitive columns to group by; by default, all.")
+]
+
+
+Where = Annotated[
+    list[Text],
+    Field(
+        max_length=100,
+        description="`column:value`, for a segment or a sensitive column. Several values of one "
+        "column are alternatives; different columns must all match.",
+    ),
+]
 
 
 class Logged(BaseModel):

@@ -1,5 +1,3 @@
-"""The log. Decisions and outcomes are 1 (positive), 0 (negative) or NONE."""
-
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -15,12 +13,7 @@ from sqlalchemy import (
     text,
 )
 
-from service.platform.database import Serial, metadata
-from service.registry.tables import model_reference
-
-NONE = -1
-SERVED, SHADOW = 0, 1
-EXTERNAL_VERSION = 0
+from service.platform.database import Serial, metadata, model_reference
 
 # Each combination of group and segment values is stored once, and rows refer to it.
 cohorts = Table(

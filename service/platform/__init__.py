@@ -1,1 +1,1 @@
-"""What every domain stands on: settings, database, files, errors and HTTP plumbing."""
+"""What every domain stands on: settings, database, files and processes."""

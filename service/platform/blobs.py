@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import fsspec
 
 from fagtb.errors import InputError
-from service.platform.errors import DamagedFile, Problem, Unavailable
+from service.platform.exceptions import DamagedFile, ServiceError, Unavailable
 from service.platform.ids import new_id
 from service.platform.settings import MEGABYTE, Settings
 
@@ -160,7 +160,7 @@ def _verify(key: str, found: str, expected: str) -> None:
 def _reaching(key: str, *, writing: bool = False) -> Iterator[None]:
     try:
         yield
-    except Problem:
+    except ServiceError:
         raise
     except Exception as error:
         if isinstance(error, FileNotFoundError) and not writing:

@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 from sqlalchemy import (
     URL,
     BigInteger,
+    Column,
     Connection,
     Engine,
+    ForeignKey,
     Integer,
     MetaData,
     Table,
@@ -23,7 +25,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 
 from fagtb.errors import InputError
-from service.platform.errors import Unavailable
+from service.platform.exceptions import Unavailable
 from service.platform.settings import Settings
 
 T = TypeVar("T")
@@ -169,3 +171,9 @@ def in_chunks(values: Sequence[T], size: int = VALUES_PER_STATEMENT) -> Iterator
 def outage_reason(error: Any) -> str:
     """The driver's own first line, without the statement or its values."""
     return str(getattr(error, "orig", None) or error).partition("\n")[0]
+
+
+def model_reference(*, primary_key: bool = False) -> Column[int]:
+    """A `model_id` column whose rows are deleted with their model."""
+    target = ForeignKey("models.id", ondelete="CASCADE")
+    return Column("model_id", BigInteger, target, primary_key=primary_key, nullable=False)

@@ -50,7 +50,7 @@ def supervised(command: Sequence[str], count: int, env: Mapping[str, str]) -> It
 
 
 def lower_priority() -> None:
-    """Give way to predictions. On Linux this holds for the calling thread and those it starts."""
+    """Favour predictions. On Linux this holds for the calling thread and those it starts."""
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fagtb.errors import show
 from service.log.fields import CohortReader
 from service.platform.context import Platform
-from service.platform.errors import Conflict, Unavailable
+from service.platform.exceptions import Conflict, Unavailable
 from service.predictions.loaded import LoadedVersion, VersionCache
 from service.registry.deployments import current_deployment
 from service.registry.model import Model
@@ -34,8 +34,8 @@ class Route:
 
     @property
     def known_columns(self) -> list[str]:
-        shadow = self.shadow.inputs.names if self.shadow else []
-        return [*shadow, *self.live.inputs.names, *self.cohorts.columns, "prediction_id"]
+        shadow = self.shadow.encoder.names if self.shadow else []
+        return [*shadow, *self.live.encoder.names, *self.cohorts.columns, "prediction_id"]
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,17 @@ from functools import partial
 from typing import Any
 from zlib import crc32
 
-import numpy as np
 import orjson
 
 from fagtb.errors import InputError
-from service.log.fields import Place
+from fagtb.model.encoder import Row
+from fagtb.parsing.columns import Place
+from service.log.codes import NONE
 from service.log.rows import LogRow
-from service.log.tables import NONE
 from service.platform import clock
-from service.platform.bodies import Record
 from service.predictions.catalog import Route
-from service.predictions.inputs import Row
 from service.predictions.loaded import LoadedVersion
+from service.web.bodies import Record
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +36,7 @@ class Part:
     positions: Sequence[int]
     rows: Sequence[Row]
     scores: Sequence[float] = ()
+    decisions: Sequence[int] = ()
 
 
 @dataclass(slots=True)
@@ -56,15 +56,15 @@ class Draft:
     def log_rows(self, log_features: bool) -> list[LogRow]:
         shadows: dict[int, tuple[Any, ...]] = {}
         if self.shadow and self.shadow.scores:
-            number, threshold = self.shadow.version.number, self.shadow.version.threshold
-            pairs = zip(self.shadow.positions, self.shadow.scores, strict=True)
-            shadows = {at: (number, score, int(score >= threshold)) for at, score in pairs}
+            part = self.shadow
+            scored = zip(part.positions, part.scores, part.decisions, strict=True)
+            shadows = {at: (part.version.number, score, decision) for at, score, decision in scored}
         model_id, now, ids, cohort_ids = self.route.model.id, clock.now(), self.ids, self.cohort_ids
         rows: list[Any] = [None] * len(ids)
         for part in self.served:
-            number, threshold = part.version.number, part.version.threshold
-            encoded = map(orjson.dumps, part.rows)
-            for at, score, features in zip(part.positions, part.scores, encoded, strict=True):
+            number, encoded = part.version.number, map(orjson.dumps, part.rows)
+            scored = zip(part.positions, part.scores, part.decisions, strict=True)
+            for (at, score, decision), features in zip(scored, encoded, strict=True):
                 rows[at] = _log_row(
                     (
                         model_id,
@@ -72,7 +72,7 @@ class Draft:
                         now,
                         number,
                         score,
-                        1 if score >= threshold else 0,
+                        decision,
                         NONE,
                         cohort_ids[at],
                         features.decode() if log_features else None,
@@ -97,19 +97,18 @@ def fingerprint(row: Row) -> int:
 
 def answers_of(part: Part, ids: Sequence[str], explain: bool) -> list[Answer]:
     version = part.version
-    number, threshold, labels = version.number, version.threshold, version.labels
+    number, labels = version.number, version.labels
     answers = [
         {
             "prediction_id": prediction_id,
-            "decision": labels[score >= threshold],
+            "decision": labels[decision],
             "score": score,
             "version": number,
         }
-        for prediction_id, score in zip(ids, part.scores, strict=True)
+        for prediction_id, score, decision in zip(ids, part.scores, part.decisions, strict=True)
     ]
     if explain:
-        adverse = np.asarray(part.scores) < threshold
-        explanations = version.explainer.explain(version.inputs.columns(part.rows), adverse)
+        explanations = version.scorer.explain_rows(part.rows, part.scores)
         for answer, explanation in zip(answers, explanations, strict=True):
             answer.update(explanation)
     return answers
@@ -120,10 +119,10 @@ def draft_records(
 ) -> Draft:
     """Check the records. Each must suit the live version, whichever version will answer it."""
     everyone = range(len(records))
-    served = [Part(route.live, everyone, route.live.inputs.read(records, place, warnings))]
+    served = [Part(route.live, everyone, route.live.encoder.rows(records, place, warnings))]
     if route.canary:
         chosen = [route.goes_to_canary(prediction_id) for prediction_id in ids]
-        canary_rows = route.canary.inputs.read(records, place, warnings) if any(chosen) else []
+        canary_rows = route.canary.encoder.rows(records, place, warnings) if any(chosen) else []
         served = [
             Part(version, positions, [rows[at] for at in positions])
             for version, rows, wanted in (
@@ -137,12 +136,12 @@ def draft_records(
 
 def _shadow_part(version: LoadedVersion, records: Sequence[Record]) -> Part | None:
     try:
-        return Part(version, range(len(records)), version.inputs.read(records, str, []))
+        return Part(version, range(len(records)), version.encoder.rows(records, str, []))
     except InputError:
         readable = {}
     for at, record in enumerate(records):
         try:
-            readable[at] = version.inputs.read([record], str, [])[0]
+            readable[at] = version.encoder.rows([record], str, [])[0]
         except InputError:
             continue
     return Part(version, list(readable), list(readable.values())) if readable else None
@@ -166,8 +165,8 @@ def score_drafts(drafts: Iterable[Draft]) -> None:
 
 
 def _score_parts(version: LoadedVersion, parts: Sequence[Part]) -> None:
-    scores = version.scores([row for part in parts for row in part.rows])
-    start = 0
+    scored = version.scorer.score_rows([row for part in parts for row in part.rows])
+    scores, decisions, end = scored.tolist(), version.scorer.task.decide(scored).tolist(), 0
     for part in parts:
-        part.scores = scores[start : start + len(part.rows)]
-        start += len(part.rows)
+        start, end = end, end + len(part.rows)
+        part.scores, part.decisions = scores[start:end], decisions[start:end]

@@ -4,20 +4,12 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
 
-from fagtb.export.runtime import OnnxScorer
-from service.platform.blobs import Blobs
+from fagtb.scoring.scorer import Scorer
 from service.platform.context import Platform
-from service.platform.errors import Unavailable
-from service.predictions.inputs import InputReader, Row
+from service.platform.exceptions import Unavailable
 from service.registry.model import Model
-from service.registry.versions import StoredModel, get_stored_model
-
-if TYPE_CHECKING:
-    from fagtb.explain.explainer import Explainer
+from service.registry.versions import get_stored_model
 
 logger = logging.getLogger(__name__)
 
@@ -25,28 +17,9 @@ _RETRY_SECONDS = 1.0
 
 
 class LoadedVersion:
-    def __init__(self, number: int, stored: StoredModel, blobs: Blobs) -> None:
-        card = stored.card
-        self.number = number
-        self.threshold: float = card["threshold"]
-        self.labels = (card["negative_label"], card["positive_label"])
-        self.read_as = card.get("read_as")
-        self.inputs = InputReader(stored.features, self.read_as)
-        self._scorer = OnnxScorer(
-            blobs.get_bytes(stored.graph_key, stored.graph_sha256), self.inputs.features
-        )
-        self._blobs = blobs
-        self._explainer_file = (stored.explainer_key, stored.explainer_sha256)
-
-    def scores(self, rows: Sequence[Row]) -> list[float]:
-        scores: list[float] = self._scorer.scores(self.inputs.columns(rows)).tolist()
-        return scores
-
-    @cached_property
-    def explainer(self) -> "Explainer":
-        from fagtb.explain.explainer import Explainer
-
-        return Explainer.from_bytes(self._blobs.get_bytes(*self._explainer_file))
+    def __init__(self, number: int, scorer: Scorer) -> None:
+        self.number, self.scorer = number, scorer
+        self.encoder, self.labels = scorer.encoder, scorer.task.labels
 
 
 class VersionCache:
@@ -89,4 +62,4 @@ class VersionCache:
     def _load(self, model: Model, number: int) -> LoadedVersion:
         with self._platform.database.read() as connection:
             stored = get_stored_model(connection, model, number)
-        return LoadedVersion(number, stored, self._platform.blobs)
+        return LoadedVersion(number, stored.scorer(self._platform.blobs))

@@ -8,17 +8,18 @@ from functools import partial
 from typing import TypeVar
 
 from fagtb.errors import InputError, show_all
-from service.log.fields import Place, match_columns, read_column, read_id, record_place
+from fagtb.parsing.columns import Place, read_column, record_place
+from service.log.counts import CountChanges
+from service.log.fields import match_columns, read_id
 from service.log.rows import LogRow
-from service.log.tally import Tally
-from service.platform.bodies import Record
 from service.platform.context import Platform
-from service.platform.errors import Unavailable
+from service.platform.exceptions import Unavailable
 from service.platform.ids import new_ids
 from service.predictions import repeats
 from service.predictions.catalog import Catalog, Route
 from service.predictions.drafts import Answer, Draft, draft_records, score_drafts
 from service.predictions.writer import AlreadyLogged, LogWriter
+from service.web.bodies import Record
 
 T = TypeVar("T")
 
@@ -122,13 +123,13 @@ class Predictor:
             await self._writer.score_and_commit(draft)
             return draft.answers(explain=False)
 
-        def prepare() -> tuple[list[Answer], list[LogRow], Tally]:
+        def prepare() -> tuple[list[Answer], list[LogRow], CountChanges]:
             answers = _score(draft, call.explain)
             rows = draft.log_rows(self._platform.settings.log_features)
-            return answers, rows, Tally().add(rows)
+            return answers, rows, CountChanges().add(rows)
 
-        answers, rows, tally = await self._in_thread(prepare)
-        await self._writer.commit(draft, rows, tally)
+        answers, rows, counted = await self._in_thread(prepare)
+        await self._writer.commit(draft, rows, counted)
         return answers
 
     async def _answer_repeats(

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fagtb.errors import InputError, show
-from service.log.fields import Place, match_columns
+from fagtb.parsing.columns import Place
+from service.log.fields import match_columns
 from service.log.rows import find_erasures, find_rows
-from service.platform.bodies import Record
 from service.platform.database import Database
-from service.platform.errors import Conflict
+from service.platform.exceptions import Conflict
 from service.predictions.drafts import Answer, Part, answers_of, fingerprint
 from service.predictions.loaded import LoadedVersion
+from service.web.bodies import Record
 
 
 def find_logged(database: Database, model_id: int, ids: Sequence[str]) -> dict[str, Any]:
@@ -41,15 +42,17 @@ def first_answers(
     for number, positions in by_version.items():
         version = versions[number]
         rows = [_same_features(version, records[at], logged[at], place(at)) for at in positions]
-        part = Part(version, positions, rows, [logged[at].score for at in positions])
-        ids = [logged[at].prediction_id for at in positions]
+        first = [logged[at] for at in positions]
+        scores, decisions = [row.score for row in first], [row.decision for row in first]
+        part = Part(version, positions, rows, scores, decisions)
+        ids = [row.prediction_id for row in first]
         answers.update(zip(positions, answers_of(part, ids, explain), strict=True))
     return answers
 
 
 def check_repeat_within(version: LoadedVersion, first: Record, again: Record, where: str) -> None:
     """For an id that one request holds twice."""
-    rows = version.inputs.read([first, again], lambda _: where, [])
+    rows = version.encoder.rows([first, again], lambda _: where, [])
     if rows[0] != rows[1]:
         raise _reused(again["prediction_id"], where)
 
@@ -57,8 +60,8 @@ def check_repeat_within(version: LoadedVersion, first: Record, again: Record, wh
 def _same_features(version: LoadedVersion, record: Record, logged: Any, where: str) -> Any:
     # Read as the version that first answered did, whatever is live now.
     try:
-        matched, _ = match_columns([record], version.inputs.names)
-        row = version.inputs.read(matched, str, [])[0]
+        matched, _ = match_columns([record], version.encoder.names)
+        row = version.encoder.rows(matched, str, [])[0]
     except InputError:
         row = None
     if row is None or fingerprint(row) != logged.fingerprint:

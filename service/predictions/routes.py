@@ -4,15 +4,15 @@ import re
 from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
+from fagtb.parsing.columns import row_place
 from fagtb.tables.options import ReadOptions
 from service.access.guard import caller_of, requires
-from service.log.fields import row_place
-from service.platform.bodies import Upload, receive_records
-from service.platform.responses import json_response
-from service.platform.routing import new_router, query_parameters, read_options, table_body
 from service.predictions.files import read_records
 from service.predictions.predictor import Call, Predictor
 from service.predictions.schemas import Predictions, PredictOptions
+from service.web.bodies import Upload, receive_records
+from service.web.responses import json_response
+from service.web.routing import new_router, query_parameters, read_options, table_body
 
 router = new_router("predictions")
 

@@ -1,7 +1,7 @@
 from pydantic import BaseModel, Field
 
-from service.platform.routing import RequestBody, VersionNumber
 from service.registry.schemas import LabelValue
+from service.web.routing import RequestBody, VersionNumber
 
 
 class PredictOptions(RequestBody):

@@ -9,8 +9,8 @@ from queue import SimpleQueue
 
 from sqlalchemy import Connection
 
+from service.log.counts import CountChanges
 from service.log.rows import LogRow, append_rows, find_erasures, find_rows
-from service.log.tally import Tally
 from service.platform import telemetry
 from service.platform.context import Platform
 from service.platform.database import OUTAGES
@@ -32,7 +32,7 @@ class _Entry:
     draft: Draft
     done: "asyncio.Future[None]"
     rows: Sequence[LogRow] = ()
-    tally: Tally | None = None
+    counted: CountChanges | None = None
     error: Exception | None = None
 
 
@@ -51,9 +51,11 @@ class LogWriter:
     def score_and_commit(self, draft: Draft) -> "asyncio.Future[None]":
         return self._enqueue(self._small, _Entry(draft, self._loop.create_future()))
 
-    def commit(self, draft: Draft, rows: Sequence[LogRow], tally: Tally) -> "asyncio.Future[None]":
+    def commit(
+        self, draft: Draft, rows: Sequence[LogRow], counted: CountChanges
+    ) -> "asyncio.Future[None]":
         """For a large request, whose scoring here would hold up the small ones."""
-        return self._enqueue(self._large, _Entry(draft, self._loop.create_future(), rows, tally))
+        return self._enqueue(self._large, _Entry(draft, self._loop.create_future(), rows, counted))
 
     async def close(self) -> None:
         """Commit what is queued, then stop."""
@@ -121,8 +123,10 @@ def _write(connection: Connection, entries: list[_Entry]) -> list[_Entry]:
                 accepted.append(entry)
     if accepted:
         append_rows(connection, [row for entry in accepted for row in entry.rows])
-        tally = accepted[0].tally or Tally().add(row for entry in accepted for row in entry.rows)
-        tally.save(connection)
+        counted = accepted[0].counted or CountChanges().add(
+            row for entry in accepted for row in entry.rows
+        )
+        counted.save(connection)
     return accepted
 
 

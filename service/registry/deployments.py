@@ -8,7 +8,7 @@ from fagtb.errors import InputError, show, show_all
 from service.access.events import record_event
 from service.platform import clock
 from service.platform.context import Platform
-from service.platform.errors import Conflict, DamagedFile, NotFound, PreconditionFailed
+from service.platform.exceptions import Conflict, DamagedFile, NotFound, PreconditionFailed
 from service.platform.revision import bump_revision
 from service.registry.model import Model
 from service.registry.schemas import Canary, Deployment, DeploymentChange, DeploymentState

@@ -7,8 +7,8 @@ from typing import Literal, get_args
 
 from fagtb.errors import InputError, show, show_all
 from fagtb.groups import SensitiveColumn
-from fagtb.values import Labels, column_key, value_key
-from service.platform.errors import Conflict
+from fagtb.values import Labels, column_key, label_key, value_key
+from service.platform.exceptions import Conflict
 from service.registry.schemas import Definition, LogField
 
 ModelKind = Literal["trained", "external"]
@@ -107,5 +107,5 @@ def merged_definition(model: Model, new: Definition) -> Definition:
 
 
 def _label_keys(definition: Definition) -> tuple[str | None, set[str | None]]:
-    negatives = {value_key(label) for label in definition.negative_labels}
-    return value_key(definition.positive_label), negatives
+    negatives = {label_key(label) for label in definition.negative_labels}
+    return label_key(definition.positive_label), negatives

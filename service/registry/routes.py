@@ -3,10 +3,10 @@ from typing import Annotated
 from fastapi import Header, Response
 
 from service.access.guard import Actor, requires
-from service.platform.paging import Page, Paging
-from service.platform.routing import CurrentPlatform, ModelName, VersionInPath, new_router
-from service.registry import deletion, deployments, store, summaries, versions
+from service.registry import deployments, store, summaries, versions
 from service.registry.schemas import Definition, Deployment, DeploymentState, ModelSummary, Version
+from service.web.paging import Page, Paging
+from service.web.routing import CurrentPlatform, ModelName, VersionInPath, new_router
 
 router = new_router("registry")
 _READ = [requires("train", "audit")]
@@ -32,12 +32,6 @@ def declare_model(
     if store.declare_model(platform.database, name, body, actor):
         response.status_code = 201
     return summaries.describe_model(platform.database, name)
-
-
-@router.delete("/models/{name}", status_code=204, dependencies=[requires("admin")])
-def delete_model(name: str, platform: CurrentPlatform, actor: Actor) -> None:
-    """Remove the model with its versions, its log and its monitors."""
-    deletion.delete_model(platform, name, actor)
 
 
 @router.get("/models/{name}/versions", dependencies=_READ)

@@ -10,7 +10,7 @@ from pydantic import (
     model_validator,
 )
 
-from service.platform.routing import RequestBody, VersionNumber
+from service.web.routing import RequestBody, VersionNumber
 
 ColumnName = Annotated[str, Field(min_length=1, max_length=256)]
 LabelValue = (

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from fagtb.errors import show
 from service.access.events import record_event
 from service.platform import clock
 from service.platform.database import Database
-from service.platform.errors import Conflict, NotFound
+from service.platform.exceptions import Conflict, NotFound
 from service.platform.revision import bump_revision
 from service.registry.model import Model, ModelKind, check_definition, merged_definition
 from service.registry.schemas import Definition
@@ -25,6 +25,31 @@ def get_model(connection: Connection, name: str) -> Model:
     if model is None:
         raise NotFound(f"there is no model named {show(name)}")
     return model
+
+
+def model_by_id(connection: Connection, model_id: int) -> Model:
+    return model_of(connection.execute(select(models).filter_by(id=model_id)).one())
+
+
+def all_models(connection: Connection) -> list[Model]:
+    return [model_of(row) for row in connection.execute(select(models).order_by(models.c.id))]
+
+
+def model_name(model_id: ColumnElement[int]) -> ColumnElement[str]:
+    """For another domain's query: the name of the model that a column refers to."""
+    return select(models.c.name).where(models.c.id == model_id).scalar_subquery()
+
+
+def lock_model(connection: Connection, model_id: int) -> None:
+    """Wait for, and then exclude, others who add cohorts or amend rows. Appending goes on."""
+    lock = select(models.c.id).where(models.c.id == model_id).with_for_update(key_share=True)
+    if connection.scalar(lock) is None:
+        raise NotFound("the model has been deleted")
+
+
+def remove_model(connection: Connection, model: Model) -> None:
+    """Rows that have a `model_reference` go with it."""
+    connection.execute(delete(models).where(models.c.id == model.id))
 
 
 def model_of(row: Any) -> Model:

@@ -4,12 +4,13 @@ from sqlalchemy import Connection, select
 
 from service.platform import clock
 from service.platform.database import Database
-from service.platform.paging import Page, PageRequest, fetch_page
 from service.registry.deployments import current_deployment
 from service.registry.model import Model
 from service.registry.schemas import ModelSummary
 from service.registry.store import get_model, model_of
-from service.registry.tables import models, versions
+from service.registry.tables import models
+from service.registry.versions import version_numbers
+from service.web.paging import Page, PageRequest, fetch_page
 
 
 def list_models(database: Database, paging: PageRequest) -> Page[ModelSummary]:
@@ -29,12 +30,11 @@ def describe_model(database: Database, name: str) -> ModelSummary:
 
 
 def _summary(connection: Connection, model: Model) -> ModelSummary:
-    numbers = select(versions.c.version).where(versions.c.model_id == model.id)
     return ModelSummary(
         name=model.name,
         kind=model.kind,
         created_at=clock.rfc3339(model.created_at),
-        versions=sorted(connection.scalars(numbers)),
+        versions=version_numbers(connection, model),
         deployment=current_deployment(connection, model),
         **dict(model.definition),
     )

@@ -1,13 +1,6 @@
-from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Integer, Table, Text
+from sqlalchemy import JSON, BigInteger, Column, Double, Integer, Table, Text
 
-from service.platform.database import Serial, metadata
-
-
-def model_reference(*, primary_key: bool = False) -> Column[int]:
-    """A `model_id` column whose rows are deleted with their model."""
-    target = ForeignKey("models.id", ondelete="CASCADE")
-    return Column("model_id", BigInteger, target, primary_key=primary_key, nullable=False)
-
+from service.platform.database import Serial, metadata, model_reference
 
 # An id is never reused, so nothing cached for a deleted model can reach a new one of its name.
 models = Table(
@@ -47,12 +40,4 @@ deployments = Table(
     Column("shadow", Integer),
     Column("actor", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
-)
-
-# Models that are gone, but whose log and files may not have been swept away yet.
-deleted_models = Table(
-    "deleted_models",
-    metadata,
-    Column("model_id", BigInteger, primary_key=True, autoincrement=False),
-    Column("sources", JSON, nullable=False),
 )

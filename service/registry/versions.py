@@ -2,23 +2,28 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, func, insert, select
 
 from fagtb.errors import show
-from fagtb.tables.encoding import Feature
-from fagtb.training.trained import TrainedModel
-from service.log.cohorts import Cohort, intern_cohorts
+from fagtb.explain.explainer import Explainer
+from fagtb.model.archive import EvaluatedModel, pack_terms, unpack_terms
+from fagtb.model.card import Card, features_of, task_of
+from fagtb.model.encoder import Encoder
+from fagtb.model.features import Feature
+from fagtb.scoring.scorer import Scorer
 from service.platform import clock
-from service.platform.blobs import sha256_of
+from service.platform.blobs import Blobs, sha256_of
+from service.platform.cleanup import delete_files_later
 from service.platform.context import Platform
-from service.platform.errors import NotFound
-from service.platform.paging import Page, PageRequest, fetch_page
+from service.platform.exceptions import NotFound
 from service.registry.model import Model
 from service.registry.schemas import Definition, Version
 from service.registry.store import define_model, get_model
 from service.registry.tables import versions
+from service.web.paging import Page, PageRequest, fetch_page
 
 
 @dataclass(frozen=True)
@@ -28,11 +33,11 @@ class StoredModel:
     source: str
     graph_sha256: str
     explainer_sha256: str
-    card: dict[str, Any]
+    card: Card
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        return tuple(Feature.from_json(entry) for entry in self.card["input_schema"])
+        return features_of(self.card)
 
     @property
     def graph_key(self) -> str:
@@ -42,18 +47,29 @@ class StoredModel:
     def explainer_key(self) -> str:
         return f"{files_of(self.source)}/{self.explainer_sha256}.npz"
 
+    def scorer(self, blobs: Blobs) -> Scorer:
+        """Its explainer is fetched only when it is first needed."""
+        encoder = Encoder(self.features, self.card.get("read_as"), strict=True)
+        fetch_terms = partial(blobs.get_bytes, self.explainer_key, self.explainer_sha256)
+
+        def load_explainer() -> Explainer:
+            terms, reference = unpack_terms(fetch_terms())
+            return Explainer(terms, encoder.names, reference)
+
+        graph = blobs.get_bytes(self.graph_key, self.graph_sha256)
+        return Scorer(encoder, task_of(self.card), graph, load_explainer)
+
 
 def files_of(source: str) -> str:
     return f"models/{source}"
 
 
-def store_model(platform: Platform, source: str, trained: TrainedModel) -> StoredModel:
+def store_model(platform: Platform, source: str, trained: EvaluatedModel) -> StoredModel:
     """Files are named by their hash, so a stalled worker that wakes cannot overwrite any."""
-    stored = StoredModel(
-        source, sha256_of(trained.graph), sha256_of(trained.explainer), trained.card
-    )
+    explainer = pack_terms(trained)
+    stored = StoredModel(source, sha256_of(trained.graph), sha256_of(explainer), trained.card)
     platform.blobs.put_bytes(stored.graph_key, trained.graph)
-    platform.blobs.put_bytes(stored.explainer_key, trained.explainer)
+    platform.blobs.put_bytes(stored.explainer_key, explainer)
     return stored
 
 
@@ -97,15 +113,27 @@ def register_version(
             created_at=clock.now(),
         )
     )
-    # The log then spells each group as the training data did.
-    seen = [Cohort(entry["group"], {}) for entry in stored.card["reference"]["groups"]]
-    intern_cohorts(connection, model.id, seen, None)
     return model, number
 
 
 def get_stored_model(connection: Connection, model: Model, number: int) -> StoredModel:
     row = _row(connection, model, number)
     return StoredModel(row.source, row.graph_sha256, row.explainer_sha256, row.card)
+
+
+def version_numbers(connection: Connection, model: Model) -> list[int]:
+    return sorted(connection.scalars(select(versions.c.version).filter_by(model_id=model.id)))
+
+
+def features_by_version(connection: Connection, model: Model) -> dict[int, list[Feature]]:
+    query = select(versions.c.version, versions.c.card["input_schema"]).filter_by(model_id=model.id)
+    found = connection.execute(query.order_by(versions.c.version))
+    return {version: list(map(Feature.from_json, schema)) for version, schema in found}
+
+
+def delete_version_files(connection: Connection, model: Model) -> None:
+    for source in connection.scalars(select(versions.c.source).filter_by(model_id=model.id)).all():
+        delete_files_later(connection, files_of(source))
 
 
 def get_version(platform: Platform, name: str, number: int) -> Version:

@@ -8,7 +8,7 @@ import pytest
 
 from service.backup.archive import FORMAT
 from service.backup.restoring import restore_backup
-from service.monitoring.duties import run_monitoring
+from service.monitors.runner import run_monitoring
 from service.platform.settings import Settings
 from tests.compatibility.stored import ask_classifier, ask_model_file, ask_service
 from tests.support.log import assert_counts_match_rows, send

@@ -13,6 +13,7 @@ def test_a_seed_gives_one_table(make):
     assert not make(100, 1).equals(make(100, 2))
 
 
+@pytest.mark.slow
 def test_lending_is_unfair_until_steered_and_again_after_drift():
     train = make_lending(8000, 0)
 

@@ -101,6 +101,7 @@ def test_bad_input_names_its_cause():
         TrainingCurveDisplay.from_estimator(FAGTBClassifier())
 
 
+@pytest.mark.slow
 def test_without_matplotlib_the_error_names_the_extra():
     code = "import sys; sys.modules['matplotlib'] = None; import fagtb.plots"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

@@ -7,10 +7,10 @@ import pytest
 from sqlalchemy import select
 
 from fagtb.tables.options import ReadOptions
-from service.log.importing import log_records
+from service.log.ingest.decisions import log_records
 from service.log.tables import cohorts, counts, predictions, score_bins
-from service.platform.bodies import Upload
 from service.registry.store import get_model
+from service.web.bodies import Upload
 from tests.support.models import unique_name
 
 _DAY = 86_400_000_000

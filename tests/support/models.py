@@ -8,9 +8,10 @@ from pathlib import Path
 
 from fagtb.datasets import make_lending
 from fagtb.training.spec import TrainingSpec
+from service.jobs.training import register_fit
 from service.registry.deployments import deploy
 from service.registry.schemas import Deployment
-from service.registry.versions import register_version, store_model
+from service.registry.versions import store_model
 
 
 def unique_name():
@@ -26,7 +27,7 @@ def lending_records(rows, seed=1, **options):
 @cache
 def lending_model(trees=20, exclude=()):
     """An unconstrained model: label `approved` (yes/no), groups by `sex`, segments by `region`."""
-    from fagtb.training.train import train_model
+    from fagtb.training.pipeline import train_model
 
     spec = TrainingSpec(
         label="approved",
@@ -48,7 +49,7 @@ def register(platform, *trained, name=None):
     for version in trained or [lending_model()]:
         stored = store_model(platform, uuid.uuid4().hex, version)
         with platform.database.write() as connection:
-            model, number = register_version(
+            model, number = register_fit(
                 connection, name, stored, job_id="test", dataset_id="test", data_hash="test"
             )
             if number == 1:

@@ -2,7 +2,8 @@
 
 from sqlalchemy import func, select
 
-from service.log.tables import SERVED, counts, predictions
+from service.log.codes import SERVED
+from service.log.tables import counts, predictions
 from service.registry.store import get_model
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fagtb.boosting.ensemble import LEAF, Ensemble
-from fagtb.tables.encoding import Feature
+from fagtb.model.ensemble import LEAF, Ensemble
+from fagtb.model.features import Feature
 
 
 def leaf(value, count=1):

@@ -10,7 +10,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO
 
 from fagtb.errors import InputError
-from fagtb.tables.formats.decoding import utf8_chunks
+from fagtb.tables.formats.decoding import unicode_form, utf8_chunks
 from fagtb.tables.formats.delimited import read_delimited
 from fagtb.tables.formats.parquet import read_parquet
 from fagtb.tables.formats.records import read_records
@@ -33,6 +33,7 @@ _NOT_TABLES = {
 _JSON_START = re.compile(
     rb'(?:(?:#|//|```).*+\s*+(?=\[?\s*+\{\s*"))?\s*+(?:\{\s*["}]|\[\s*(?:[\[\]{"]|-?[\d.]+\s*[,\]]|null|$))'
 )
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _COPY_BYTES = 2**20
 
 
@@ -73,6 +74,9 @@ def _read(file: IO[bytes], source: Source) -> Blocks:
     if format in ("parquet", "xlsx"):
         source.read_as["format"] = format
         return read_parquet(file, source) if format == "parquet" else read_workbook(file, source)
+    controls = _CONTROL.findall(head.decode(unicode_form(head), "replace"))
+    if len(controls) > max(2, len(head) / 32) and not source.options.encoding:
+        raise InputError("the file is binary data, not CSV, xlsx, Parquet or JSON")
     chunks = utf8_chunks(file, source)
     first = next(chunks, b"")
     source.read_as["format"] = format = format or ("json" if _JSON_START.match(first) else "csv")

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fagtb.errors import InputError, show
-from fagtb.tables.calendar import looks_like_time
+from fagtb.parsing.dates import looks_like_time
+from fagtb.parsing.numerals import MISSING_WORDS, numeral
 from fagtb.tables.formats.source import Block, Blocks, Source
-from fagtb.tables.numerals import MISSING_WORDS, numeral
 
 SAMPLE_ROWS = 40
 

@@ -24,7 +24,7 @@ from fagtb.values import find_column
 
 _BLOCK_CELLS = 100_000
 # What the workbook's XML, and the text in its cells, may come to for each cell that is allowed.
-_BYTES_A_CELL = 80
+_BYTES_PER_CELL = 80
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, expat.ExpatError, CalamineError),
     *(RuntimeError, ValueError, LookupError, OverflowError),
@@ -109,7 +109,7 @@ def _cell(cell: object) -> object:
 
 
 def _check_size(file: IO[bytes], limits: TableLimits) -> None:
-    most_bytes = min(limits.max_bytes, limits.max_workbook_cells * _BYTES_A_CELL)
+    most_bytes = min(limits.max_bytes, limits.max_workbook_cells * _BYTES_PER_CELL)
     with zipfile.ZipFile(file) as archive:
         names = archive.namelist()
         if not any(name.lower().endswith("workbook.xml") for name in names):

@@ -56,6 +56,7 @@ def test_the_standard_network_learns_the_label_and_the_bias(rows, standard_score
 
 @pytest.mark.parametrize("constraint", ["demographic_parity", "equalized_odds"])
 @pytest.mark.parametrize("name", ["Wadsworth 2018", "Zhang 2018"])
+@pytest.mark.slow
 def test_adversarial_networks_hide_the_group(rows, standard_scores, name, constraint):
     scores = unseen_scores(name, rows, constraint, 10)
     assert leak(rows[1], scores, constraint) < leak(rows[1], standard_scores, constraint) / 2
@@ -156,6 +157,7 @@ def test_feldmans_classifier_hides_the_group(rows):
 
 
 @pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
+@pytest.mark.slow
 def test_predictions_read_no_label_and_the_group_only_where_the_page_says(rows, method):
     training, test = rows
     constraint = method.goals[0].constraint if method.goals else None

@@ -49,6 +49,7 @@ def test_one_decision_for_everyone_is_never_chosen(rows):
     assert 0.5 <= tune(collapsing, DIAL, PARITY, rows) < 0.6
 
 
+@pytest.mark.slow
 def test_disparities_agree_with_fairlearn(rows):
     scores = rows.matrix[:, 0]
     counts, arguments = count(rows, scores), (rows.labels, scores >= 0.5)

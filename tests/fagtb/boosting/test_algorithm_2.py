@@ -73,6 +73,7 @@ def literal_algorithm_2(constraint, hidden, weight, steps, warm_start, line_sear
         ("equal_opportunity", "logistic", 2, 0, False),
     ],
 )
+@pytest.mark.slow
 def test_the_histogram_adversary_matches_the_per_row_algorithm(
     constraint, adversary, steps, warm_start, line_search
 ):
@@ -113,6 +114,7 @@ def test_lightgbm_and_exact_trees_take_the_same_plain_steps():
 
 
 @pytest.mark.parametrize("adversary", ["mlp", "logistic"])
+@pytest.mark.slow
 def test_a_larger_weight_buys_fairness_with_log_loss(adversary):
     histories = [
         FAGTBClassifier(

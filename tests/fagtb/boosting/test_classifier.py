@@ -110,6 +110,7 @@ def test_columns_of_codes_can_be_categories(model):
 
 
 @pytest.mark.parametrize("settings", [{}, {"line_search": True}, {"weak_learner": "cart"}])
+@pytest.mark.slow
 def test_monotone_constraints_hold(settings):
     model = fit(monotone_constraints={"skill_0": 1, "skill_3": -1}, **settings)
     for column, sign in (("skill_0", 1), ("skill_3", -1)):
@@ -150,6 +151,7 @@ def test_history_is_what_fairlearn_computes():
     json.dumps(model.history_, allow_nan=False)
 
 
+@pytest.mark.slow
 def test_the_number_of_trees_is_given_or_chosen():
     assert fit(n_estimators=130, early_stopping=False).n_estimators_ == 130
     stopped = fit(n_estimators=900, early_stopping=True)
@@ -157,6 +159,7 @@ def test_the_number_of_trees_is_given_or_chosen():
 
 
 @pytest.mark.parametrize("learner", [Ridge(), make_pipeline(StandardScaler(), Ridge())])
+@pytest.mark.slow
 def test_any_regressor_can_be_steered(learner):
     history = fit(NUMBERS, weak_learner=learner, learning_rate=0.3, n_estimators=25).history_
     assert history["p_rule"][-1] > 0.8

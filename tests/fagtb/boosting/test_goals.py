@@ -10,8 +10,11 @@ from scipy.special import expit
 from benchmarks import protocol
 from fagtb import FAGTBClassifier, FagtbWarning
 from fagtb.datasets import make_grouped
-from fagtb.tables.encoding import encode, infer_features
+from fagtb.model.encoder import Encoder
+from fagtb.model.features import infer_features
 from tests.real_data import data_file
+
+pytestmark = pytest.mark.slow
 
 FRESH_ROWS = 60_000
 
@@ -165,5 +168,7 @@ def test_steering_does_not_swing_when_trees_can_single_out_a_group():
     X, y, s = protocol.load("adult")
     model = FAGTBClassifier("equalized_odds", n_estimators=120, num_leaves=31, random_state=1)
     train, _ = protocol.split(len(y), 0)
-    model.fit(encode(X, infer_features(X))[train], y[train], sensitive_features=s.iloc[train])
+    model.fit(
+        Encoder(infer_features(X)).matrix(X)[train], y[train], sensitive_features=s.iloc[train]
+    )
     assert np.mean(model.history_["fnr_difference"][-40:]) < 0.04

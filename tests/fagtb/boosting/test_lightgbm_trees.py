@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from fagtb import FAGTBClassifier
 from fagtb.datasets import make_grouped
-from fagtb.tables.encoding import encode
+from fagtb.model.encoder import Encoder
 
 
 def with_gaps(rows, seed, columns):
@@ -29,6 +29,7 @@ def with_gaps(rows, seed, columns):
         {"weighted": True},
     ],
 )
+@pytest.mark.slow
 def test_plain_boosting_equals_lightgbm(settings):
     X, y = with_gaps(3000, 0, ["skill_0", "district"])
     settings = {"n_estimators": 25, "num_leaves": 12, **settings}
@@ -37,11 +38,11 @@ def test_plain_boosting_equals_lightgbm(settings):
     )
     ours = FAGTBClassifier(None, **settings).fit(X, y, sample_weight=weights)
     theirs = LGBMClassifier(**settings, n_jobs=1, verbose=-1).fit(
-        encode(X, ours.features_), y, sample_weight=weights, categorical_feature=[8]
+        Encoder(ours.features_).matrix(X), y, sample_weight=weights, categorical_feature=[8]
     )
     # skill_1 had no missing values in training, which LightGBM routes in another way.
     fresh, _ = with_gaps(2000, 1, ["skill_0", "district", "skill_1"])
-    expected = theirs.predict_proba(encode(fresh, ours.features_))
+    expected = theirs.predict_proba(Encoder(ours.features_).matrix(fresh))
     assert ours.ensemble_.is_categorical.any()
     assert_allclose(ours.predict_proba(fresh), expected, atol=1e-6)
 

@@ -17,6 +17,7 @@ X, Y, S = TABLE.select_dtypes(float), TABLE.label, TABLE.group
 
 @pytest.mark.filterwarnings("ignore::fagtb.FagtbWarning")
 @parametrize_with_checks([FAGTBClassifier(None)])
+@pytest.mark.slow
 def test_estimator_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Without it, one check skips itself.
     check(estimator)

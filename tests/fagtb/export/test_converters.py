@@ -67,6 +67,7 @@ def assert_same(model, graph, X, tolerance):
     ],
     ids=["parity", "opportunity", "filter, linear", "trees", "filter, cart"],
 )
+@pytest.mark.slow
 def test_pipelines_on_a_matrix(numbers, steps, zipmap, dtype):
     X, y = numbers[0].astype(dtype), numbers[1]
     pipeline = make_pipeline(StandardScaler(), *steps).fit(X, y)
@@ -157,6 +158,7 @@ def test_inputs_that_do_not_fit_are_refused(numbers):
     ],
     ids=["skl2onnx first", "fagtb first"],
 )
+@pytest.mark.slow
 def test_converters_are_registered_in_either_order_of_imports(imports):
     script = (
         f"import importlib.util, sys; {imports};"

@@ -11,9 +11,9 @@ from scipy.special import expit
 
 from fagtb import FAGTBClassifier, FagtbWarning, InputError
 from fagtb.export.graph import ensemble_to_onnx
-from fagtb.export.parity import matrix_to_columns
-from fagtb.export.runtime import OnnxScorer
-from fagtb.tables.encoding import Feature
+from fagtb.model.encoder import Encoder
+from fagtb.model.features import Feature
+from fagtb.scoring.session import OnnxSession
 from tests.support.trees import ensemble_of, leaf, random_model, split
 
 
@@ -49,13 +49,14 @@ def uses_sets(graph):
         ({"categories": 70, "trees": 250, "float32_inputs": True}, True),
     ],
 )
+@pytest.mark.slow
 def test_random_ensembles_score_as_their_graphs(seed, shape, as_sets):
     ensemble, features, rows = random_model(seed, **shape)
     graph = ensemble_to_onnx(ensemble, features)
     onnx.checker.check_model(graph, full_check=True)
     assert uses_sets(graph) == as_sets
-    scorer = OnnxScorer(graph.SerializeToString(), features)
-    scores = scorer.scores(matrix_to_columns(rows, features))
+    scorer = OnnxSession(graph.SerializeToString(), features)
+    scores = scorer.scores(Encoder(features).columns_of_matrix(rows))
     np.testing.assert_allclose(scores, expit(ensemble.raw_scores(rows)), rtol=0, atol=1e-13)
 
 
@@ -78,7 +79,7 @@ def test_a_score_that_lands_on_the_threshold_is_rounded_as_in_the_model():
     # In another order, these sum to just under zero.
     trees = [split(0, 0.0, leaf(value), leaf(1.0)) for value in (0.1, 4.0, -4.2)]
     ensemble, features = ensemble_of(trees, base_score=0.1), [Feature("x", "number")]
-    scorer = OnnxScorer(ensemble_to_onnx(ensemble, features).SerializeToString(), features)
+    scorer = OnnxSession(ensemble_to_onnx(ensemble, features).SerializeToString(), features)
     assert scorer.scores([np.zeros(1)])[0] == expit(ensemble.raw_scores(np.zeros((1, 1))))[0] == 0.5
 
 
@@ -135,7 +136,9 @@ def test_columns_may_have_the_names_of_the_graphs_own_tensors():
         graph = ensemble_to_onnx(ensemble, renamed)
         onnx.checker.check_model(graph, full_check=True)
         assert [given.name for given in graph.graph.input] == names
-        table = pd.DataFrame(dict(zip(names, matrix_to_columns(rows, features), strict=True)))
+        table = pd.DataFrame(
+            dict(zip(names, Encoder(features).columns_of_matrix(rows), strict=True))
+        )
         np.testing.assert_allclose(run_plainly(graph, table), expit(ensemble.raw_scores(rows)))
 
 
@@ -160,11 +163,17 @@ def test_the_metadata_holds_the_threshold_and_the_labels():
 def test_a_row_scores_the_same_alone_in_a_batch_and_in_a_new_process(tmp_path):
     ensemble, features, rows = random_model(1, trees=100)
     graph = ensemble_to_onnx(ensemble, features).SerializeToString()
-    scorer = OnnxScorer(graph, features)
-    alone = [scorer.scores(matrix_to_columns(row[None], features))[0] for row in rows]
+    scorer = OnnxSession(graph, features)
+    alone = [scorer.scores(Encoder(features).columns_of_matrix(row[None]))[0] for row in rows]
     for size in range(1, 41):
-        assert scorer.scores(matrix_to_columns(rows[-size:], features)).tolist() == alone[-size:]
-    assert scorer.scores(matrix_to_columns(np.tile(rows, (11, 1)), features)).tolist() == alone * 11
+        assert (
+            scorer.scores(Encoder(features).columns_of_matrix(rows[-size:])).tolist()
+            == alone[-size:]
+        )
+    assert (
+        scorer.scores(Encoder(features).columns_of_matrix(np.tile(rows, (11, 1)))).tolist()
+        == alone * 11
+    )
 
     (tmp_path / "model.onnx").write_bytes(graph)
     script = (
@@ -173,4 +182,4 @@ def test_a_row_scores_the_same_alone_in_a_batch_and_in_a_new_process(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
     row = np.array([[0.5, 1, -1.0, np.nan]])
-    assert float(printed) == scorer.scores(matrix_to_columns(row, features))[0]
+    assert float(printed) == scorer.scores(Encoder(features).columns_of_matrix(row))[0]

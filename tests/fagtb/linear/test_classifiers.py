@@ -49,6 +49,7 @@ def objective(theta, inputs, y, order, C):
 @pytest.mark.parametrize("limit", [0, 0.05, 10])
 @pytest.mark.parametrize(("penalty", "order"), [("l1", 1), ("l2", 2), (None, None)])
 @pytest.mark.parametrize("among_positives", [False, True])
+@pytest.mark.slow
 def test_the_solution_is_the_one_that_a_general_solver_finds(
     among_positives, penalty, order, limit, seed
 ):
@@ -193,6 +194,7 @@ def test_too_few_steps_warn_and_still_keep_the_bound():
     ],
 )
 @pytest.mark.filterwarnings("ignore:lstat=true has no positive prediction")
+@pytest.mark.slow
 def test_the_guides_grid_search(model):
     table = pd.read_csv(data_file("boston.csv"))
     y = table.pop("medv")
@@ -227,6 +229,7 @@ def test_metadata_routing_gives_each_fit_its_own_groups():
         assert abs(covariances(model.decision_function(X[rows]), X[rows, 0])) < 1e-9
 
 
+@pytest.mark.slow
 def test_it_solves_all_of_adult():
     table = pd.read_csv(data_file("adult.csv"))
     y, male = table.pop("income") == ">50K", table.pop("sex") == "Male"
@@ -244,6 +247,7 @@ def test_it_solves_all_of_adult():
         EqualOpportunityClassifier(1.0, 1, [0], train_sensitive_cols=True),
     ],
 )
+@pytest.mark.slow
 def test_they_pass_scikit_learns_checks(model):
     results = check_estimator(model, on_fail=None, on_skip=None)
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []

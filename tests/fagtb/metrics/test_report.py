@@ -371,6 +371,7 @@ def test_compas_gives_propublicas_table():
         ((30, 100, 400, 999), (0.2, 0.5, 0.4, 0.5)),
     ],
 )
+@pytest.mark.slow
 def test_folded_intervals_cover_the_truth(sizes, rates):
     rng, runs = np.random.default_rng(0), 300
     truths = {
@@ -404,6 +405,7 @@ row = st.tuples(
 
 @settings(max_examples=300, deadline=None, derandomize=True, database=None)
 @given(st.lists(row, max_size=12), st.sampled_from([0, 0.2]))
+@pytest.mark.slow
 def test_any_rows_give_valid_json_with_values_inside_their_intervals(rows, min_share):
     groups, decisions, outcomes, scores, weights = ([row[i] for row in rows] for i in range(5))
     report = fairness_report(
@@ -422,6 +424,7 @@ def test_any_rows_give_valid_json_with_values_inside_their_intervals(rows, min_s
             assert figure.get("reason") or figure["low"] <= figure["value"] <= figure["high"]
 
 
+@pytest.mark.slow
 def test_the_engine_imports_nothing_heavy():
     code = (
         "import sys, fagtb.metrics.report;"

@@ -43,11 +43,13 @@ def test_hundreds_of_tiny_groups_do_not_hide_the_large_ones():
     assert result["search_rows"] + result["confirmation_rows"] == 20_000 - 300 + 48
 
 
+@pytest.mark.slow
 def test_fair_data_has_no_segments():
     rng = np.random.default_rng(1)
     assert sum(bool(segments_found(rng, 2000, gap=0)) for _ in range(20)) <= 1
 
 
+@pytest.mark.slow
 def test_confirmation_rejects_what_the_search_found_by_chance():
     rng, results = np.random.default_rng(2), []
     for _ in range(20):

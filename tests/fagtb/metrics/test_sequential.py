@@ -43,12 +43,14 @@ def test_allowances_never_sum_to_more_than_one():
 
 
 @pytest.mark.parametrize("scenario", simulation.AT_THE_THRESHOLD.values())
+@pytest.mark.slow
 def test_few_false_alarms_at_the_threshold(rng, scenario):
     alarms = [simulation.first_alarm(rng, *scenario, rows=30_000) for _ in range(60)]
     assert np.isfinite(alarms).mean() <= 0.05
 
 
 @pytest.mark.parametrize(("fair_rows", "most_rows_a_group"), [(0, 1500), (100_000, 3000)])
+@pytest.mark.slow
 def test_a_drop_is_caught_soon(rng, fair_rows, most_rows_a_group):
     delays = [simulation.delay(rng, EQUAL, FAIR, DROPPED, fair_rows, 500) for _ in range(31)]
     assert np.median(delays) / 2 <= most_rows_a_group

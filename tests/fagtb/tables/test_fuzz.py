@@ -6,11 +6,12 @@ import os
 from datetime import UTC, datetime
 from decimal import Decimal
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fagtb.errors import InputError
-from fagtb.tables.cells import parse_number, parse_time
+from fagtb.parsing.cells import parse_number, parse_time
 from fagtb.values import clean_text
 from tests.table_files import column_text, contents, csv_text, parquet_bytes, workbook_bytes
 
@@ -64,6 +65,7 @@ def test_any_text_is_read_or_refused(read, text):
 
 @fuzz
 @given(st.sampled_from(FILES), st.lists(st.tuples(st.integers(0, 6000), st.binary(max_size=2))))
+@pytest.mark.slow
 def test_any_damaged_file_is_read_or_refused(read, content, edits):
     damaged = bytearray(content)
     for position, replacement in edits[:3]:
@@ -75,6 +77,7 @@ def test_any_damaged_file_is_read_or_refused(read, content, edits):
 
 @fuzz
 @given(st.lists(CELLS, min_size=1, max_size=3), st.sampled_from(",;"), FORCED)
+@pytest.mark.slow
 def test_a_column_reads_as_its_cells_do_alone(read, cells, delimiter, types):
     try:
         table = read(column_text(cells, delimiter), types=types, delimiter=delimiter, header_row=1)
@@ -95,6 +98,7 @@ def test_a_column_reads_as_its_cells_do_alone(read, cells, delimiter, types):
     st.sampled_from(",;\t|"),
     st.sampled_from([0, 1]),
 )
+@pytest.mark.slow
 def test_csv_splits_as_the_standard_library_joined_it(read, small_blocks, rows, delimiter, quoting):
     rows = [(number, *cells) for number, cells in enumerate(rows * 5)]
     content = csv_text([("n", "a", "b"), *rows], delimiter=delimiter, quoting=quoting)
@@ -105,8 +109,9 @@ def test_csv_splits_as_the_standard_library_joined_it(read, small_blocks, rows, 
 
 @fuzz
 @given(st.lists(st.fixed_dictionaries({"n": st.just(1), "x": SCALARS}), max_size=5), FORCED)
+@pytest.mark.slow
 def test_json_reads_the_same_in_blocks_as_whole(read, small_blocks, records, types):
-    """Reversed, other records open the blocks, so that other ones reach each of the parsers."""
+    """In another order, other records open the blocks."""
     records = [record for record in records for _ in range(4)]
     forward = read_or_refuse(read, json.dumps(records), small_blocks, types=types)
     lines = "\n".join(map(json.dumps, [*records[1::2], *records[::2]]))
@@ -127,6 +132,7 @@ def test_json_reads_the_same_in_blocks_as_whole(read, small_blocks, records, typ
     st.sampled_from([",.", ".,", " ,", "'.", "\u00a0,"]),
     st.sampled_from(["{}", "$ {}", "{} €"]),
 )
+@pytest.mark.slow
 def test_amounts_in_any_locale(read, amounts, marks, dress):
     def spell(amount: Decimal):
         digits = dress.format(f"{abs(amount):,}".translate(str.maketrans(",.", marks)))
@@ -141,6 +147,7 @@ def test_amounts_in_any_locale(read, amounts, marks, dress):
     st.sampled_from(["%Y-%m-%dT", "%d/%m/%Y ", "%d.%m.%Y ", "%d %b %Y ", "%A, %B %d, %Y at "]),
     st.sampled_from(["%H:%M:%S.%f", "%H:%M:%S.%fZ", "%I:%M:%S.%f %p"]),
 )
+@pytest.mark.slow
 def test_times_in_any_spelling(read, times, day, clock):
     table = read(column_text(time.strftime(day + clock) for time in times), date_order="dmy")
     assert contents(table)["x"] == [time.replace(tzinfo=UTC) for time in times]

@@ -70,6 +70,7 @@ SAVED = {
 
 @pytest.mark.parametrize("compress", [False, True])
 @pytest.mark.parametrize("way", SAVED)
+@pytest.mark.slow
 def test_every_way_of_saving_gives_the_same_table(read, way, compress):
     content = SAVED[way].encode() if isinstance(SAVED[way], str) else SAVED[way]
     table = read(gzip.compress(content) if compress else content)
@@ -94,6 +95,7 @@ def test_says_how_the_file_was_read(read):
 
 
 @pytest.mark.parametrize("name", ["adult.csv", "bank.csv", "default.csv", "boston.csv"])
+@pytest.mark.slow
 def test_real_files_read_as_pandas_reads_them(name):
     table = open_table(data_file(name))
     pd.testing.assert_frame_equal(table.to_pandas(), pd.read_csv(data_file(name)))
@@ -181,7 +183,7 @@ REFUSED = {
     "Parquet file is cut short": [SAVED["parquet"][:-9]],
     "workbook is cut short": [SAVED["xlsx"][:-99]],
     "line 3 has a NUL": ["name,age\nAnn,1\nBo\0,2\n"],
-    "line 2 is not valid utf-8": [b"a\n\xed\xa0\x80\n", "é\n".encode() + b"\xe9\n"],
+    "line 2 is not valid utf-8": ["é\n".encode() + b"\xed\xa0\x80\n", "é\n".encode() + b"\xe9\n"],
     "line 2 is not valid utf-16": ["a\n\ud800x\n".encode("utf-16", "surrogatepass")],
 }
 

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pytest
 
-from fagtb.tables.writer import csv_chunks, safe_cell, write_table
+from fagtb.tables.formulas import safe_cell
+from fagtb.tables.writer import table_chunks, write_table
 from tests.table_files import contents
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "\t=1", "\r=1", " =1", "＝1", "'=1"]
@@ -21,7 +22,7 @@ TABLE = pa.table(
 
 
 def written_rows(table):
-    text = b"".join(csv_chunks(table.to_batches(), table.schema)).decode()
+    text = b"".join(table_chunks(table.to_batches(), table.schema, "csv")).decode()
     return list(csv.reader(io.StringIO(text, newline="")))
 
 

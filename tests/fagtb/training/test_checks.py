@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from fagtb.datasets import make_lending
 from fagtb.errors import InputError, LimitError
-from fagtb.training import checks, stored
+from fagtb.training import checks, stored_table
 from fagtb.training.checks import check_training
 from fagtb.training.spec import TrainingSpec, frontier_specs
 
@@ -16,7 +16,7 @@ JOB = {"label": "approved", "positive_label": "yes", "sensitive": ["sex"]}
 
 @pytest.fixture
 def check(tmp_path, monkeypatch):
-    monkeypatch.setattr(stored, "_BLOCK_ROWS", 128)
+    monkeypatch.setattr(stored_table, "_BLOCK_ROWS", 128)
 
     def check(table=TABLE, test=None, max_groups=100, **job):
         table.to_parquet(tmp_path / "table")
@@ -191,6 +191,7 @@ def test_the_spec_refuses_what_no_table_could_satisfy(job):
     ],
 )
 @pytest.mark.parametrize("sample_rows", [20_000, 200], ids=["whole", "sampled"])
+@pytest.mark.slow
 def test_suspect_columns_are_named(check, monkeypatch, sample_rows, name, values, warning, kept):
     monkeypatch.setattr(checks, "SAMPLE_ROWS", sample_rows)
     checked = check(TABLE.assign(**{name: values}))

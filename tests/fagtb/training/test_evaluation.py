@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from fagtb.groups import encode_groups
+from fagtb.model.task import Classification
 from fagtb.training.evaluation import evaluate
 from fagtb.training.rows import split_rows
 from fagtb.training.targets import Targets
@@ -14,7 +15,7 @@ def judged(a, b, goal, outcomes=(0, 1)):
     scores = np.concatenate([np.arange(rows) < selected for selected, rows in (a, b)]) / 2
     groups = encode_groups(np.repeat(["a", "b"], [a[1], b[1]]))
     targets = Targets(np.resize(outcomes, len(scores)).astype(np.int8), groups, None)
-    return evaluate(scores, 0.5, targets, goal, "yes")
+    return evaluate(scores, Classification("no", "yes", 0.5), targets, goal)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from service.gateway import PUBLIC_PATH
+from service.web.gateway import PUBLIC_PATH
 from tests.support.models import lending_records, register
 from tests.support.processes import run_fagtb, wait_for
 
@@ -91,6 +91,7 @@ def test_without_a_key_other_sites_are_refused(server, path):
     assert status(Origin=server.url) == status(Host="localhost:8000") == status(Host="[::1]") == 200
 
 
+@pytest.mark.slow
 def test_without_a_key_the_service_will_not_start_beyond_loopback(tmp_path):
     refused = run_fagtb("serve", "--host", "0.0.0.0", "--data-dir", tmp_path)
     assert refused.returncode == 2

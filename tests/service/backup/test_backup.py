@@ -11,15 +11,15 @@ from fagtb.errors import FagtbError, InputError
 from service.backup import saving
 from service.backup.restoring import restore_backup
 from service.backup.saving import save_backup
+from service.deletion.routes import delete_model
 from service.log.tables import predictions
-from service.monitoring.tables import monitors, waiting_rows
+from service.monitors.tables import monitors, waiting_rows
 from service.platform.blobs import Blobs
 from service.platform.context import Platform, open_platform
 from service.platform.database import Database, metadata
-from service.platform.errors import Unavailable
+from service.platform.exceptions import Unavailable
 from service.platform.migrations import migrate, schema_revision
 from service.platform.settings import Settings
-from service.registry.deletion import delete_model
 from service.registry.schemas import Definition
 from service.registry.store import declare_model
 from tests.support.log import assert_counts_match_rows, log_here, stored
@@ -40,7 +40,7 @@ def fill(platform):
     for name in ("external", "deleted"):
         declare_model(platform.database, name, DEFINITION, "test")
         log_here(platform, name, RECORDS, "key")
-    delete_model(platform, "deleted", "test")
+    delete_model("deleted", platform, "test")
     monitor = {"rule": {"a": [None]}, "test": None, "standing": {}, "position": None}
     monitor |= dict.fromkeys(("model_id", "created_at", "revision", "started_at"), 1)
     with platform.database.write() as connection:
@@ -97,7 +97,7 @@ def test_a_backup_is_of_one_moment_whatever_happens_during_it(site, tmp_path, mo
     def copy_files_then_change_them(*arguments):
         copied = copy_files(*arguments)
         if not moment:
-            delete_model(platform, "trained", "test")
+            delete_model("trained", platform, "test")
             register(platform, name="later")
             moment.append(contents(platform))
         return copied
@@ -105,7 +105,7 @@ def test_a_backup_is_of_one_moment_whatever_happens_during_it(site, tmp_path, mo
     def change_then_copy_table(*arguments):
         log_here(platform, "external", RECORDS[1:])
         if platform.blobs.keys():
-            delete_model(platform, "later", "test")
+            delete_model("later", platform, "test")
         return copy_table(*arguments)
 
     monkeypatch.setattr(saving, "_copy_files", copy_files_then_change_them)
@@ -173,7 +173,7 @@ def escaping(key):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda manifest, _: manifest.update(format=2, tables=None), "format 2, which is newer"),
+        (lambda manifest, _: manifest.update(format=99, tables=None), "format 99, which is newer"),
         (lambda manifest, _: manifest.update(revision="9999"), "'9999', which is newer"),
         (lambda manifest, _: manifest.pop("files"), "manifest cannot be read"),
         (lambda manifest, _: manifest["tables"].pop("counts"), "does not have the tables"),
@@ -215,6 +215,7 @@ def test_a_backup_that_would_mislead_is_an_error(backup, tmp_path):
         save_backup(source.model_copy(update={"storage_url": str(tmp_path)}), tmp_path / "a.zip")
 
 
+@pytest.mark.slow
 def test_the_commands(backup, tmp_path):
     saved = run_fagtb("backup", tmp_path / "a.zip", "--data-dir", backup[0].parent)
     assert "and 2 files" in saved.stdout, saved.stderr

@@ -195,7 +195,7 @@ def test_proxies_rank_what_reveals_the_group(api):
 def test_a_low_priority_child_reads_files_and_is_replaced_if_it_dies(server, api):
     upload(api, b"a,b\n1,2\n")
     children = psutil.Process(server.process.pid).children()
-    readers = [child for child in children if "service.datasets.offload" in child.cmdline()]
+    readers = [child for child in children if "--process-name" in child.cmdline()]
     assert readers
     for reader in readers:
         assert reader.nice() >= min(psutil.Process().nice() + 10, 19)

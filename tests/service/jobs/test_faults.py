@@ -173,6 +173,7 @@ def test_our_tables_alone_carry_a_half_done_frontier_to_another_database(sqlite_
     assert f"unit {job_id}-000" not in successor.log
 
 
+@pytest.mark.slow
 def test_a_worker_does_not_import_the_trainers_libraries_until_it_fits():
     look = "import sys, service.worker; print(*{'torch', 'lightgbm', 'sklearn'} & {*sys.modules})"
 

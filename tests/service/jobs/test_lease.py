@@ -4,7 +4,13 @@ import pytest
 from sqlalchemy import select
 
 from service.jobs.heartbeat import beat, end_stalled_transactions, live_workers
-from service.jobs.lease import AWAY, LeaseLost, queued_units, requeue_abandoned, take_unit
+from service.jobs.lease import (
+    TRANSIENT_ERRORS,
+    LeaseLost,
+    queued_units,
+    requeue_abandoned,
+    take_unit,
+)
 from service.jobs.store import NewJob, add_job, cancel_job, get_job
 from service.jobs.tables import jobs
 
@@ -48,7 +54,7 @@ def test_only_the_holder_of_a_unit_can_end_it(site):
         lambda: stale.report(0.5),
         lambda: stale.fail("too late"),
         lambda: stale.finish({"by": "slow"}, results_as_warnings),
-        lambda: stale.patiently(pytest.fail),
+        lambda: stale.with_retries(pytest.fail),
     ):
         with pytest.raises(LeaseLost):
             write()
@@ -85,7 +91,7 @@ def test_a_worker_frozen_in_a_transaction_does_not_keep_its_locks(postgres_site)
             cancel_job(healthy, job_id, "test")
             beat(connection, "frozen", 3600)
 
-    with pytest.raises(AWAY):
+    with pytest.raises(TRANSIENT_ERRORS):
         stall_while_another_cancels()
 
     assert get_job(healthy, job_id).status == "canceled"

@@ -3,7 +3,7 @@
 import pytest
 
 from fagtb.datasets import make_lending
-from service.datasets.discards import sweep_discarded
+from service.platform.cleanup import clean_up_files
 from tests.support.jobs import (
     ENDLESS,
     QUICK,
@@ -137,7 +137,7 @@ def test_cancel_stops_a_running_fit_and_a_failed_job_says_why(api, platform):
     assert train(api, lending_job(dataset, params=PLAIN))["version"] == 1
     assert api.get(f"/jobs/{endless['id']}").json()["status"] == "canceled"
     assert api.get(f"/models/{endless['model']}").status_code == 404
-    sweep_discarded(platform)
+    clean_up_files(platform)
     assert platform.blobs.keys(f"models/{waiting}-000") == []
 
 

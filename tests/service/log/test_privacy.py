@@ -139,7 +139,7 @@ def test_no_copy_stays_in_sqlites_files_and_features_need_not_be_logged(sqlite_s
 
 
 def test_retention_removes_old_rows_with_their_counts_and_groups(site, monkeypatch):
-    monkeypatch.setattr(retention, "_ROWS_A_TRANSACTION", 2)
+    monkeypatch.setattr(retention, "_ROWS_PER_TRANSACTION", 2)
     platform = site.platform(retention_days=30)
     definition = Definition(positive_label=1, negative_labels=[0], sensitive=["sex"])
     declare_model(platform.database, "m", definition, "test")

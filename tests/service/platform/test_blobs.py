@@ -7,7 +7,7 @@ import pytest
 
 from fagtb.errors import InputError
 from service.platform.blobs import Blobs
-from service.platform.errors import DamagedFile, Unavailable
+from service.platform.exceptions import DamagedFile, Unavailable
 from service.platform.settings import Settings
 from tests.support.log import send
 from tests.support.models import lending_records, register
@@ -41,6 +41,7 @@ def blobs(url):
 
 
 @pytest.mark.parametrize("data", [b"", b"small", LARGE], ids=len)
+@pytest.mark.slow
 def test_a_file_comes_back_every_way(blobs, tmp_path, data):
     (tmp_path / "source").write_bytes(data)
     sha256 = hashlib.sha256(data).hexdigest()
@@ -52,6 +53,7 @@ def test_a_file_comes_back_every_way(blobs, tmp_path, data):
         assert path.read_bytes() == data
 
 
+@pytest.mark.slow
 def test_replicas_see_each_others_files_and_deletions(blobs, url):
     other = Blobs(Settings(storage_url=url))
     assert other.keys() == []
@@ -76,6 +78,7 @@ def test_an_altered_or_absent_file_is_never_handed_out(blobs):
 
 
 @pytest.mark.parametrize("size", [10, len(LARGE)])
+@pytest.mark.slow
 def test_a_failed_write_leaves_what_was_there(blobs, size):
     class Failing(io.BytesIO):
         def read(self, size):
@@ -96,6 +99,7 @@ def test_other_storage_is_refused():
         Blobs(Settings(storage_url="ftp://127.0.0.1/files"))
 
 
+@pytest.mark.slow
 def test_wrong_credentials_are_an_outage_not_a_lost_file(s3_url, monkeypatch):
     sha256 = Blobs(Settings(storage_url=s3_url)).put_bytes("a", b"x")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")

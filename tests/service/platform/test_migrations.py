@@ -63,3 +63,22 @@ def test_an_older_schema_is_upgraded_and_a_newer_one_refused(site):
             migrate(database)
         with database.read() as connection:
             assert schema_revision(connection) == "9999"
+
+
+def test_deletions_that_were_pending_survive_the_upgrade(site):
+    with closing(Database(Settings(**site.settings))) as database:
+        migrate(database, "0003")
+        with database.write() as connection:
+            connection.exec_driver_sql("INSERT INTO discarded_files (key) VALUES ('datasets/d')")
+            connection.exec_driver_sql(
+                """INSERT INTO deleted_models (model_id, sources) VALUES (7, '["a", "b"]')"""
+            )
+        migrate(database)
+        with database.read() as connection:
+            pending = connection.exec_driver_sql("SELECT kind, target FROM pending_deletions")
+            assert set(map(tuple, pending)) == {
+                ("files", "datasets/d"),
+                ("files", "models/a"),
+                ("files", "models/b"),
+                ("log", "7"),
+            }

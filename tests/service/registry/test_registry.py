@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import func, select
 
 from service.log.tables import predictions
-from service.platform.errors import Conflict
+from service.platform.exceptions import Conflict
 from tests.support.models import lending_model, lending_records, register, unique_name
 from tests.support.stored_log import logged_rows
 

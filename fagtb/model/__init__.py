@@ -1,0 +1,1 @@
+"""What a fitted model is: its inputs, its terms, its task, its card and its file."""

@@ -1,0 +1,114 @@
+"""A model's card: what it was trained on and for, and how it did on held-out rows.
+
+It is stored and served as this JSON. A field that is added later must be `NotRequired`, since
+stored cards never change.
+"""
+
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from fagtb.figures import GroupLabel, Report, Verdict
+from fagtb.model.features import Feature, FeatureJson
+from fagtb.model.task import Classification
+from fagtb.values import Label
+
+GoalMetric = Literal["p_rule", "fpr_fnr", "fnr"]
+# Each figure by boosting round.
+History = dict[str, list[Any]]
+
+
+class Goal(TypedDict):
+    metric: GoalMetric
+    min_ratio: NotRequired[float]
+    max_gap: NotRequired[float]
+
+
+class Evaluation(Report):
+    goal_met: bool | None
+    goal_verdict: Verdict | None
+    goal_summary: str
+    single_decision: bool
+
+
+class Parity(TypedDict):
+    rows: int
+    largest_difference: float
+
+
+class Proxy(TypedDict):
+    column: str
+    strength: Annotated[float, Field(description="From 0 (unrelated) to 1 (fully determined).")]
+    level: Annotated[str, Field(examples=["moderate"])]
+    sensitive: Annotated[str, Field(description="The sensitive column that it reveals most.")]
+
+
+class Importance(TypedDict):
+    column: str
+    importance: float
+    changed_decisions: float
+
+
+class GroupScores(TypedDict):
+    group: GroupLabel
+    rows: int
+    score_histogram: list[int]
+
+
+class ScoreReference(TypedDict):
+    """The held-out scores, against which drift is measured."""
+
+    rows: int
+    groups: list[GroupScores]
+
+
+class ExplanationReference(TypedDict):
+    population: str
+    rows: int
+    score_range: list[float]
+    mean_contributions: dict[str, float]
+
+
+class FairnessCost(TypedDict):
+    plain: dict[str, float | None]
+    fair: dict[str, float | None]
+    difference: dict[str, float | None]
+
+
+class Card(TypedDict):
+    algorithm: str
+    label: str
+    positive_label: Label
+    sensitive: list[str | dict[str, Any]]
+    segments: list[str]
+    unknown_values: list[str]
+    negative_label: Label
+    settings: dict[str, Any]
+    input_schema: list[FeatureJson]
+    threshold: float
+    goal: Goal | None
+    training_rows: int
+    parity: Parity
+    evaluation: Evaluation
+    proxies: list[Proxy]
+    importance: list[Importance]
+    history: History
+    reference: ScoreReference
+    explanation_reference: ExplanationReference
+    fairness_cost: FairnessCost | None
+    warnings: list[str]
+    read_as: NotRequired[dict[str, Any]]
+
+
+def features_of(card: Card) -> tuple[Feature, ...]:
+    return tuple(map(Feature.from_json, card["input_schema"]))
+
+
+def task_of(card: Card) -> Classification:
+    return Classification(card["negative_label"], card["positive_label"], card["threshold"])
+
+
+def goal_limits(goal: Goal | None) -> dict[str, Any]:
+    """The thresholds against which a report judges a model with this goal."""
+    return {name: limit for name, limit in (goal or {}).items() if name != "metric"}

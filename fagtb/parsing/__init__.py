@@ -1,0 +1,1 @@
+"""How one number, date or missing value is spelt, in a file's cell or in a request."""

@@ -1,0 +1,1 @@
+"""Scoring records, frames and files with a saved model."""

@@ -1,0 +1,50 @@
+"""Running an exported graph."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from fagtb.errors import InputError
+from fagtb.model.encoder import Columns
+from fagtb.model.features import Feature
+
+# Keeps the graph's intermediate matrix small, however large the batch.
+_ROWS_PER_RUN = 1024
+
+
+class OnnxSession:
+    """Runs a served graph. Safe to share between threads."""
+
+    def __init__(self, graph: bytes, features: Sequence[Feature]) -> None:
+        options = onnxruntime.SessionOptions()
+        # More threads would make a row's score depend on its batch, and spin while idle.
+        options.intra_op_num_threads = 1
+        options.inter_op_num_threads = 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # An arena keeps its largest batch's memory for as long as the model is loaded.
+        options.enable_cpu_mem_arena = False
+        options.enable_mem_pattern = False
+        options.log_severity_level = 3
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        except Exception as error:
+            # onnxruntime's errors share no base class.
+            raise InputError(f"the model's graph is damaged: {str(error)[:200]}") from error
+        self._inputs = [feature.name for feature in features]
+        if {each.name for each in self._session.get_inputs()} != set(self._inputs):
+            raise InputError("the model's graph is damaged: its inputs are not the features")
+        self._outputs = [self._session.get_outputs()[0].name]
+
+    def scores(self, columns: Columns) -> NDArray[np.float64]:
+        """The positive label's score for each row."""
+        rows = len(columns[0])
+        if rows > _ROWS_PER_RUN:
+            parts = (slice(start, start + _ROWS_PER_RUN) for start in range(0, rows, _ROWS_PER_RUN))
+            return np.concatenate([self.scores([c[part] for c in columns]) for part in parts])
+        if rows == 0:
+            return np.empty(0)
+        feed = {name: column[:, None] for name, column in zip(self._inputs, columns, strict=True)}
+        scores: NDArray[np.float64] = self._session.run(self._outputs, feed)[0]
+        return scores.ravel()

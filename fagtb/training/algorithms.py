@@ -1,0 +1,237 @@
+"""One object for each algorithm that a job can name: its parameters, its goals and its fit.
+
+The API process reads the parameters, so each fit imports its libraries only when it runs.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fagtb.boosting.params import GOAL_METRICS, BoostingParams
+from fagtb.errors import InputError, show_all
+from fagtb.linear.params import EqualOpportunityParams, LinearParams
+from fagtb.model.archive import Terms
+from fagtb.model.card import Goal, GoalMetric, History, goal_limits
+from fagtb.model.encoder import Encoder, Matrix
+from fagtb.model.ensemble import Ensemble
+from fagtb.model.features import Feature, infer_features
+from fagtb.model.task import Classification, Scores
+from fagtb.params import Params
+from fagtb.values import Labels
+
+Progress = Callable[[float], None]
+# Parameters as a job gives them, without their defaults.
+Given = dict[str, Any]
+P = TypeVar("P", bound=Params)
+
+_LINEAR_THRESHOLD = 0.5
+
+
+class Examples(NamedTuple):
+    """What an algorithm learns from. `inputs` and `groups` are DataFrames."""
+
+    inputs: Any
+    categorical: Sequence[str]
+    labels: Labels
+    outcomes: NDArray[np.int8]
+    groups: Any
+    weights: NDArray[np.float64] | None
+
+
+class Frontier(NamedTuple):
+    """The parameter that a frontier varies, and its usual values, strictest first."""
+
+    parameter: str
+    goals: Sequence[float]
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    features: tuple[Feature, ...]
+    task: Classification
+    graph: bytes
+    native_scores: Callable[[Matrix], Scores]  # without the graph
+    terms: Terms
+    history: History = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Algorithm(ABC, Generic[P]):
+    name: str
+    params: type[P]
+
+    def parse(self, given: Mapping[str, Any]) -> P:
+        """The parameters with their defaults, or an error that names each bad one."""
+        if unknown := [name for name in given if name not in self.params.model_fields]:
+            raise InputError(
+                f"params: {self.name} has no parameter {show_all(unknown)}; "
+                f"it takes {show_all(self.params.model_fields, 40)}"
+            )
+        try:
+            return self.params.parse(given)
+        except InputError as error:
+            raise InputError(f"params: {error}") from None
+
+    def goal(self, given: Given) -> Goal | None:
+        """What the fit promises of held-out rows."""
+        return None
+
+    def within_threads(self, given: Given, most: int) -> Given:
+        return given
+
+    def within_leaves(self, given: Given, most: int) -> Given:
+        return given
+
+    @abstractmethod
+    def judged_by(self, given: Given) -> GoalMetric:
+        """What its constraint is about, whether or not it has a goal."""
+
+    @abstractmethod
+    def is_constrained(self, given: Given) -> bool: ...
+
+    @abstractmethod
+    def unconstrained(self, given: Given) -> Given: ...
+
+    @abstractmethod
+    def frontier(self, given: Given) -> Frontier: ...
+
+    @abstractmethod
+    def frontier_point(self, given: Given) -> dict[str, float] | None:
+        """The value that the fit gives to the frontier's parameter, defaults included."""
+
+    @abstractmethod
+    def fit(self, given: Given, examples: Examples, progress: Progress) -> FittedModel: ...
+
+
+class _Boosting(Algorithm[BoostingParams]):
+    def goal(self, given: Given) -> Goal | None:
+        return self.parse(given).goal
+
+    def within_threads(self, given: Given, most: int) -> Given:
+        asked = int(given.get("n_jobs") or 0)
+        return given | {"n_jobs": asked if 0 < asked < most else most}
+
+    def within_leaves(self, given: Given, most: int) -> Given:
+        """A depth alone lets a tree have as many leaves as fit in it."""
+        params = self.parse(given)
+        fits = params.num_leaves or 2 ** (params.max_depth or 0) <= most
+        return given if fits else given | {"num_leaves": most}
+
+    def judged_by(self, given: Given) -> GoalMetric:
+        return GOAL_METRICS.get(given.get("constraint", ""), "p_rule")
+
+    def is_constrained(self, given: Given) -> bool:
+        return given.get("constraint", "default") is not None
+
+    def unconstrained(self, given: Given) -> Given:
+        fairness = ("min_ratio", "max_gap", "adversary")
+        kept = {name: value for name, value in given.items() if not name.startswith(fairness)}
+        return kept | {"constraint": None}
+
+    def frontier(self, given: Given) -> Frontier:
+        if not self.is_constrained(given):
+            raise InputError("a frontier needs a constraint to vary, but params.constraint is null")
+        if self.judged_by(given) == "p_rule":
+            return Frontier("min_ratio", (0.95, 0.9, 0.8, 0.7))
+        return Frontier("max_gap", (0.02, 0.05, 0.1))
+
+    def frontier_point(self, given: Given) -> dict[str, float] | None:
+        return goal_limits(self.goal(given)) or None
+
+    def fit(self, given: Given, examples: Examples, progress: Progress) -> FittedModel:
+        from scipy.special import expit
+
+        from fagtb.boosting.classifier import FAGTBClassifier
+        from fagtb.export.graph import ensemble_to_onnx
+
+        labels = examples.labels
+        if isinstance(weights := given.get("class_weight"), dict):
+            coded = {labels.encode(label, "class_weight"): w for label, w in weights.items()}
+            given = given | {"class_weight": coded}
+        model = FAGTBClassifier(**given, pos_label=1, categorical_features=examples.categorical)
+        model.fit(
+            examples.inputs,
+            examples.outcomes,
+            sensitive_features=examples.groups,
+            sample_weight=examples.weights,
+            progress=progress,
+        )
+        trees, features = model.ensemble_, tuple(model.features_)
+        assert isinstance(trees, Ensemble), "a job's weak learners are trees"
+        task = Classification(labels.negatives[0], labels.positive, float(model.threshold_))
+        graph = ensemble_to_onnx(trees, features, threshold=task.threshold, labels=task.labels)
+        return FittedModel(
+            features,
+            task,
+            graph.SerializeToString(),
+            lambda matrix: expit(trees.raw_scores(matrix)),
+            trees,
+            model.history_,
+        )
+
+
+@dataclass(frozen=True)
+class _Linear(Algorithm[LinearParams]):
+    metric: GoalMetric
+
+    def judged_by(self, given: Given) -> GoalMetric:
+        return self.metric
+
+    def is_constrained(self, given: Given) -> bool:
+        return given.get("covariance_threshold", "default") is not None
+
+    def unconstrained(self, given: Given) -> Given:
+        return given | {"covariance_threshold": None}
+
+    def frontier(self, given: Given) -> Frontier:
+        return Frontier("covariance_threshold", (0.01, 0.05, 0.1, 0.2))
+
+    def frontier_point(self, given: Given) -> dict[str, float] | None:
+        bound = self.parse(given).covariance_threshold
+        return None if bound is None else {"covariance_threshold": bound}
+
+    def fit(self, given: Given, examples: Examples, progress: Progress) -> FittedModel:
+        from sklearn.pipeline import make_pipeline
+
+        from fagtb.export.linear_graph import pipeline_to_onnx
+        from fagtb.linear.classifiers import DemographicParityClassifier, EqualOpportunityClassifier
+        from fagtb.linear.design import DesignMatrix
+
+        params = self.parse(given).model_dump(exclude={"random_state"})
+        model = (
+            DemographicParityClassifier(**params)
+            if self.metric == "p_rule"
+            else EqualOpportunityClassifier(**params, positive_target=1)
+        )
+        features = infer_features(examples.inputs, examples.categorical)
+        transformer = DesignMatrix(features)
+        design = transformer.fit_transform(Encoder(features).matrix(examples.inputs))
+        model.fit(
+            design,
+            examples.outcomes,
+            examples.weights,
+            sensitive_features=examples.groups,
+            progress=progress,
+        )
+        pipeline, labels = make_pipeline(transformer, model), examples.labels
+        task = Classification(labels.negatives[0], labels.positive, _LINEAR_THRESHOLD)
+        graph = pipeline_to_onnx(pipeline, features, threshold=task.threshold, labels=task.labels)
+        return FittedModel(
+            features,
+            task,
+            graph.SerializeToString(),
+            lambda matrix: pipeline.predict_proba(matrix)[:, 1],
+            transformer.by_raw_column(model.coef_[0], model.intercept_[0], design),
+        )
+
+
+_ALL: tuple[Algorithm[Any], ...] = (
+    _Boosting("fagtb", BoostingParams),
+    _Linear("demographic_parity_linear", LinearParams, "p_rule"),
+    _Linear("equal_opportunity_linear", EqualOpportunityParams, "fnr"),
+)
+ALGORITHMS = {algorithm.name: algorithm for algorithm in _ALL}

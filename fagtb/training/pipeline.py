@@ -1,0 +1,162 @@
+"""From a stored table and a job to a checked, evaluated and documented model."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fagtb.errors import FagtbWarning
+from fagtb.explain.explainer import Explainer, candidate_rows, reference_rows
+from fagtb.model.archive import EvaluatedModel
+from fagtb.model.card import Card, Evaluation, ExplanationReference
+from fagtb.model.encoder import Columns, Encoder, UnseenCategories
+from fagtb.model.ensemble import Ensemble
+from fagtb.scoring.session import OnnxSession
+from fagtb.training.algorithms import FittedModel, Progress
+from fagtb.training.checks import Checked, check_training
+from fagtb.training.evaluation import evaluate, fairness_cost, score_reference
+from fagtb.training.importance import permutation_importance
+from fagtb.training.parity import check_parity, split_edges
+from fagtb.training.proxies import SAMPLE_ROWS, find_proxies
+from fagtb.training.rows import LabeledRows, load_rows
+from fagtb.training.spec import REPEATED_PARAMS, TrainingSpec
+from fagtb.training.stored_table import Path
+
+
+def train_model(
+    parquet_path: Path,
+    spec: TrainingSpec,
+    *,
+    test_path: Path | None = None,
+    read_as: dict[str, Any] | None = None,
+    progress: Progress | None = None,
+    plain_baseline: bool = True,
+) -> EvaluatedModel:
+    """Train a job's model, and judge it on rows that training never saw.
+
+    Those rows are `test_path`'s, or else a share that depends only on the table and the seed.
+    `read_as` says how the table was read from the user's file.
+    `progress` is called with the fraction done; an exception from it ends the work. Without
+    `plain_baseline` no unconstrained model is fitted, and the card's `fairness_cost` is None.
+    """
+    report = progress or (lambda _: None)
+    report(0.0)
+    # The limit on groups is the caller's to set, when it first checks the job.
+    checked = check_training(parquet_path, spec, test_path=test_path, max_groups=sys.maxsize)
+    spec = checked.spec
+    training, held_out = load_rows(parquet_path, checked, test_path)
+    fits_plain = plain_baseline and spec.constrained
+    fitting = _between(report, 0.02, 0.65 if fits_plain else 0.9)
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", FagtbWarning)
+        fitted = spec.trainer.fit(spec.params, training.examples(checked), fitting)
+    raised = [str(each.message) for each in caught if issubclass(each.category, FagtbWarning)]
+    if test_path is not None:
+        held_out.columns(Encoder(fitted.features), unseen := UnseenCategories())
+        raised += [f"test dataset: {warning}" for warning in unseen.warnings()]
+    card = _describe(fitted, checked, training, held_out)
+
+    evaluation = card["evaluation"]
+    plain = None if spec.constrained else evaluation
+    if fits_plain:
+        plain = _plain_evaluation(checked, training, held_out, _between(report, 0.7, 0.98))
+    falls_short = evaluation["single_decision"] or (card["goal"] and not evaluation["goal_met"])
+    shortfall = [evaluation["goal_summary"]] if falls_short else []
+    card["fairness_cost"] = fairness_cost(evaluation, plain) if plain else None
+    card["warnings"] = list(dict.fromkeys([*shortfall, *checked.warnings, *raised]))
+    if read_as is not None:
+        card["read_as"] = read_as
+    report(1.0)
+    return EvaluatedModel.of(card, fitted.terms, fitted.graph)
+
+
+def _between(report: Progress, start: float, end: float) -> Progress:
+    return lambda fraction: report(start + (end - start) * fraction)
+
+
+def _describe(
+    fitted: FittedModel, checked: Checked, training: LabeledRows, held_out: LabeledRows
+) -> Card:
+    spec, features, threshold = checked.spec, fitted.features, fitted.task.threshold
+    encoder = Encoder(features)
+    columns = held_out.columns(encoder)
+    parity = check_parity(
+        fitted.graph,
+        features,
+        fitted.native_scores,
+        encoder.matrix_of_columns(held_out.sample(SAMPLE_ROWS).columns(encoder)),
+        threshold=threshold,
+        edges=split_edges(fitted.terms) if isinstance(fitted.terms, Ensemble) else None,
+    )
+    score = OnnxSession(fitted.graph, features).scores
+    scores, goal = score(columns), spec.trainer.goal(spec.params)
+
+    filled = {name: v for name, v in spec.checked_params().items() if name not in REPEATED_PARAMS}
+    settings = spec.with_params(filled).model_dump(mode="json")
+    sample = training.sample(SAMPLE_ROWS)
+    inputs = sample.inputs.astype(dict.fromkeys(checked.codes, "category"))
+    groups = sample.targets.group_table()
+    return {
+        "algorithm": spec.algorithm,
+        "label": spec.label,
+        "positive_label": checked.positive_label,
+        "sensitive": settings["sensitive"],
+        "segments": spec.segments,
+        "unknown_values": spec.unknown_values,
+        "negative_label": checked.negative_label,
+        "settings": settings,
+        "input_schema": [feature.to_json() for feature in features],
+        "threshold": threshold,
+        "goal": goal,
+        "training_rows": len(training.inputs),
+        "parity": parity,
+        "evaluation": evaluate(scores, fitted.task, held_out.targets, goal),
+        "proxies": find_proxies(inputs.join(groups), [*groups], checked.features),
+        "importance": permutation_importance(
+            score, checked.features, columns, held_out.targets.outcomes, threshold
+        ),
+        "history": fitted.history,
+        "reference": score_reference(scores, held_out.targets),
+        "explanation_reference": _explanation_reference(fitted, encoder, score, training),
+        "fairness_cost": None,
+        "warnings": [],
+    }
+
+
+def _explanation_reference(
+    fitted: FittedModel,
+    encoder: Encoder,
+    score: Callable[[Columns], NDArray[np.float64]],
+    training: LabeledRows,
+) -> ExplanationReference:
+    columns = training.take(candidate_rows(len(training.inputs))).columns(encoder)
+    scores = score(columns)
+    rows = reference_rows(scores, fitted.task.threshold)
+    population = "sampled training rows whose scores are just at or above the threshold"
+    if scores.max() < fitted.task.threshold:
+        population = "the highest-scoring sampled training rows, as none reaches the threshold"
+    matrix = encoder.matrix_of_columns([column[rows] for column in columns])
+    means = Explainer(fitted.terms, encoder.names, matrix).reference
+    return {
+        "population": population,
+        "rows": len(rows),
+        "score_range": [float(scores[rows[0]]), float(scores[rows[-1]])],
+        "mean_contributions": dict(zip(encoder.names, means.tolist(), strict=True)),
+    }
+
+
+def _plain_evaluation(
+    checked: Checked, training: LabeledRows, held_out: LabeledRows, progress: Progress
+) -> Evaluation:
+    spec = checked.spec.unconstrained()
+    with warnings.catch_warnings():
+        # They would repeat the fair model's, or speak of a model that nobody keeps.
+        warnings.simplefilter("ignore", FagtbWarning)
+        plain = spec.trainer.fit(spec.params, training.examples(checked), progress)
+    columns = held_out.columns(Encoder(plain.features))
+    scores = OnnxSession(plain.graph, plain.features).scores(columns)
+    return evaluate(scores, plain.task, held_out.targets, None)

@@ -1,0 +1,151 @@
+"""`fagtb audit`: the fairness of a file of decisions, with no server."""
+
+import io
+import json
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from service.cli.common import BREACH, check_output, file_argument, grouping, option, tell
+from service.cli.reading_flags import reading_flags
+
+if TYPE_CHECKING:
+    from fagtb.audit.sections import Audit
+    from fagtb.tables.options import ReadOptions
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    html = "html"
+
+
+_DATA, _RULES, _RESULT = "What the file holds", "What to compare", "The result"
+
+
+@reading_flags
+def audit(
+    file: Annotated[Path, file_argument("FILE", "A table with a row a decision.")],
+    *,
+    by: Annotated[list[str], option(_DATA, "COLUMN", "A column of groups. Repeatable.")],
+    decision: Annotated[str | None, option(_DATA, "COLUMN", "The decisions.")] = None,
+    positive_label: Annotated[
+        str | None, option(_DATA, "VALUE", "The decision whose rate is compared.")
+    ] = None,
+    negative_label: Annotated[
+        list[str] | None,
+        option(_DATA, "VALUE", "A negative decision; by default, all others. Repeatable."),
+    ] = None,
+    score: Annotated[str | None, option(_DATA, "COLUMN", "The scores: any numbers.")] = None,
+    outcome: Annotated[str | None, option(_DATA, "COLUMN", "The true outcomes.")] = None,
+    positive_outcome: Annotated[
+        str | None, option(_DATA, "VALUE", "The positive outcome, if it is not the label.")
+    ] = None,
+    bins: Annotated[
+        list[str] | None,
+        option(_DATA, "COLUMN:EDGES", "Group a column of numbers, as in age:25,60. Repeatable."),
+    ] = None,
+    unknown_value: Annotated[
+        list[str] | None, option(_DATA, "VALUE", "A group that means unknown. Repeatable.")
+    ] = None,
+    min_ratio: Annotated[float, option(_RULES, "RATIO", "The least ratio of two rates.")] = 0.8,
+    max_gap: Annotated[float, option(_RULES, "GAP", "The largest gap between two rates.")] = 0.1,
+    max_score_gap: Annotated[
+        float | None, option(_RULES, "GAP", "The largest gap between mean scores, in their units.")
+    ] = None,
+    min_share: Annotated[
+        float, option(_RULES, "SHARE", "Leave out groups with a smaller share, such as 0.02.")
+    ] = 0.0,
+    reference: Annotated[
+        list[str] | None,
+        option(_RULES, "VALUE", "The group that impact ratios divide by: a value for each --by."),
+    ] = None,
+    format: Annotated[
+        Format | None,
+        typer.Option(help="By default --output's ending, or table.", rich_help_panel=_RESULT),
+    ] = None,
+    output: Annotated[
+        Path | None, option(_RESULT, "FILE", "Write here instead of printing.", "--output", "-o")
+    ] = None,
+    fail_on_breach: Annotated[
+        bool, option(_RESULT, "", "Exit with status 1 on any breach.", "--fail-on-breach")
+    ] = False,
+    fail_on: Annotated[
+        list[str] | None,
+        option(_RESULT, "METRIC", "The same, for one metric such as p_rule. Repeatable."),
+    ] = None,
+    read_options: "ReadOptions",
+) -> None:
+    """Audit a file of decisions or scores for bias, by each column and by their intersections.
+
+    Example: fagtb audit hires.csv --decision hired --positive-label yes --by sex --by race
+    """
+    from fagtb.audit.decisions import DecisionFile, Roles
+    from fagtb.audit.sections import Audit
+    from fagtb.metrics.disparities import DISPARITIES, disparity_name
+    from fagtb.metrics.options import ReportOptions
+
+    watched = list(DISPARITIES if fail_on_breach else map(disparity_name, fail_on or ()))
+    if output:
+        check_output(output, "--output", file)
+    options = ReportOptions(min_ratio, max_gap, reference or None, min_share, max_score_gap)
+    roles = Roles(
+        grouping(by, bins or ()),
+        decision,
+        positive_label,
+        negative_label or (),
+        score,
+        outcome,
+        positive_outcome,
+        unknown_value or (),
+    )
+    decisions = DecisionFile(file, roles, read_options)
+    named = {"Decision": decision, "Score": score, "Outcome": outcome}
+    facts = {f"{role} column": column for role, column in named.items() if column}
+    if unknown_value:
+        facts["Counted as unknown"] = ", ".join(unknown_value)
+    subject = typer.format_filename(file, shorten=True)
+    result = Audit(subject, options, decisions.sections(options), facts, decisions.warnings)
+
+    for warning in result.warnings:
+        tell(f"Warning: {warning}")
+    ending = output.suffix[1:].lower() if output else ""
+    _write(result, format or Format.__members__.get(ending, Format.table), output)
+    breaches = [
+        f"Breach of {name} by {section.title}: {metric['summary']}"
+        for section in result.sections
+        for name in watched
+        if (metric := section.report["metrics"][name])["verdict"] == "breach"
+    ]
+    for breach in breaches:
+        tell(breach)
+    if breaches:
+        raise typer.Exit(BREACH)
+
+
+def _write(result: "Audit", format: Format, output: Path | None) -> None:
+    from rich.console import Console
+
+    from fagtb.audit.render import audit_csv, audit_html
+    from service.cli.report_tables import report_tables
+
+    if format is Format.table:
+        buffer = io.StringIO()
+        console = Console(file=buffer, width=100) if output else Console()
+        for section in result.sections:
+            console.print(report_tables(section.report))
+        text = buffer.getvalue()
+    elif format is Format.json:
+        text = json.dumps({"model": None, **result.sections[-1].report}, indent=2) + "\n"
+    else:
+        text = audit_csv(result) if format is Format.csv else audit_html(result)
+    if output:
+        output.write_bytes(text.encode())
+        tell(f"Wrote {output}")
+    else:
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.flush()

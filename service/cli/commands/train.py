@@ -1,0 +1,226 @@
+"""`fagtb train`: a fair model from a file, with no server."""
+
+import json
+import tempfile
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from service.cli.common import (
+    BREACH,
+    check_output,
+    file_argument,
+    grouping,
+    option,
+    progress_bar,
+    tell,
+)
+from service.cli.reading_flags import reading_flags
+
+if TYPE_CHECKING:
+    from fagtb.model.archive import EvaluatedModel
+    from fagtb.model.card import Card
+    from fagtb.tables.options import ReadOptions
+    from fagtb.training.spec import TrainingSpec
+
+_DATA, _GOAL, _FIT, _RESULT = "What the file holds", "The goal", "The fit", "The result"
+_INPUTS_SHOWN = 10
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+
+
+def _columns(text: str, *names: str) -> Any:
+    return option(_DATA, "COLUMN", f"{text} Repeatable.", *names)
+
+
+@reading_flags
+def train(
+    file: Annotated[Path, file_argument("FILE", "A table with a row a case.")],
+    *,
+    label: Annotated[str, option(_DATA, "COLUMN", "The column to predict: two values.")],
+    positive_label: Annotated[
+        str, option(_DATA, "VALUE", "The favourable label, whose rate is compared.")
+    ],
+    sensitive: Annotated[list[str], _columns("A column of groups.", "--sensitive", "--by")],
+    bins: Annotated[
+        list[str] | None,
+        option(_DATA, "COLUMN:EDGES", "Group a column of numbers, as in age:25,60. Repeatable."),
+    ] = None,
+    exclude: Annotated[list[str] | None, _columns("Not an input.")] = None,
+    feature: Annotated[list[str] | None, _columns("Use only the inputs so named.")] = None,
+    categorical: Annotated[list[str] | None, _columns("Numbers that are codes.")] = None,
+    sample_weight: Annotated[str | None, option(_DATA, "COLUMN", "Row weights.")] = None,
+    unknown_value: Annotated[
+        list[str] | None, option(_DATA, "VALUE", "A group that means unknown. Repeatable.")
+    ] = None,
+    constraint: Annotated[
+        str | None,
+        option(
+            _GOAL,
+            "NAME",
+            "demographic_parity (default), equalized_odds, equal_opportunity or none.",
+        ),
+    ] = None,
+    min_ratio: Annotated[
+        float | None, option(_GOAL, "RATIO", "The p-rule to reach; 0.9 by default.")
+    ] = None,
+    max_gap: Annotated[
+        float | None, option(_GOAL, "GAP", "The largest gap in error rates; 0.02 by default.")
+    ] = None,
+    algorithm: Annotated[
+        str, option(_FIT, "NAME", "fagtb, demographic_parity_linear or equal_opportunity_linear.")
+    ] = "fagtb",
+    param: Annotated[
+        list[str] | None,
+        option(_FIT, "NAME=VALUE", "An estimator's parameter, as in threshold=0.3. Repeatable."),
+    ] = None,
+    seed: Annotated[
+        int | None, option(_FIT, "N", "One seed gives one model; 0 by default.")
+    ] = None,
+    test: Annotated[
+        Path | None, option(_FIT, "FILE", "Evaluate on this, instead of on a fifth of the rows.")
+    ] = None,
+    baseline: Annotated[
+        bool, option(_FIT, "", "Also fit a plain model, to show what fairness cost.")
+    ] = True,
+    output: Annotated[
+        Path, option(_RESULT, "FILE", "Where to write the model.", "--output", "-o")
+    ] = Path("model.fagtb"),
+    onnx: Annotated[Path | None, option(_RESULT, "FILE", "Also write the ONNX graph.")] = None,
+    format: Annotated[
+        Format, typer.Option(help="json prints the model's card.", rich_help_panel=_RESULT)
+    ] = Format.table,
+    fail_on_breach: Annotated[
+        bool,
+        option(_RESULT, "", "Exit with status 1 if clearly short of the goal.", "--fail-on-breach"),
+    ] = False,
+    read_options: "ReadOptions",
+) -> None:
+    """Train a fair model on a file, and report on rows that training never saw.
+
+    Example: fagtb train loans.csv --label approved --positive-label yes --sensitive sex
+    """
+    from fagtb.model.archive import write_model
+    from fagtb.training.evaluation import breach_summary
+    from fagtb.training.spec import TrainingSpec
+
+    check_output(output, "--output", file, test)
+    if onnx:
+        check_output(onnx, "--onnx", file, test, output)
+    flags = {"min_ratio": min_ratio, "max_gap": max_gap, "random_state": seed}
+    params = _params(param or ()) | {name: v for name, v in flags.items() if v is not None}
+    if constraint is not None:
+        params["constraint"] = None if constraint == "none" else constraint
+    spec = TrainingSpec.model_validate(
+        {
+            "label": label,
+            "positive_label": positive_label,
+            "sensitive": [rule.to_json() for rule in grouping(sensitive, bins or ())],
+            "exclude": exclude or [],
+            "features": feature or None,
+            "categorical": categorical or [],
+            "sample_weight": sample_weight,
+            "unknown_values": unknown_value or [],
+            "algorithm": algorithm,
+            "params": params,
+        }
+    )
+    spec.checked_params()
+
+    model = _train(file, test, spec, read_options, baseline)
+    write_model(output, model)
+    if onnx:
+        onnx.write_bytes(model.graph)
+    if format is Format.json:
+        typer.echo(json.dumps(model.card, indent=2))
+    else:
+        _print_card(model.card)
+    for warning in model.card["warnings"]:
+        tell(f"Warning: {warning}")
+    tell(f"Wrote {output}" + (f" and {onnx}" if onnx else ""))
+    evaluation = model.card["evaluation"]
+    breach = breach_summary(evaluation, model.card, evaluation["single_decision"])
+    if fail_on_breach and breach:
+        tell(f"Breach: {breach}")
+        raise typer.Exit(BREACH)
+
+
+def _params(entries: Sequence[str]) -> dict[str, Any]:
+    params = {}
+    for entry in entries:
+        name, equals, text = entry.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"{entry!r} must be NAME=VALUE", param_hint="--param")
+        try:
+            params[name] = json.loads(text)
+        except ValueError:
+            params[name] = text
+    return params
+
+
+def _train(
+    file: Path, test: Path | None, spec: "TrainingSpec", options: "ReadOptions", baseline: bool
+) -> "EvaluatedModel":
+    from fagtb.tables.reader import open_table
+    from fagtb.training.pipeline import train_model
+
+    with tempfile.TemporaryDirectory() as folder, progress_bar("Training") as progress:
+        stored, stored_test = Path(folder, "training"), Path(folder, "test") if test else None
+        table = open_table(file, options)
+        table.write_parquet(stored)
+        warnings = list(table.warnings)
+        if test and stored_test:
+            test_table = open_table(test, options, trained_with=table.read_as)
+            test_table.write_parquet(stored_test)
+            warnings += [f"test dataset: {warning}" for warning in test_table.warnings]
+        model = train_model(
+            stored,
+            spec,
+            test_path=stored_test,
+            read_as=table.read_as,
+            progress=progress,
+            plain_baseline=baseline,
+        )
+    model.card["warnings"] += warnings
+    return model
+
+
+def _print_card(card: "Card") -> None:
+    from rich.console import Console
+
+    from service.cli.report_tables import figure_table, plain_text, report_tables
+
+    console, evaluation = Console(), card["evaluation"]
+    title = f"Held-out rows by {' × '.join(evaluation['by'])}"
+    console.print(report_tables(evaluation, title))
+
+    proxies = {proxy["column"]: proxy for proxy in card["proxies"]}
+    inputs = figure_table("Input", "Accuracy lost if shuffled", "Link to the groups")
+    strong = [name for name, proxy in proxies.items() if proxy["level"] in ("strong", "moderate")]
+    for rank, entry in enumerate(card["importance"]):
+        if rank < _INPUTS_SHOWN or entry["column"] in strong[:_INPUTS_SHOWN]:
+            proxy = proxies[entry["column"]]
+            link = f"{proxy['level']} {proxy['strength']:.2f}"
+            inputs.add_row(plain_text(entry["column"]), f"{entry['importance']:.1%}", link)
+    console.print(inputs, "")
+
+    cost = card["fairness_cost"]
+    if cost and cost["plain"] != cost["fair"]:
+        table = figure_table("What fairness cost", "Plain model", "This model")
+        titles = {
+            "accuracy": "Accuracy",
+            "p_rule": "p-rule",
+            "fpr_difference": "FPR gap",
+            "fnr_difference": "FNR gap",
+        }
+        for name, shown in titles.items():
+            values = (cost["plain"][name], cost["fair"][name])
+            table.add_row(shown, *("undefined" if v is None else f"{v:.3f}" for v in values))
+        console.print(table, "")
+    console.print(plain_text(evaluation["goal_summary"], "bold"))

@@ -1,0 +1,1 @@
+"""Deleting a model or a dataset, which reaches across domains."""

@@ -1,0 +1,1 @@
+"""Taking in decisions made elsewhere, and outcomes."""

@@ -1,0 +1,187 @@
+"""Logging the decisions of a model that is served elsewhere."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import get_args
+
+import numpy as np
+from sqlalchemy import Connection
+
+from fagtb.errors import show, show_all
+from fagtb.tables.options import ReadOptions
+from service.log.bulk_writes import BulkWrite, Start
+from service.log.cohorts import Cohort, CohortSet, intern_cohorts
+from service.log.fields import CohortReader
+from service.log.ingest.entries import NO_TIME, Entries, read_entries
+from service.log.ingest.payloads import Payload
+from service.log.ingest.repeats import ClashFinder, Sifted, sift
+from service.log.retention import retention_cutoff
+from service.log.schemas import Logged
+from service.platform import clock, telemetry
+from service.platform.context import Platform
+from service.platform.exceptions import Conflict
+from service.registry.schemas import LogField
+from service.registry.store import get_model
+from service.web.bodies import Record, Upload
+from service.web.idempotency import earlier_answer, remember_answer
+
+# Of a large request: few enough that predictions do not wait long for their turn.
+_ROWS_PER_TRANSACTION = 5_000
+
+
+def log_records(
+    platform: Platform,
+    name: str,
+    received: list[Record] | Upload,
+    options: ReadOptions,
+    key: str | None,
+) -> Logged:
+    return _DecisionWriter(platform, name, received, options, key).run()
+
+
+class _DecisionWriter:
+    def __init__(
+        self,
+        platform: Platform,
+        name: str,
+        received: list[Record] | Upload,
+        options: ReadOptions,
+        key: str | None,
+    ) -> None:
+        self._settings, self._database, self._key = platform.settings, platform.database, key
+        with self._database.read() as connection:
+            self._model = model = get_model(connection, name)
+        if model.kind != "external":
+            raise Conflict(
+                f"{show(name)} is served here, and /models/{name}/predict logs its decisions",
+                kind="wrong-model-kind",
+            )
+        self._reader = CohortReader(platform, model)
+        self._payload = Payload(
+            received, options, self._settings, model, get_args(LogField), self._reader
+        )
+        self._payload.require(model, "decision", "score")
+        self._digest = self._payload.digest if key or self._payload.is_large else ""
+        self._start = Start.now()
+        self._odd_times: Counter[str] = Counter()
+
+    def run(self) -> Logged:
+        if self._payload.is_large:
+            return self._run_in_pieces(BulkWrite(self._model.id, self._digest))
+        (entries,) = self._entries()
+        self._note_odd_times(entries)
+        answer, logged = self._database.transact(partial(self._write_whole, entries))
+        telemetry.PREDICTIONS.labels(self._model.name).inc(logged)
+        return answer
+
+    def _entries(self) -> Iterator[Entries]:
+        for piece in self._payload.pieces(_ROWS_PER_TRANSACTION):
+            yield read_entries(piece, self._payload, self._model, self._reader, self._settings)
+
+    def _write_whole(self, entries: Entries, connection: Connection) -> tuple[Logged, int]:
+        if earlier := self._earlier_answer(connection):
+            return earlier, 0
+        ids = entries.named(self._start.id_prefix)
+        sifted = sift(connection, self._model.id, entries, ids)
+        # The values of a record that was erased must not come back as a cohort either.
+        used = np.unique(entries.cohort_codes[sifted.new]).tolist()
+        cohort_ids = np.zeros(len(entries.cohorts), np.int64)
+        cohort_ids[used] = self._intern(connection, [entries.cohorts[code] for code in used])
+        prepared = entries.prepare(self._model.id, self._start, cohort_ids.tolist(), sifted.new)
+        answer = self._answer(connection, len(sifted.new), sifted.erased)
+        prepared.save(connection)
+        return answer, answer.logged
+
+    def _run_in_pieces(self, job: BulkWrite) -> Logged:
+        with self._database.read() as connection:
+            if earlier := self._earlier_answer(connection):
+                return earlier
+            self._start = job.unfinished(connection) or self._start
+        wanted = self._check_all()
+
+        def begin(connection: Connection) -> Logged | list[int]:
+            if earlier := self._earlier_answer(connection):
+                return earlier
+            self._start = job.begin(connection, self._start)
+            return self._intern(connection, list(wanted.values()))
+
+        begun = self._database.transact(begin)
+        if isinstance(begun, Logged):
+            return begun
+        cohort_ids, logged, erased = dict(zip(wanted, begun, strict=True)), 0, 0
+        for entries in self._entries():
+            sifted = self._write_piece(job, entries, cohort_ids)
+            telemetry.PREDICTIONS.labels(self._model.name).inc(len(sifted.new))
+            logged += len(sifted.new)
+            erased += sifted.erased
+
+        def finish(connection: Connection) -> Logged:
+            job.finish(connection)
+            return self._earlier_answer(connection) or self._answer(connection, logged, erased)
+
+        return self._database.transact(finish)
+
+    def _check_all(self) -> CohortSet:
+        """Refuse whatever can be refused before anything is written; gives the cohorts needed."""
+        wanted = CohortSet(self._settings)
+        with ClashFinder(self._payload.rows) as clashes:
+            for entries in self._entries():
+                self._note_odd_times(entries)
+                codes = entries.cohort_codes
+                if any(entries.ids):
+                    clashes.add(entries)
+                    with self._database.read() as connection:
+                        ids = entries.named(self._start.id_prefix)
+                        codes = codes[sift(connection, self._model.id, entries, ids).new]
+                wanted.add(entries.cohorts[code] for code in np.unique(codes))
+            clashes.check(self._entries)
+        return wanted
+
+    def _write_piece(self, job: BulkWrite, entries: Entries, cohort_ids: dict[str, int]) -> Sifted:
+        # Made ready outside the transaction, which is when other writers get their turn.
+        ids = entries.named(self._start.id_prefix)
+        piece_cohort_ids = [cohort_ids.get(cohort.key, 0) for cohort in entries.cohorts]
+        prepare = partial(entries.prepare, self._model.id, self._start, piece_cohort_ids)
+        whole = prepare()
+
+        def write(connection: Connection) -> Sifted:
+            job.heartbeat(connection)
+            sifted = sift(connection, self._model.id, entries, ids)
+            (whole if len(sifted.new) == len(ids) else prepare(sifted.new)).save(connection)
+            return sifted
+
+        return self._database.transact(write)
+
+    def _intern(self, connection: Connection, cohorts: Sequence[Cohort]) -> list[int]:
+        return intern_cohorts(connection, self._model.id, cohorts, self._settings)
+
+    def _earlier_answer(self, connection: Connection) -> Logged | None:
+        answer = earlier_answer(connection, self._model.idempotency_scope, self._key, self._digest)
+        return None if answer is None else Logged(**answer)
+
+    def _answer(self, connection: Connection, logged: int, erased: int) -> Logged:
+        payload, warnings = self._payload, list(self._payload.warnings)
+        columns = zip(self._reader.columns, payload.cohort_columns, strict=True)
+        absent = [name for name, found in columns if found is None]
+        if absent and payload.is_file:
+            warnings.append(f"the file lacks {show_all(absent)}, so those values are unknown")
+        warnings += [f"{count:,} of the records {what}" for what, count in self._odd_times.items()]
+        repeated = payload.rows - logged - erased
+        answer = Logged(logged=logged, repeated=repeated, erased=erased, warnings=warnings)
+        scope = self._model.idempotency_scope
+        remember_answer(connection, scope, self._key, self._digest, answer.model_dump())
+        return answer
+
+    def _note_odd_times(self, entries: Entries) -> None:
+        times = entries.times[entries.times != NO_TIME]
+        absent = len(entries.times) - len(times)
+        self._odd_times += {
+            "had no timestamp, and took the time of this request": (
+                absent if "timestamp" in self._payload.field_columns else 0
+            ),
+            "had a timestamp over a day in the future": np.sum(times > clock.now() + clock.DAY),
+            "were past the retention period, and will soon be removed": np.sum(
+                times < (retention_cutoff(self._settings) or NO_TIME)
+            ),
+        }

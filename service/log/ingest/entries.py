@@ -1,0 +1,186 @@
+"""Decisions made elsewhere: from a piece of a request to checked columns, and on to rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from fagtb.errors import InputError, show
+from fagtb.parsing.cells import parse_number, parse_time
+from fagtb.parsing.columns import Place
+from fagtb.values import value_key
+from service.log.bulk_writes import Start
+from service.log.codes import EXTERNAL_VERSION, NONE
+from service.log.cohorts import Cohort
+from service.log.counts import CountChanges
+from service.log.fields import CohortReader
+from service.log.ingest.payloads import Codes, Payload, Piece
+from service.log.tables import predictions
+from service.platform import clock
+from service.platform.bulk import insert_rows
+from service.platform.settings import Settings
+from service.registry.model import Model
+
+NO_TIME = np.iinfo(np.int64).min
+
+
+class Prepared(NamedTuple):
+    columns: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
+    counted: CountChanges
+
+    def save(self, connection: Connection) -> None:
+        insert_rows(connection, predictions, self.columns, self.rows)
+        self.counted.save(connection)
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Checked records. An absent score is NaN; `cohort_codes` index `cohorts`."""
+
+    start: int
+    place: Place
+    ids: list[str | None]
+    times: NDArray[np.int64]
+    decisions: NDArray[np.int64]
+    scores: NDArray[np.float64]
+    outcomes: NDArray[np.int64]
+    cohorts: list[Cohort]
+    cohort_codes: Codes
+    fingerprints: NDArray[np.int64]
+
+    def named(self, id_prefix: str) -> list[str]:
+        """Each record's id. One without is named by its position, so a retry names it alike."""
+        if all(self.ids):
+            return cast("list[str]", self.ids)
+        return [
+            given or f"{id_prefix}{position:08x}"
+            for position, given in enumerate(self.ids, self.start)
+        ]
+
+    def prepare(
+        self,
+        model_id: int,
+        start: Start,
+        cohort_ids: Sequence[int],
+        positions: list[int] | None = None,
+    ) -> Prepared:
+        """The records at these positions, or all of them, as rows with their counts."""
+        ids, chosen = self.named(start.id_prefix), np.s_[:] if positions is None else positions
+        times = np.where(self.times == NO_TIME, start.started_at, self.times)[chosen]
+        versions = np.full(len(times), EXTERNAL_VERSION)
+        cohorts = np.array(cohort_ids, np.int64)[self.cohort_codes[chosen]]
+        decisions, scores, outcomes = (
+            self.decisions[chosen],
+            self.scores[chosen],
+            self.outcomes[chosen],
+        )
+        columns = {
+            "model_id": [model_id] * len(times),
+            "prediction_id": ids if positions is None else [ids[at] for at in positions],
+            "decided_at": times.tolist(),
+            "version": versions.tolist(),
+            "decision": decisions.tolist(),
+            "outcome": outcomes.tolist(),
+            "cohort_id": cohorts.tolist(),
+            "fingerprint": self.fingerprints[chosen].tolist(),
+        }
+        # A null is slow to bind, so a column that holds nothing else is left out.
+        if not (absent := np.isnan(scores)).all():
+            columns["score"] = np.where(absent, np.array(None), scores).tolist()
+        keys = [times // clock.DAY, versions, cohorts, outcomes]
+        counted = CountChanges.of_columns(model_id, keys, decisions, scores)
+        return Prepared(tuple(columns), list(zip(*columns.values(), strict=True)), counted)
+
+
+def fingerprint(cohort: Cohort, outcome: int = NONE) -> int:
+    """Stands for the cohort and the outcome that a record came with, since both may change."""
+    return int(cohort.key[:15], 16) * 4 + outcome - NONE
+
+
+def read_entries(
+    piece: Piece, payload: Payload, model: Model, reader: CohortReader, settings: Settings
+) -> Entries:
+    column, label = payload.field_columns.get, partial(read_label, model)
+    decisions = piece.array(column("decision"), label, np.int64)
+    outcomes = piece.array(column("outcome"), label, np.int64)
+    scores = _scores(piece, column("score"))
+    for at in np.flatnonzero((decisions == NONE) & np.isnan(scores))[:1].tolist():
+        names = (show(model.column_for("decision")), show(model.column_for("score")))
+        raise InputError(f"{piece.place(at)} has neither {names[0]} nor {names[1]}; expected one")
+    cohorts, codes = _cohorts(piece, payload, reader)
+    fingerprints = np.array([fingerprint(cohort) for cohort in cohorts])[codes] + outcomes - NONE
+    return Entries(
+        piece.start,
+        piece.place,
+        piece.ids(column("prediction_id"), settings),
+        _times(piece, column("timestamp")),
+        decisions,
+        scores,
+        outcomes,
+        cohorts,
+        codes,
+        fingerprints,
+    )
+
+
+def read_label(model: Model, value: object) -> int:
+    if value_key(value) is None:
+        return NONE
+    if model.labels is None:
+        raise InputError(
+            f"got {show(value)}, but the model was declared without labels and takes only scores"
+        )
+    return model.labels.encode(value, "cannot be counted")
+
+
+def _cohorts(piece: Piece, payload: Payload, reader: CohortReader) -> tuple[list[Cohort], Codes]:
+    combined = np.zeros(piece.size, np.intp)
+    combinations: list[tuple[str | None, ...]] = [()]
+    for name, read in zip(payload.cohort_columns, reader.readers, strict=True):
+        values, codes = piece.coded(name, read)
+        numbers: dict[str | None, int] = {}
+        codes = np.array([numbers.setdefault(value, len(numbers)) for value in values])[codes]
+        distinct, width = list(numbers), len(numbers)
+        pairs, firsts, combined = np.unique(
+            combined * width + codes, return_index=True, return_inverse=True
+        )
+        combinations = [(*combinations[p // width], distinct[p % width]) for p in pairs.tolist()]
+    # In order of appearance, since the first spelling of a value is the one that is kept.
+    order = np.argsort(firsts)
+    return [reader.cohort(combinations[at]) for at in order], np.argsort(order)[combined]
+
+
+def _scores(piece: Piece, name: str | None) -> NDArray[np.float64]:
+    numbers = piece.native(name, "double")
+    if numbers is None:
+        return piece.array(name, partial(_score, name or ""), np.float64)
+    return np.asarray(numbers.to_numpy(zero_copy_only=False))
+
+
+def _score(name: str, value: Any) -> float | None:
+    if isinstance(value, str):
+        return parse_number(value, name)
+    if value is None or (type(value) in (int, float) and math.isfinite(value)):
+        return None if value is None else float(value)
+    raise InputError(f"expected a finite number or null, got {show(value)}")
+
+
+def _times(piece: Piece, name: str | None) -> NDArray[np.int64]:
+    times = piece.native(name, "timestamp[us, tz=UTC]")
+    if times is None:
+        return piece.array(name, _time, np.int64)
+    return np.asarray(times.cast("int64").fill_null(NO_TIME).to_numpy())
+
+
+def _time(value: object) -> int:
+    if value_key(value) is None:
+        return NO_TIME
+    if not isinstance(value, str):
+        raise InputError(f"expected a time like 2024-01-31T09:30:00Z, got {show(value)}")
+    return clock.to_micros(parse_time(value))

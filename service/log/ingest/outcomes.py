@@ -1,0 +1,224 @@
+"""Outcomes and group values that arrive after the decision, perhaps twice, perhaps corrected."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from fagtb.errors import InputError, show
+from fagtb.tables.options import ReadOptions
+from fagtb.values import value_text
+from service.log.bulk_writes import BulkWrite, Start, yield_write_lock
+from service.log.changes import Change, change_rows
+from service.log.codes import NONE
+from service.log.cohorts import Cohort, CohortSet, cohorts_by_id, intern_cohorts
+from service.log.fields import CohortReader
+from service.log.ingest.entries import read_label
+from service.log.ingest.payloads import Payload, Piece
+from service.log.rows import find_erasures, find_rows
+from service.log.schemas import Updated
+from service.log.tables import predictions
+from service.platform import clock
+from service.platform.context import Platform
+from service.registry.store import get_model, lock_model
+from service.web.bodies import Record, Upload
+
+_Values = tuple[tuple[str, str | None], ...]
+
+_ROWS_PER_TRANSACTION = 2_000
+_BLANKS_KEPT = "empty cells left the values of {:,} predictions alone; blanks=clear clears them"
+_STAY_ERASED = "the group values of {:,} predictions were not stored, since theirs were erased"
+
+
+class _Sent(NamedTuple):
+    """What a piece says of each prediction; of two records for one id, the later has its way."""
+
+    ids: list[str]
+    outcomes: dict[str, int]
+    values: dict[str, dict[str, str | None]]
+
+
+@dataclass
+class _PlannedChanges:
+    unknown_ids: list[str]
+    cohorts: list[Cohort] = field(default_factory=list)
+    # A row, its outcome, and which of `cohorts` it moves to, if any.
+    changes: list[tuple[Any, int, int | None]] = field(default_factory=list)
+    notes: Counter[str] = field(default_factory=Counter)
+
+
+def attach_outcomes(
+    platform: Platform,
+    name: str,
+    received: list[Record] | Upload,
+    options: ReadOptions,
+    blanks_clear: bool,
+) -> Updated:
+    return _Update(platform, name, received, options, blanks_clear).run()
+
+
+class _Update:
+    def __init__(
+        self,
+        platform: Platform,
+        name: str,
+        received: list[Record] | Upload,
+        options: ReadOptions,
+        blanks_clear: bool,
+    ) -> None:
+        self._settings, self._database = platform.settings, platform.database
+        with self._database.read() as connection:
+            self._model = model = get_model(connection, name)
+        self._reader = CohortReader(platform, model)
+        self._payload = payload = Payload(
+            received, options, self._settings, model, ("prediction_id", "outcome"), self._reader
+        )
+        payload.require(model, "prediction_id")
+        if payload.ignored and not any(payload.cohort_columns):
+            payload.require(model, "outcome")
+        # A file cannot tell a value that is absent from one that is null.
+        self._keeps_blanks = payload.is_file and not blanks_clear
+        self._bulk = BulkWrite(model.id, f"outcomes {payload.digest}") if payload.is_large else None
+
+    def run(self) -> Updated:
+        if self._bulk:
+            self._begin(self._bulk)
+        unknown, changed, notes = 0, 0, Counter[str]()
+        unknown_ids: dict[str, None] = {}
+        for sent in self._pieces():
+            plan = self._database.transact(partial(self._apply, sent))
+            unknown += len(plan.unknown_ids)
+            changed += len(plan.changes)
+            notes += plan.notes
+            room = self._settings.max_batch_records - len(unknown_ids)
+            unknown_ids.update(dict.fromkeys(plan.unknown_ids[:room]))
+            if self._bulk:
+                yield_write_lock(self._database)
+        if self._bulk:
+            self._database.transact(self._bulk.finish)
+        return Updated(
+            updated=self._payload.rows - unknown,
+            changed=changed,
+            unknown=unknown,
+            unknown_ids=list(unknown_ids),
+            warnings=[*self._payload.warnings, *(note.format(n) for note, n in notes.items())],
+        )
+
+    def _begin(self, job: BulkWrite) -> None:
+        """Refuse a bad value, or too many groups, before any piece is written."""
+        wanted = CohortSet(self._settings)
+        for sent in self._pieces():
+            if sent.values:
+                with self._database.read() as connection:
+                    wanted.add(self._plan(connection, sent).cohorts)
+        self._database.transact(partial(self._intern, list(wanted.values())))
+        self._database.transact(partial(job.begin, start=Start.now()))
+
+    def _pieces(self) -> Iterator[_Sent]:
+        return map(self._read, self._payload.pieces(_ROWS_PER_TRANSACTION))
+
+    def _read(self, piece: Piece) -> _Sent:
+        payload = self._payload
+        id_column = payload.field_columns["prediction_id"]
+        ids: list[Any] = piece.ids(id_column, self._settings)
+        if None in ids:
+            raise InputError(f"{piece.place(ids.index(None))} has no {show(id_column)}")
+        if payload.is_file:
+            ids = self._without_added_points(ids)
+
+        def given(name: str | None, read: Any) -> Iterator[tuple[str, Any]]:
+            if name is not None:
+                values, codes = piece.coded(name, read)
+                for at, code in enumerate(codes.tolist()):
+                    if piece.records is None or name in piece.records[at]:
+                        yield ids[at], values[code]
+
+        sent = _Sent(ids, {}, defaultdict(dict))
+        outcomes = given(payload.field_columns.get("outcome"), partial(read_label, self._model))
+        for prediction_id, outcome in outcomes:
+            if not (self._keeps_blanks and outcome == NONE and prediction_id in sent.outcomes):
+                sent.outcomes[prediction_id] = outcome
+        for column, name, read in zip(
+            self._reader.columns, payload.cohort_columns, self._reader.readers, strict=True
+        ):
+            for prediction_id, value in given(name, read):
+                values = sent.values[prediction_id]
+                if not (self._keeps_blanks and value is None and column in values):
+                    values[column] = value
+        return sent
+
+    def _without_added_points(self, ids: list[str]) -> list[str]:
+        """A table that has been through floating point holds the id 17 as 17.0."""
+        whole = {i: plain for i in ids if i.endswith(".0") and (plain := value_text(i))}
+        if not whole:
+            return ids
+        with self._database.read() as connection:
+            logged = find_rows(connection, self._model.id, [*whole, *whole.values()])
+        return [whole[i] if i not in logged and whole.get(i) in logged else i for i in ids]
+
+    def _apply(self, sent: _Sent, connection: Connection) -> _PlannedChanges:
+        lock_model(connection, self._model.id)
+        if self._bulk:
+            self._bulk.heartbeat(connection)
+        plan = self._plan(connection, sent)
+        cohort_ids = self._intern(plan.cohorts, connection)
+        changes = [
+            Change(row, outcome, row.cohort_id if target is None else cohort_ids[target])
+            for row, outcome, target in plan.changes
+        ]
+        if changes:
+            change_rows(connection, changes, updated_at=self._next_update_time(connection))
+        return plan
+
+    def _next_update_time(self, connection: Connection) -> int:
+        """Monitors follow this column, so it rises in the order of commits whatever the clocks."""
+        column = predictions.c.updated_at
+        last = select(func.max(column)).filter_by(model_id=self._model.id)
+        return max(clock.now(), (connection.scalar(last.where(column.is_not(None))) or 0) + 1)
+
+    def _intern(self, cohorts: list[Cohort], connection: Connection) -> list[int]:
+        return intern_cohorts(connection, self._model.id, cohorts, self._settings)
+
+    def _plan(self, connection: Connection, sent: _Sent) -> _PlannedChanges:
+        rows = find_rows(connection, self._model.id, sent.ids)
+        plan = _PlannedChanges(
+            [prediction_id for prediction_id in sent.ids if prediction_id not in rows]
+        )
+        erased = find_erasures(connection, self._model.id, list(sent.values))
+        cohorts = cohorts_by_id(connection, {rows[i].cohort_id for i in sent.values if i in rows})
+
+        # Many rows make the same move, which is then worked out once.
+        @cache
+        def move(cohort_id: int, values: _Values, is_erased: bool) -> tuple[int | None, str | None]:
+            new, note = self._moved(cohorts[cohort_id], dict(values), is_erased)
+            if new.key == cohorts[cohort_id].key:
+                return None, note
+            plan.cohorts.append(new)
+            return len(plan.cohorts) - 1, note
+
+        for prediction_id in dict.fromkeys(sent.ids):
+            if (row := rows.get(prediction_id)) is None:
+                continue
+            outcome, target, note = sent.outcomes.get(prediction_id, row.outcome), None, None
+            if values := sent.values.get(prediction_id):
+                target, note = move(row.cohort_id, tuple(values.items()), prediction_id in erased)
+            if self._keeps_blanks and outcome == NONE != row.outcome:
+                outcome, note = row.outcome, note or _BLANKS_KEPT
+            if note:
+                plan.notes[note] += 1
+            if target is not None or outcome != row.outcome:
+                plan.changes.append((row, outcome, target))
+        return plan
+
+    def _moved(
+        self, old: Cohort, values: Mapping[str, str | None], is_erased: bool
+    ) -> tuple[Cohort, str | None]:
+        """The cohort with these values, and a warning if some of them were not applied."""
+        stored, note = {**old.groups, **old.segments}, None
+        if self._keeps_blanks and not all(values[name] for name in values.keys() & stored):
+            values, note = {name: value for name, value in values.items() if value}, _BLANKS_KEPT
+        new = self._reader.cohort(tuple(map({**stored, **values}.get, self._reader.columns)))
+        return (Cohort({}, new.segments), _STAY_ERASED) if is_erased and new.groups else (new, note)

@@ -1,0 +1,175 @@
+"""A request's records or table file, read a piece at a time and a column at a time."""
+
+import hashlib
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from fagtb.errors import InputError, show_all
+from fagtb.parsing.columns import read_column, record_place, row_place
+from fagtb.tables.options import ReadOptions
+from fagtb.values import find_column
+from service.log.fields import CohortReader, match_columns, read_id
+from service.platform.blobs import file_sha256
+from service.platform.settings import Settings
+from service.registry.model import Model
+from service.registry.schemas import LogField
+from service.web.bodies import Record, Upload
+
+T = TypeVar("T")
+Codes = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive records. A column is a list of JSON values, or an Arrow array."""
+
+    start: int
+    size: int
+    columns: Mapping[str, Any]
+    records: list[Record] | None = None
+
+    def place(self, at: int) -> str:
+        return (row_place if self.records is None else record_place)(self.start + at)
+
+    def coded(self, name: str | None, read: Callable[[object], T]) -> tuple[list[T], Codes]:
+        """Read each different value once: the results, and each record's index into them."""
+        if name is None:
+            return [read(None)], np.zeros(self.size, np.intp)
+        column = self.columns[name]
+        if isinstance(column, list):
+            return read_column(column, read, name, self.place), np.arange(self.size)
+        encoded = column.dictionary_encode(null_encoding="encode")
+        codes = encoded.indices.to_numpy().astype(np.intp)
+        values = encoded.dictionary.to_pylist()
+        return read_column(
+            values, read, name, lambda k: self.place(int(np.argmax(codes == k)))
+        ), codes
+
+    def array(self, name: str | None, read: Callable[[object], Any], dtype: type) -> NDArray[Any]:
+        values, codes = self.coded(name, read)
+        return np.array(values, dtype)[codes]
+
+    def native(self, name: str | None, *arrow_types: str) -> Any:
+        """The column, if the file's reader has already given it one of these types."""
+        column = self.columns.get(name or "")
+        return column if str(getattr(column, "type", "")) in arrow_types else None
+
+    def ids(self, name: str | None, settings: Settings) -> list[str | None]:
+        if name is None:
+            return [None] * self.size
+        column = self.columns[name]
+        values: list[Any] = column if isinstance(column, list) else column.to_pylist()
+        if (
+            set(map(type, values)) == {str}
+            and max(map(len, values)) <= settings.max_value_length
+            and all(map(str.strip, values))
+            and "\0" not in "".join(values)
+        ):
+            return values
+        return read_column(values, partial(read_id, settings=settings), name, self.place)
+
+
+class Payload:
+    """`field_columns` and `cohort_columns` say which of its columns hold what the model needs."""
+
+    def __init__(
+        self,
+        received: list[Record] | Upload,
+        options: ReadOptions,
+        settings: Settings,
+        model: Model,
+        fields: Collection[LogField],
+        cohorts: CohortReader,
+    ) -> None:
+        self._received, self._options = received, options
+        own = {field: model.column_for(field) for field in fields}
+        taken = [*model.definition.columns.values(), *cohorts.columns]
+        # A field's standard name, as in an export, serves where the model's own name is absent.
+        standard = [(field, field.replace("_", gap)) for field in fields for gap in ("", " ", "_")]
+        candidates = [pair for pair in dict.fromkeys(standard) if not find_column(pair[1], taken)]
+        candidates += own.items()
+        known = [*(name for _, name in candidates), *cohorts.columns]
+        self.warnings: list[str] = []
+        if isinstance(received, Upload):
+            from fagtb.tables.reader import open_table
+
+            types = _forced_types(model, candidates)
+            self._table = open_table(
+                received.path, options, settings.table_limits, types=types, only=known
+            )
+            self.rows, self.names = self._table.rows, self._table.schema.names
+            self.warnings += self._table.warnings
+        else:
+            self._records = match_columns(received, known)[0]
+            self.rows, self.names = len(received), sorted(set().union(*self._records))
+        self.field_columns = {
+            field: found for field, name in candidates if (found := find_column(name, self.names))
+        }
+        self.cohort_columns = [find_column(name, self.names) for name in cohorts.columns]
+        self._used = {*self.field_columns.values(), *filter(None, self.cohort_columns)}
+        self.ignored = [name for name in self.names if find_column(name, self._used) is None]
+        if self.ignored:
+            self.warnings.append(f"these columns were ignored: {show_all(self.ignored, 50)}")
+        self.is_large = self.rows > settings.max_batch_records
+
+    @property
+    def is_file(self) -> bool:
+        return isinstance(self._received, Upload)
+
+    @cached_property
+    def digest(self) -> str:
+        """The same for a retry of the same request."""
+        received = self._received
+        content = file_sha256(received.path) if isinstance(received, Upload) else received
+        options = self._options.model_dump(exclude_defaults=True)
+        document = orjson.dumps([content, options], option=orjson.OPT_SORT_KEYS)
+        return hashlib.sha256(document).hexdigest()
+
+    def pieces(self, rows: int) -> Iterator[Piece]:
+        """A large request in pieces of at most so many rows; any other in one piece."""
+        step = rows if self.is_large else self.rows
+        if not self.is_file:
+            for start in range(0, self.rows, step):
+                records = self._records[start : start + step]
+                columns = {name: [record.get(name) for record in records] for name in self._used}
+                yield Piece(start, len(records), columns, records)
+            return
+        import pyarrow as pa
+
+        batches = (batch.select(list(self._used)) for batch in self._table.batches())
+        start = 0
+        for batch in batches if self.is_large else [pa.concat_batches(list(batches))]:
+            for offset in range(0, len(batch), step):
+                part = batch.slice(offset, step)
+                yield Piece(start + offset, len(part), {name: part[name] for name in self._used})
+            start += len(batch)
+
+    def require(self, model: Model, *any_of: LogField) -> None:
+        if self.field_columns.keys().isdisjoint(any_of):
+            wanted = " or ".join(show_all([model.column_for(field)]) for field in any_of)
+            raise InputError(
+                f"the records need the column {wanted}; they have {show_all(self.names, 30)}"
+            )
+
+
+def _forced_types(
+    model: Model, candidates: list[tuple[LogField, str]]
+) -> dict[str, Literal["text", "number"]]:
+    """Ids and words stay as they are written, so that a file and JSON give the same values."""
+    labels = [model.definition.positive_label, *model.definition.negative_labels]
+    words = ("decision", "outcome") if any(isinstance(label, str) for label in labels) else ()
+    texts = [name for field, name in candidates if field in ("prediction_id", *words)]
+    # A trained model's groups are spelt as the reader gave them in training.
+    if model.kind == "external":
+        texts += [rule.column for rule in model.sensitive if not rule.bins]
+        texts += model.definition.segments
+    types: dict[str, Literal["text", "number"]] = dict.fromkeys(texts, "text")
+    if "score" in dict(candidates):
+        types[model.column_for("score")] = "number"
+    return types

@@ -1,0 +1,110 @@
+"""A prediction id that is logged again counts once, provided that its content is the same."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from tempfile import TemporaryFile
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import Connection
+
+from fagtb.errors import show
+from service.log.cohorts import cohorts_by_id
+from service.log.ingest.entries import NO_TIME, Entries, fingerprint
+from service.log.rows import find_erasures, find_rows
+from service.platform.exceptions import Conflict
+
+_HASHES = np.dtype([("id", "i8"), ("content", "i8"), ("position", "i8")])
+_ROWS_PER_BUCKET = 250_000
+_MIXER = 0x5851F42D4C957F2D
+
+
+class Sifted(NamedTuple):
+    """The positions of the records that are still to be logged, and how many were erased."""
+
+    new: list[int]
+    erased: int
+
+
+def sift(connection: Connection, model_id: int, entries: Entries, ids: Sequence[str]) -> Sifted:
+    # Rows before erasures: a row that is erased meanwhile is then seen as one or the other.
+    logged = find_rows(connection, model_id, ids)
+    erased = find_erasures(connection, model_id, ids)
+    if not logged and not erased and len(set(ids)) == len(ids):
+        return Sifted(list(range(len(ids))), 0)
+    cohorts = cohorts_by_id(connection, {row.cohort_id for row in logged.values()})
+    contents = _contents(entries)
+    new: dict[str, int] = {}
+    for at, (prediction_id, content) in enumerate(zip(ids, contents, strict=True)):
+        if row := logged.get(prediction_id):
+            time, decision, score, sent = content
+            if (decision, score) != (row.decision, row.score):
+                raise _reused(entries, at, "another decision or score")
+            if time not in (NO_TIME, row.decided_at):
+                raise _reused(entries, at, "another timestamp")
+            if sent != row.fingerprint and prediction_id not in erased:
+                cohort = cohorts.get(row.cohort_id)
+                if cohort is None or sent != fingerprint(cohort, row.outcome):
+                    raise _reused(entries, at, "other groups or outcome; /outcomes changes those")
+        elif prediction_id not in erased and contents[new.setdefault(prediction_id, at)] != content:
+            raise _reused(entries, at, "other content earlier in this request")
+    gone = sum(prediction_id in erased and prediction_id not in logged for prediction_id in ids)
+    return Sifted(list(new.values()), gone)
+
+
+class ClashFinder(ExitStack):
+    """Finds an id with two contents in a file too large to hold, from hashes kept on disk."""
+
+    def __init__(self, rows: int) -> None:
+        super().__init__()
+        count = math.ceil(rows / _ROWS_PER_BUCKET)
+        self._buckets = [self.enter_context(TemporaryFile()) for _ in range(count)]  # noqa: SIM115
+
+    def add(self, entries: Entries) -> None:
+        hashes = np.zeros(len(entries.ids), _HASHES)
+        hashes["id"] = np.fromiter(map(hash, entries.ids), np.int64)
+        hashes["position"] = entries.start + np.arange(len(hashes))
+        # Adding zero turns -0.0 into the 0.0 that it equals.
+        scores = (entries.scores + 0.0).view(np.int64)
+        for column in (entries.times, entries.decisions, scores, entries.fingerprints):
+            hashes["content"] = hashes["content"] * _MIXER + column
+        hashes = hashes[hashes["id"] != hash(None)]
+        buckets = hashes["id"] % len(self._buckets)
+        for number, file in enumerate(self._buckets):
+            file.write(hashes[buckets == number].tobytes())
+
+    def check(self, read_again: Callable[[], Iterator[Entries]]) -> None:
+        for file in self._buckets:
+            file.seek(0)
+            hashes = np.frombuffer(file.read(), _HASHES)
+            hashes = hashes[np.argsort(hashes["id"], kind="stable")]
+            clashes = (np.diff(hashes["id"]) == 0) & (np.diff(hashes["content"]) != 0)
+            for at in np.flatnonzero(clashes):
+                _confirm_clash(read_again(), hashes["position"][at : at + 2].tolist())
+
+
+def _confirm_clash(pieces: Iterator[Entries], positions: list[int]) -> None:
+    """Two different ids may share a hash, so the ids themselves decide."""
+    (first, first_at), (second, second_at) = (
+        (entries, position - entries.start)
+        for entries in pieces
+        for position in positions
+        if 0 <= position - entries.start < len(entries.ids)
+    )
+    if first.ids[first_at] == second.ids[second_at]:
+        raise _reused(second, second_at, f"other content in {first.place(first_at)}")
+
+
+def _contents(entries: Entries) -> list[tuple[Any, ...]]:
+    scores = [None if math.isnan(score) else score for score in entries.scores.tolist()]
+    times, decisions = entries.times.tolist(), entries.decisions.tolist()
+    return list(zip(times, decisions, scores, entries.fingerprints.tolist(), strict=True))
+
+
+def _reused(entries: Entries, at: int, difference: str) -> Conflict:
+    return Conflict(
+        f"{entries.place(at)}: the prediction_id {show(entries.ids[at])} was already used with "
+        + difference,
+        kind="prediction-id-reused",
+    )

@@ -1,0 +1,1 @@
+"""Reading the log: its rows, its counts and its score histograms."""

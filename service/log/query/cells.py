@@ -1,0 +1,126 @@
+"""A scope's counts: whole days from the daily tables, and only partial days from the rows."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, case, func, literal_column, select
+
+from fagtb.metrics.counts import Cell
+from service.log.counts import SUMMABLE
+from service.log.query.scope import Scope
+from service.log.tables import counts, predictions
+from service.platform.clock import DAY, to_micros
+
+Column = ColumnElement[Any]
+
+# SQL's division rounds towards zero, so times are counted from before any of them.
+_YEAR_ONE = to_micros(datetime.min)
+
+
+class Days(NamedTuple):
+    """From `first` up to `end`, exclusive; None is without limit."""
+
+    first: int | None
+    end: int | None
+
+
+def split_window(scope: Scope) -> tuple[Days | None, list[Scope]]:
+    """The window's whole days, if it has any, and the scopes of what is left at its ends."""
+    since, until = scope.since, scope.until
+    first = None if since is None else -(-since // DAY)
+    end = None if until is None else until // DAY
+    if first is not None and end is not None and first >= end:
+        return None, [scope]
+    edges = []
+    if first is not None and first * DAY != since:
+        edges.append(replace(scope, until=first * DAY))
+    if end is not None and end * DAY != until:
+        edges.append(replace(scope, since=end * DAY))
+    return Days(first, end), edges
+
+
+def read_cells(connection: Connection, scope: Scope) -> list[Cell]:
+    return [cell for _, cell in _window_cells(connection, scope, [], [])]
+
+
+def read_daily_cells(connection: Connection, scope: Scope) -> Iterator[tuple[int, Cell]]:
+    """Each cell with the time at which its day starts."""
+    keys = [counts.c.day * literal_column(str(DAY))], [_period_start(DAY)]
+    return ((key[0], cell) for key, cell in _window_cells(connection, scope, *keys))
+
+
+def read_timed_cells(
+    connection: Connection, scope: Scope, width: int
+) -> Iterator[tuple[int, Cell]]:
+    """For periods shorter than a day, which only the rows can tell apart."""
+    return ((key[0], cell) for key, cell in _row_cells(connection, scope, [_period_start(width)]))
+
+
+def read_version_cells(connection: Connection, scope: Scope) -> Iterator[tuple[int, Cell]]:
+    keys = [counts.c.version], [scope.logged("version")]
+    return ((key[0], cell) for key, cell in _window_cells(connection, scope, *keys))
+
+
+def logged_days(connection: Connection, scope: Scope) -> Sequence[int]:
+    """The days that touch the window and have rows, in order."""
+    first = None if scope.since is None else scope.since // DAY
+    end = None if scope.until is None else -(-scope.until // DAY)
+    conditions = scope.daily_conditions(counts, first, end)
+    query = select(counts.c.day).where(*conditions)
+    return connection.scalars(query.distinct().order_by(counts.c.day)).all()
+
+
+def last_logged_day(connection: Connection, scope: Scope, today: int) -> int | None:
+    so_far = scope.daily_conditions(counts, None, today + 1)
+    day: int | None = connection.scalar(select(func.max(counts.c.day)).where(*so_far))
+    return day
+
+
+def summed(score: Column) -> Column:
+    """As the daily counts sum scores. PostgreSQL would treat an overflow as an error."""
+    size = func.abs(score)
+    return func.sum(case((size <= SUMMABLE, score), (size > 0, math.inf)))
+
+
+def _window_cells(
+    connection: Connection, scope: Scope, daily_keys: Sequence[Column], row_keys: Sequence[Column]
+) -> Iterator[tuple[Sequence[int], Cell]]:
+    days, edges = split_window(scope)
+    if days:
+        stored = counts.c
+        keys = [*daily_keys, stored.cohort_id, stored.decision, stored.outcome]
+        sums = map(
+            func.sum, (stored.rows, stored.scored, stored.score_sum, stored.score_square_sum)
+        )
+        query = select(*keys, *sums).where(*scope.daily_conditions(counts, *days))
+        yield from _as_cells(connection.execute(query.group_by(*keys)), scope)
+    for edge in edges:
+        yield from _row_cells(connection, edge, row_keys)
+
+
+def _row_cells(
+    connection: Connection, scope: Scope, row_keys: Sequence[Column]
+) -> Iterator[tuple[Sequence[int], Cell]]:
+    score = scope.logged("score")
+    keys = [*row_keys, predictions.c.cohort_id, scope.logged("decision"), predictions.c.outcome]
+    # PostgreSQL also refuses a product that underflows.
+    size = func.abs(score)
+    square = case((size < 1e-150, 0.0), (size <= SUMMABLE, score * score), (size > 0, math.inf))
+    query = select(*keys, func.count(), func.count(score), summed(score), func.sum(square))
+    found = connection.execute(query.where(*scope.row_conditions()).group_by(*keys))
+    return _as_cells(found, scope)
+
+
+def _as_cells(found: Any, scope: Scope) -> Iterator[tuple[Sequence[int], Cell]]:
+    for *key, cohort_id, decision, outcome, rows, scored, total, squares in found:
+        if cohort_id in scope.groups:
+            amounts = int(rows), int(scored), total or 0.0, squares or 0.0
+            yield key, Cell(scope.groups[cohort_id], decision, outcome, *amounts)
+
+
+def _period_start(width: int) -> Column:
+    decided_at = predictions.c.decided_at
+    return decided_at - (decided_at + literal_column(str(-_YEAR_ONE))) % literal_column(str(width))

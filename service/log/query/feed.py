@@ -1,0 +1,150 @@
+"""Reading the log for a monitor: every row once, in the order of the decisions, a piece at a time.
+
+New rows are found by their number and amended ones by the time of the amendment. A sweep takes all
+that lie between two such marks, ordered by decision time. Rows of one time are scrambled, so each
+piece of a file that is sorted by group or by decision is a fair sample of it.
+"""
+
+import time
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Connection, func, literal, select, text, tuple_
+
+from service.log.bulk_writes import has_bulk_write
+from service.log.query.scope import Scope, scrambled
+from service.log.tables import predictions
+from service.platform.database import Database
+
+FeedRows = NDArray[np.void]
+
+_ROW = np.dtype(
+    [
+        ("time", np.int64),
+        ("tiebreak", np.int64),
+        ("seq", np.int64),
+        ("cohort_id", np.int64),
+        ("decision", np.int8),
+        ("outcome", np.int8),
+        ("score", np.float64),
+    ]
+)
+_ROWS_PER_FETCH = 10_000
+_PATIENCE_SECONDS = 2.0
+_WRITERS = text(
+    "SELECT virtualtransaction FROM pg_locks WHERE relation = 'predictions'::regclass"
+    " AND mode = 'RowExclusiveLock'"
+    " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+)
+
+
+class Sweep(NamedTuple):
+    """All up to the mark `done` is read. One under way ends at `goal`, and has reached `after`."""
+
+    done: int
+    goal: int | None = None
+    after: tuple[int, int] | None = None
+
+
+class Position(NamedTuple):
+    logged: Sweep
+    amended: Sweep
+
+    @classmethod
+    def from_json(cls, sweeps: Any) -> "Position":
+        return cls(*(Sweep(done, goal, after and tuple(after)) for done, goal, after in sweeps))
+
+    @property
+    def is_under_way(self) -> bool:
+        return any(sweep.goal is not None for sweep in self)
+
+
+class Marks(NamedTuple):
+    """The last row number of all models, and the time of one model's last amendment."""
+
+    logged: int
+    amended: int
+    has_bulk_write: bool
+
+
+def read_marks(connection: Connection, model_id: int) -> Marks:
+    updated_at = predictions.c.updated_at
+    amendments = (predictions.c.model_id == model_id) & updated_at.is_not(None)
+    return Marks(
+        connection.scalar(select(func.max(predictions.c.seq))) or 0,
+        connection.scalar(select(func.max(updated_at)).where(amendments)) or 0,
+        has_bulk_write(connection, model_id),
+    )
+
+
+def settled_marks(database: Database, model_ids: Collection[int]) -> dict[int, Marks] | None:
+    """Marks at or below which no more rows will appear; None if that is not known yet.
+
+    A model's amendments commit in order. But PostgreSQL numbers a new row before its transaction
+    commits, so a low number can appear late. Such a transaction already holds its lock on the
+    table, so it is enough to outwait those that hold it now.
+    """
+    with database.read() as connection:
+        marks = {model_id: read_marks(connection, model_id) for model_id in model_ids}
+        writers = set() if database.is_sqlite else set(connection.scalars(_WRITERS))
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while writers and time.monotonic() < deadline:
+            time.sleep(0.02)
+            writers &= set(connection.scalars(_WRITERS))
+    return None if writers else marks
+
+
+def read_logged(
+    connection: Connection, scope: Scope, sweep: Sweep, mark: int, most: int
+) -> tuple[FeedRows, Sweep]:
+    """The next piece of new rows, and the sweep after it. A fresh sweep ends at `mark`."""
+    columns = predictions.c
+    keys: tuple[ColumnElement[int], ColumnElement[int], ColumnElement[int]]
+    # "+ 0" keeps the database from an index: few rows are best found by number, many by time.
+    if (sweep.goal or mark) - sweep.done <= most:
+        keys = columns.model_id + 0, columns.seq, columns.decided_at + 0
+    else:
+        keys = columns.model_id, columns.seq + 0, columns.decided_at
+    return _read_piece(connection, scope, sweep, mark, most, *keys)
+
+
+def read_amended(
+    connection: Connection, scope: Scope, sweep: Sweep, mark: int, most: int
+) -> tuple[FeedRows, Sweep]:
+    columns = predictions.c
+    keys = columns.model_id, columns.updated_at, columns.decided_at + 0
+    return _read_piece(connection, scope, sweep, mark, most, *keys)
+
+
+def _read_piece(
+    connection: Connection,
+    scope: Scope,
+    sweep: Sweep,
+    mark: int,
+    most: int,
+    model_id: ColumnElement[int],
+    marked: ColumnElement[int],
+    decided_at: ColumnElement[int],
+) -> tuple[FeedRows, Sweep]:
+    goal = sweep.goal or mark
+    if goal <= sweep.done:
+        return np.empty(0, _ROW), sweep
+    columns = predictions.c
+    order = decided_at, scrambled(columns.seq)
+    figures = scope.logged("decision"), columns.outcome, scope.logged("score")
+    query = select(*order, columns.seq, columns.cohort_id, *figures).where(
+        model_id == scope.model.id, marked > sweep.done, marked <= goal, *scope.version_conditions()
+    )
+    if sweep.after:
+        reached = tuple_(*(literal(value, columns.decided_at.type) for value in sweep.after))
+        query = query.where(decided_at >= sweep.after[0], tuple_(*order) > reached)
+    query = query.order_by(*order).limit(most).execution_options(yield_per=_ROWS_PER_FETCH)
+    fetched = (
+        np.array(list(map(tuple, some)), _ROW) for some in connection.execute(query).partitions()
+    )
+    rows = np.concatenate([np.empty(0, _ROW), *fetched])
+    if len(rows) < most:
+        return rows, Sweep(goal)
+    return rows, Sweep(sweep.done, goal, (int(rows["time"][-1]), int(rows["tiebreak"][-1])))

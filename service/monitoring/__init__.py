@@ -1,1 +1,0 @@
-"""Fairness reports over the log, monitors and alerts."""

@@ -1,0 +1,112 @@
+"""Raising, resolving and listing alerts. Each change queues its webhook in the same transaction."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, func, insert, select, update
+
+from fagtb.errors import show
+from service.monitors.schemas import Alert, AlertEvent, AlertFilter, Delivery, Finding
+from service.monitors.tables import alerts, deliveries
+from service.platform import clock
+from service.platform.database import Database
+from service.platform.exceptions import NotFound
+from service.platform.ids import new_id
+from service.registry.store import get_model
+from service.web.paging import Page, fetch_page
+
+
+def raise_alert(connection: Connection, monitor: Any, finding: Finding) -> None:
+    """`monitor` is its row, which the transaction has locked."""
+    raised = insert(alerts).values(
+        id=new_id(),
+        model_id=monitor.model_id,
+        monitor_id=monitor.id,
+        finding=finding.model_dump(),
+        fired_at=clock.now(),
+    )
+    _queue(connection, monitor, connection.execute(raised.returning(alerts)).one())
+
+
+def resolve_alert(connection: Connection, monitor: Any, resolution: str) -> None:
+    """End the monitor's open alert, if it has one."""
+    resolved = update(alerts).filter_by(monitor_id=monitor.id, resolved_at=None)
+    resolved = resolved.values(resolved_at=clock.now(), resolution=resolution)
+    for alert in connection.execute(resolved.returning(alerts)).all():
+        _queue(connection, monitor, alert)
+
+
+def cancel_deliveries(connection: Connection, monitor_id: str, reason: str) -> None:
+    pending = update(deliveries).filter_by(monitor_id=monitor_id, status="pending")
+    connection.execute(pending.values(status="failed", next_attempt_at=None, last_error=reason))
+
+
+def get_alert(database: Database, alert_id: str) -> Alert:
+    with database.read() as connection:
+        row = connection.execute(select(alerts).filter_by(id=alert_id)).first()
+        if row is None:
+            raise NotFound(f"there is no alert {show(alert_id)}")
+        return _with_deliveries(connection, [_event(row)])[0]
+
+
+def list_alerts(database: Database, wanted: AlertFilter) -> Page[Alert]:
+    query = select(alerts)
+    if wanted.monitor:
+        query = query.filter_by(monitor_id=wanted.monitor)
+    if wanted.state:
+        is_open = alerts.c.resolved_at.is_(None)
+        query = query.where(is_open if wanted.state == "firing" else ~is_open)
+    with database.read() as connection:
+        if wanted.model:
+            query = query.filter_by(model_id=get_model(connection, wanted.model).id)
+        page = fetch_page(connection, query, [alerts.c.id], wanted.paging, _event, descending=True)
+        return Page(items=_with_deliveries(connection, page.items), next_cursor=page.next_cursor)
+
+
+def _queue(connection: Connection, monitor: Any, alert: Any) -> None:
+    if monitor.webhook is None:
+        return
+    data = _event(alert)
+    event = f"alert.{data.state}"
+    body = {
+        "type": event,
+        "timestamp": data.resolved_at or data.fired_at,
+        "data": data.model_dump(),
+    }
+    # Numbered under the monitor's lock, so that their order does not rest on any worker's clock.
+    earlier = select(func.count()).select_from(deliveries).filter_by(monitor_id=monitor.id)
+    connection.execute(
+        insert(deliveries).values(
+            id=f"{monitor.id}{connection.scalar(earlier):08x}",
+            alert_id=alert.id,
+            monitor_id=monitor.id,
+            event=event,
+            body=orjson.dumps(body).decode(),
+            status="pending",
+            attempts=0,
+            next_attempt_at=clock.now(),
+        )
+    )
+
+
+def _event(row: Any) -> AlertEvent:
+    return AlertEvent(
+        id=row.id,
+        monitor=row.monitor_id,
+        state="resolved" if row.resolved_at else "firing",
+        fired_at=clock.rfc3339(row.fired_at),
+        resolved_at=row.resolved_at and clock.rfc3339(row.resolved_at),
+        resolution=row.resolution,
+        **row.finding,
+    )
+
+
+def _with_deliveries(connection: Connection, events: Sequence[AlertEvent]) -> list[Alert]:
+    query = select(deliveries).where(deliveries.c.alert_id.in_([event.id for event in events]))
+    by_alert = defaultdict(list)
+    for row in connection.execute(query.order_by(deliveries.c.id)):
+        retry_at = row.next_attempt_at and clock.rfc3339(row.next_attempt_at)
+        by_alert[row.alert_id].append(Delivery(**row._asdict() | {"next_attempt_at": retry_at}))
+    return [Alert(**dict(event), deliveries=by_alert[event.id]) for event in events]

@@ -1,0 +1,146 @@
+"""Monitors and alerts, as they are sent and returned."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from fagtb.figures import Breach, Disparity, DisparityName
+from fagtb.metrics.rule import Rule
+from service.log.schemas import By, Role, Where
+from service.web.paging import PageRequest
+from service.web.queries import Text
+from service.web.routing import RequestBody, VersionNumber
+
+MonitorState = Literal["no_data", "ok", "firing", "resolved"]
+AlertState = Literal["firing", "resolved"]
+Event = Literal["alert.firing", "alert.resolved"]
+
+
+class MonitorRule(RequestBody):
+    """What is tested. A change to any of it starts the test afresh."""
+
+    metric: DisparityName = "p_rule"
+    threshold: float | None = Field(
+        None, description="The least ratio (by default 0.8) or the largest gap (0.1)."
+    )
+    by: By = Field([])
+    where: Where = Field([])
+    version: VersionNumber | None = Field(None, description="By default, all versions.")
+    role: Role = "served"
+    score_range: tuple[float, float] = Field(
+        (0.0, 1.0), description="For `mean_score_difference`: every score must lie within it."
+    )
+    start: Literal["log", "now"] = Field(
+        "log", description="`log` reads the rows already logged first; `now` only later ones."
+    )
+
+    @property
+    def tested(self) -> Rule:
+        return Rule(self.metric, self.threshold, self.score_range)
+
+
+class MonitorSettings(MonitorRule):
+    name: Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f]+$")] | None = None
+    webhook: Annotated[str, Field(max_length=2000)] | None = Field(
+        None, description="Alerts are posted here. FAGTB_WEBHOOK_ALLOWLIST must allow it."
+    )
+    stale_after_hours: float | None = Field(
+        None, gt=0, le=100_000, description="Show `no_data` after this long without a new row."
+    )
+
+
+class NewMonitor(MonitorSettings):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"model": "income", "by": ["sex"], "metric": "p_rule", "threshold": 0.8}]
+        }
+    )
+
+    model: Text
+
+
+class MonitorChange(MonitorSettings):
+    """An absent field keeps its value."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"threshold": 0.9}]})
+
+    restart: bool = Field(False, description="Start the test afresh, as after corrections.")
+
+
+class Standing(BaseModel):
+    """What a worker last found."""
+
+    state: MonitorState = "no_data"
+    summary: str
+    rows: int = Field(0, description="Rows that the test has counted.")
+    breaches: list[Breach] = Field([], description="The pairs of groups in breach, up to 20.")
+    overall: Disparity | None = Field(
+        None, description="`/fairness` over the monitor's rows. The test follows the recent ones."
+    )
+    caught_up: bool = Field(False, description="False while logged rows wait to be read.")
+    last_row_at: str | None = Field(None, description="When the test last took a row.")
+
+
+class Monitor(Standing, MonitorSettings):
+    id: str
+    model: str
+    created_at: str
+    checked_at: str | None = Field(description="When a worker last looked.")
+    warnings: list[str] = []
+    webhook_secret: str | None = Field(
+        None, description="Signs the webhooks. It is shown once, when `webhook` is set or changed."
+    )
+
+
+class Finding(BaseModel):
+    model: str
+    monitor_name: str | None
+    metric: DisparityName
+    threshold: float
+    by: list[str]
+    where: list[str]
+    version: int | None
+    role: Role
+    summary: str
+    rows: int = Field(description="Rows that the test had counted when it fired.")
+    breaches: list[Breach]
+    overall: Disparity | None = Field(description="`/fairness` over the monitor's rows, then.")
+
+
+class AlertEvent(Finding):
+    """The `data` of a webhook."""
+
+    id: str
+    monitor: str
+    state: AlertState
+    fired_at: str
+    resolved_at: str | None
+    resolution: str | None = Field(description="Why it ended, in a sentence.")
+
+
+class Delivery(BaseModel):
+    id: str = Field(description="The `webhook-id` header.")
+    event: Event
+    status: Literal["pending", "delivered", "failed"]
+    attempts: int
+    next_attempt_at: str | None
+    last_error: str | None
+
+
+class Alert(AlertEvent):
+    deliveries: list[Delivery]
+
+
+class MonitorFilter(RequestBody):
+    model: Text | None = None
+    cursor: str | None = Field(None, description="`next_cursor` of the page before.")
+    limit: int = Field(100, ge=1, le=1000)
+
+    @property
+    def paging(self) -> PageRequest:
+        return PageRequest(self.cursor, self.limit)
+
+
+class AlertFilter(MonitorFilter):
+    monitor: Text | None = None
+    state: AlertState | None = None

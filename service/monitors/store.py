@@ -1,0 +1,216 @@
+"""Creating, changing, listing and deleting monitors."""
+
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from fagtb.errors import InputError, LimitError, show, show_all
+from fagtb.metrics.sequential import MAX_MONITORED_GROUPS
+from service.access.events import record_event
+from service.log.query.feed import Position, Sweep, read_marks
+from service.log.query.histograms import is_beyond_unit, read_score_cells
+from service.log.query.scope import Scope, resolve_scope
+from service.monitors.addresses import check_webhook
+from service.monitors.alerts import cancel_deliveries, resolve_alert
+from service.monitors.schemas import (
+    Monitor,
+    MonitorChange,
+    MonitorFilter,
+    MonitorRule,
+    MonitorSettings,
+    NewMonitor,
+    Standing,
+)
+from service.monitors.signatures import new_secret
+from service.monitors.tables import monitors, waiting_rows
+from service.platform import clock
+from service.platform.context import Platform
+from service.platform.database import Database
+from service.platform.exceptions import NotFound
+from service.platform.ids import new_id
+from service.registry.model import Model
+from service.registry.store import get_model, model_name
+from service.web.paging import Page, fetch_page
+
+_RULE_FIELDS = set(MonitorRule.model_fields)
+_OTHER_SETTINGS = set(MonitorSettings.model_fields) - _RULE_FIELDS
+_STARTS = {
+    "log": "It will read the rows already logged, then new ones. No worker has run it yet.",
+    "now": "It will read only the rows logged from now on. No worker has run it yet.",
+}
+
+# Everything but the test's state, which can be large.
+SHOWN = select(
+    *(column for column in monitors.c if column is not monitors.c.test),
+    model_name(monitors.c.model_id).label("model"),
+)
+
+
+def create_monitor(platform: Platform, wanted: NewMonitor, actor: str) -> Monitor:
+    settings, monitor_id = platform.settings, new_id()
+    if wanted.webhook is not None:
+        check_webhook(wanted.webhook, settings)
+    secret = new_secret() if wanted.webhook else None
+    with platform.database.read() as connection:
+        rule, warnings = _checked_rule(connection, get_model(connection, wanted.model), wanted)
+
+    def create(connection: Connection) -> Monitor:
+        model = get_model(connection, wanted.model)
+        existing = connection.scalar(select(func.count()).select_from(monitors)) or 0
+        if existing >= settings.max_monitors:
+            raise settings.exceeded("max_monitors", "there is no room for another monitor")
+        values = wanted.model_dump(include=_OTHER_SETTINGS) | _afresh(connection, model, rule)
+        values |= {"id": monitor_id, "model_id": model.id, "created_at": clock.now(), "revision": 0}
+        connection.execute(insert(monitors).values(**values, webhook_secret=secret))
+        return _record(connection, monitor_id, actor, "monitor.created")
+
+    created = platform.database.transact(create)
+    return created.model_copy(update={"webhook_secret": secret, "warnings": warnings})
+
+
+def change_monitor(
+    platform: Platform, monitor_id: str, change: MonitorChange, actor: str
+) -> Monitor:
+    given = change.model_dump(exclude_unset=True, exclude={"restart"})
+    if change.webhook is not None:
+        check_webhook(change.webhook, platform.settings)
+
+    def apply(connection: Connection) -> Monitor:
+        old = _locked(connection, monitor_id)
+        model, old_rule = get_model(connection, old.model), MonitorRule(**old.rule)
+        kept = old_rule.model_dump()
+        if given.get("metric", old_rule.metric) != old_rule.metric:
+            # One metric's threshold means something else for another.
+            kept["threshold"] = None
+        rule, warnings = old_rule, list[str]()
+        if given.keys() & _RULE_FIELDS:
+            rule, warnings = _checked_rule(connection, model, MonitorSettings(**kept | given))
+        values = {name: given[name] for name in given.keys() & _OTHER_SETTINGS}
+        if given.get("webhook", old.webhook) != old.webhook:
+            values["webhook_secret"] = new_secret() if change.webhook else None
+        if change.restart or rule != old_rule:
+            resolve_alert(connection, old, "The monitor was changed or restarted.")
+            connection.execute(delete(waiting_rows).filter_by(monitor_id=monitor_id))
+            values |= _afresh(connection, model, rule)
+        if given.get("webhook", old.webhook) is None:
+            cancel_deliveries(connection, monitor_id, "the monitor's webhook was removed")
+        changed = update(monitors).filter_by(id=monitor_id)
+        connection.execute(changed.values(**values, revision=old.revision + 1))
+        shown_once = {"webhook_secret": values.get("webhook_secret"), "warnings": warnings}
+        return _record(connection, monitor_id, actor, "monitor.changed").model_copy(
+            update=shown_once
+        )
+
+    return platform.database.transact(apply)
+
+
+def delete_monitor(database: Database, monitor_id: str, actor: str) -> None:
+    def remove(connection: Connection) -> None:
+        resolve_alert(connection, _locked(connection, monitor_id), "The monitor was deleted.")
+        cancel_deliveries(connection, monitor_id, "the monitor was deleted")
+        _record(connection, monitor_id, actor, "monitor.deleted")
+        connection.execute(delete(monitors).filter_by(id=monitor_id))
+
+    database.transact(remove)
+
+
+def get_monitor(database: Database, monitor_id: str) -> Monitor:
+    with database.read() as connection:
+        return present(_row(connection, SHOWN, monitor_id))
+
+
+def list_monitors(database: Database, wanted: MonitorFilter) -> Page[Monitor]:
+    with database.read() as connection:
+        query = SHOWN
+        if wanted.model:
+            query = query.where(monitors.c.model_id == get_model(connection, wanted.model).id)
+        return fetch_page(connection, query, [monitors.c.id], wanted.paging, present)
+
+
+def present(row: Any) -> Monitor:
+    monitor = Monitor(
+        id=row.id,
+        model=row.model,
+        created_at=clock.rfc3339(row.created_at),
+        checked_at=row.checked_at and clock.rfc3339(row.checked_at),
+        **{name: getattr(row, name) for name in _OTHER_SETTINGS},
+        **row.rule,
+        **row.standing,
+    )
+    hours, last_row_at = monitor.stale_after_hours, monitor.last_row_at
+    if hours and last_row_at and monitor.state in ("ok", "resolved"):
+        silence = clock.now() - clock.to_micros(datetime.fromisoformat(last_row_at))
+        if silence > hours * 3600 * clock.SECOND:
+            monitor.state = "no_data"
+            monitor.summary = f"The test has had no row for over {hours:g} hours."
+    return monitor
+
+
+def _checked_rule(
+    connection: Connection, model: Model, wanted: MonitorRule
+) -> tuple[MonitorRule, list[str]]:
+    """The rule with its defaults filled in and its names spelt as the model's, and any warnings."""
+    tested = wanted.tested
+    try:
+        scope = resolve_scope(
+            connection, model, wanted.by, wanted.where, wanted.version, wanted.role
+        )
+    except NotFound as error:
+        raise InputError(f"version: {error}") from None
+    if tested.rate == "mean_score":
+        _check_score_range(connection, scope, wanted)
+    elif model.labels is None:
+        raise InputError(
+            f"metric: {show(model.name)} only has scores, so expected 'mean_score_difference', "
+            f"got {show(wanted.metric)}"
+        )
+    if (groups := len(set(scope.groups.values()) - {None})) > MAX_MONITORED_GROUPS:
+        raise LimitError(
+            f"by: {show_all(scope.columns)} form {groups:,} groups; the limit for a monitor is "
+            f"{MAX_MONITORED_GROUPS}"
+        )
+    resolved = {"threshold": tested.limit, "by": scope.columns, "where": scope.where}
+    return MonitorRule(**wanted.model_dump(include=_RULE_FIELDS) | resolved), list(scope.warnings)
+
+
+def _check_score_range(connection: Connection, scope: Scope, wanted: MonitorRule) -> None:
+    if wanted.score_range == (0, 1) and is_beyond_unit(read_score_cells(connection, scope)):
+        raise InputError(
+            f"score_range: {show(scope.model.name)} has scores beyond 0 to 1, so give the lowest "
+            "and the highest that it can give, such as [300, 850]"
+        )
+
+
+def _afresh(connection: Connection, model: Model, rule: MonitorRule) -> dict[str, Any]:
+    marks = read_marks(connection, model.id)
+    return {
+        "rule": rule.model_dump(),
+        "started_at": clock.now(),
+        "position": Position(
+            Sweep(marks.logged if rule.start == "now" else 0), Sweep(marks.amended)
+        ),
+        "test": {},
+        "standing": Standing(summary=_STARTS[rule.start]).model_dump(),
+        "checked_at": None,
+    }
+
+
+def _record(connection: Connection, monitor_id: str, actor: str, action: str) -> Monitor:
+    row = _row(connection, SHOWN, monitor_id)
+    # The rest of a webhook's URL is often a credential.
+    host = row.webhook and urlsplit(row.webhook).netloc
+    record_event(connection, actor, action, row.model, monitor=row.id, webhook=host, **row.rule)
+    return present(row)
+
+
+def _locked(connection: Connection, monitor_id: str) -> Any:
+    return _row(connection, SHOWN.with_for_update(of=monitors), monitor_id)
+
+
+def _row(connection: Connection, query: Any, monitor_id: str) -> Any:
+    row = connection.execute(query.where(monitors.c.id == monitor_id)).first()
+    if row is None:
+        raise NotFound(f"there is no monitor {show(monitor_id)}")
+    return row

@@ -1,0 +1,72 @@
+"""The bias audit of a log, as a file to download."""
+
+from collections.abc import Sequence
+
+from fastapi import Response
+from sqlalchemy import Connection
+
+from fagtb.audit.sections import Audit, audit_sections
+from fagtb.figures import Distributions, Report
+from fagtb.metrics.distributions import distributions_from_cells
+from fagtb.metrics.report import ReportOptions
+from service.log.query.cells import logged_days
+from service.log.query.histograms import split_at_median
+from service.log.query.scope import Scope
+from service.platform.clock import DAY, rfc3339
+from service.platform.context import Platform
+from service.reports.distributions import histogram_cells
+from service.reports.fairness import whole_report, with_audit_figures
+from service.reports.queries import AuditQuery, scope_of
+
+# The page holds users' text, so it may run, load, submit and be framed by nothing.
+_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; sandbox"
+)
+
+
+def download_audit(platform: Platform, query: AuditQuery) -> Response:
+    from fagtb.audit.render import audit_csv, audit_html
+
+    with platform.database.read() as connection:
+        scope = scope_of(connection, query)
+        audit = _audit(connection, scope, query.options, with_charts=query.format == "html")
+    headers = {
+        "Content-Disposition": f'attachment; filename="{scope.model.name}-audit.{query.format}"',
+        "Content-Security-Policy": _POLICY,
+    }
+    text = audit_html(audit) if query.format == "html" else audit_csv(audit)
+    return Response(text, headers=headers, media_type=f"text/{query.format}")
+
+
+def _audit(
+    connection: Connection, scope: Scope, options: ReportOptions, *, with_charts: bool
+) -> Audit:
+    """Whatever needs a pass over the rows is read once, by cohort, for all the sections."""
+    split = split_at_median(connection, scope)
+    cells, edges = histogram_cells(connection, scope.by_cohort()) if with_charts else ([], ())
+
+    def report_for(by: Sequence[str], chosen: ReportOptions) -> Report:
+        part = scope.grouped_by(by)
+        return with_audit_figures(whole_report(connection, part, chosen), part, split)
+
+    def distributions_for(by: Sequence[str]) -> Distributions:
+        return distributions_from_cells(scope.regroup(cells, by), by, edges)
+
+    sections = audit_sections(
+        scope.columns, options, report_for, distributions_for if with_charts else None
+    )
+    return Audit(scope.model.name, options, sections, _facts(connection, scope), scope.warnings)
+
+
+def _facts(connection: Connection, scope: Scope) -> dict[str, str]:
+    days = [rfc3339(day * DAY)[:10] for day in logged_days(connection, scope)]
+    facts = {
+        "Days logged": f"{days[0]} to {days[-1]}" if days else None,
+        "Since": None if scope.since is None else rfc3339(scope.since),
+        "Until": None if scope.until is None else rfc3339(scope.until),
+        "Version": str(scope.version or "all") if scope.model.kind == "trained" else None,
+        "Decisions": "the shadow's, which were never served" if scope.role == "shadow" else None,
+        "Only rows where": ", ".join(scope.where),
+    }
+    return {name: fact for name, fact in facts.items() if fact}
