@@ -1,5 +1,6 @@
 """The counts that every figure is computed from."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -129,7 +130,7 @@ def sum_by_group(groups: int, codes: NDArray[np.intp], values: Floats) -> Floats
 
 def plain_count(count: float) -> int | float:
     """A count for JSON: a whole number, unless weights make it a fraction."""
-    return int(count) if float(count).is_integer() else float(count)
+    return round(count) if math.isclose(count, round(count), rel_tol=1e-12) else float(count)
 
 
 def _is_bare_code(value: str) -> bool:

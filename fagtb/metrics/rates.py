@@ -90,7 +90,7 @@ def rates(
         for refusal, is_empty in zip(refusals or [None] * len(hits), empty.tolist(), strict=True)
     ]
     weights = np.where(empty, 1.0, trials)
-    sizes = np.maximum(weights * (weights / np.where(trial_squares > 0, trial_squares, 1.0)), 1.0)
+    sizes = _effective_rows(weights, trial_squares)
     return Averages(np.minimum(hits, weights), weights, sizes, reasons)
 
 
@@ -99,7 +99,8 @@ def decision_rates(counted: GroupCounts) -> dict[str, Averages]:
     counts, squares = with_total(counted.counts), with_total(counted.count_squares)
     labeled = counts[:, :2, :2].sum(axis=(1, 2))
     unlabeled = [None if rows else _NO_OUTCOMES for rows in labeled.tolist()]
-    refusals = [a or b for a, b in zip(unlabeled, _selective_outcomes(counts), strict=True)]
+    selective = _selective_outcomes(counts, squares)
+    refusals = [a or b for a, b in zip(unlabeled, selective, strict=True)]
 
     def rate(
         hits: Floats, among: Any, when_empty: str, refused: Sequence[Reason | None] | None
@@ -191,7 +192,11 @@ def with_total(by_group: Floats) -> Floats:
     return np.concatenate([by_group[:-1], by_group.sum(axis=0, keepdims=True)])
 
 
-def _selective_outcomes(counts: Floats) -> list[Reason | None]:
+def _effective_rows(weights: Floats, squares: Floats) -> Floats:
+    return np.maximum(weights * (weights / np.where(squares > 0, squares, 1.0)), 1.0)
+
+
+def _selective_outcomes(counts: Floats, squares: Floats) -> list[Reason | None]:
     """Why error rates are refused, for each group and for all rows."""
     labeled, decided = counts[:, :2, :2].sum(axis=2), counts[:, :2].sum(axis=2)
     has_both = decided.min(axis=1) > 0
@@ -203,7 +208,8 @@ def _selective_outcomes(counts: Floats) -> list[Reason | None]:
         refused = uneven | ~has_both
     else:
         # When the whole is even, a small group can look uneven by chance.
-        low, high = wilson(labeled, trials)
+        sizes = _effective_rows(trials, squares[:, :2].sum(axis=2))
+        low, high = wilson(coverage * sizes, sizes)
         refused = uneven & (high.min(axis=1) < low.max(axis=1))
         refused[-1] = refused.any()
 

@@ -1,10 +1,11 @@
 """The fairness report: one engine behind training, the service and the command line."""
 
+import warnings
 from collections.abc import Collection, Iterable, Sequence
 from fractions import Fraction
 from typing import Any, cast
 
-from fagtb.errors import InputError, show, show_all
+from fagtb.errors import FagtbWarning, InputError, show, show_all
 from fagtb.figures import GroupFigures, Metrics, Report
 from fagtb.groups import Groups, encode_groups
 from fagtb.metrics.audit_figures import add_audit_figures, median
@@ -27,6 +28,7 @@ def fairness_report(
     y_true: Any = None,
     scores: Any = None,
     sample_weight: Any = None,
+    weights_are_counts: bool | None = None,
     pos_label: Label | None = None,
     neg_labels: Collection[Label] | None = None,
     min_ratio: float = _DEFAULTS.min_ratio,
@@ -45,8 +47,10 @@ def fairness_report(
         a missing value is counted in `unknown_group`.
     y_true : true outcomes, missing where they are not known.
     scores : any finite numbers, missing where there is none.
-    sample_weight : whole numbers count as repeated rows. With other weights, intervals use the
-        effective number of rows.
+    sample_weight : how much each row counts.
+    weights_are_counts : True if a weight stands for that many rows. False for amounts or survey
+        weights: their scale then changes nothing, and no interval is narrower than the rows
+        allow. By default whole numbers are counts, with a warning if they look like amounts.
     pos_label : the decision whose rate is compared. Needed unless the labels are 1 and 0,
         1 and -1, True and False, or yes and no.
     neg_labels : the negative labels, where there is more than one.
@@ -62,7 +66,12 @@ def fairness_report(
     with its 95% interval, or `{"value": None, "reason"}`.
     """
     options = ReportOptions(min_ratio, max_gap, reference, min_share, max_score_gap)
-    rows = read_rows(y_pred, y_true, scores, sample_weight, pos_label, neg_labels)
+    rows = read_rows(
+        y_pred, y_true, scores, sample_weight, pos_label, neg_labels, weights_are_counts
+    )
+    if weights_are_counts is None and (doubt := rows.doubt_about_counts("sample_weight")):
+        advice = "Pass weights_are_counts=False for amounts, or True for counts"
+        warnings.warn(f"{doubt}. {advice}", FagtbWarning, stacklevel=2)
     return report_from_rows(rows, encode_groups(sensitive_features), options, audit=audit)
 
 

@@ -1,7 +1,7 @@
 """From a caller's arrays to checked rows, and from rows to counts."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,17 +17,50 @@ Codes = NDArray[np.int8]
 
 _USUAL_LABELS = (("1", "0"), ("1", "-1"), ("yes", "no"), ("y", "n"))
 _WEIGHT_RANGE = (1e-30, 1e30)
+# A table of counts has few lines, or small counts. Many lines of large ones look like amounts.
+_FEW_LINES, _SMALL_COUNT = 30, 10
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Decisions and outcomes as 1, 0 or -1 (none), and scores with NaN for none."""
+    """Decisions and outcomes as 1, 0 or -1 (none), and scores with NaN for none.
+
+    A weight that is a count stands for so many rows. Any other only says how much a row matters.
+    """
 
     decisions: Codes
     outcomes: Codes
     scores: Floats
     weights: Floats
     positive_label: Label | None
+    weights_are_counts: bool = True
+
+    def weighted(self, values: Any, are_counts: bool | None, name: str) -> "Rows":
+        """These rows with weights. `are_counts=None` takes whole numbers as counts."""
+        weights = _read_weights(values, name, len(self.weights))
+        fractional = weights != np.floor(weights)
+        if are_counts and fractional.any():
+            raise InputError(
+                f"{name} must hold whole numbers to count rows; "
+                f"position {fractional.argmax()} holds {show(weights[fractional.argmax()])}"
+            )
+        if are_counts is None:
+            are_counts = not fractional.any()
+        elif not are_counts and weights.any():
+            # A mean of 1 takes away the unit. Dividing by the largest makes equal weights exact.
+            weights = weights / weights.max()
+            weights /= weights[weights > 0].mean()
+        return replace(self, weights=weights, weights_are_counts=bool(are_counts))
+
+    def doubt_about_counts(self, name: str) -> str | None:
+        """A warning, if weights that are taken as counts look like amounts."""
+        lines, total = np.count_nonzero(self.weights), self.weights.sum()
+        if not self.weights_are_counts or lines < _FEW_LINES or total < _SMALL_COUNT * lines:
+            return None
+        return (
+            f"{name} looks like amounts, but is taken as counts: its {lines:,} rows stand for "
+            f"{total:,.0f}, which narrows every interval"
+        )
 
     def numbered(self, groups: Groups) -> tuple[tuple[Group, ...], NDArray[np.intp]]:
         """The groups that have weight, in reading order, and each row's place among them."""
@@ -37,11 +70,15 @@ class Rows:
         ordered, places = number_groups([g if kept else None for g, kept in listed], groups.columns)
         return ordered, places[groups.codes]
 
+    @property
+    def squared_weights(self) -> Floats:
+        """Summed over the rows that each line stands for."""
+        return self.weights if self.weights_are_counts else self.weights * self.weights
+
     def count(self, groups: Groups) -> GroupCounts:
         ordered, codes = self.numbered(groups)
         weights, has_score = self.weights, ~np.isnan(self.scores)
-        # Whole weights stand for repeated rows. Others say nothing about how many rows there are.
-        squares = weights if np.all(weights == np.floor(weights)) else weights * weights
+        squares = self.squared_weights
         scores = np.where(has_score & (weights > 0), self.scores, 0.0)
         with np.errstate(over="ignore", invalid="ignore"):
             sums = (has_score * weights, has_score * squares, scores * weights, scores**2 * weights)
@@ -61,6 +98,7 @@ def read_rows(
     sample_weight: Any = None,
     pos_label: Label | None = None,
     neg_labels: Collection[Label] | None = None,
+    weights_are_counts: bool | None = None,
 ) -> Rows:
     if y_pred is None and scores is None:
         raise InputError("give y_pred, scores or both")
@@ -78,13 +116,16 @@ def read_rows(
         else np.full(size, -1, dtype=np.int8)
         for name in ("y_pred", "y_true")
     )
-    return Rows(
+    rows = Rows(
         decisions,
         outcomes,
         np.full(size, np.nan) if scores is None else read_numbers(scores, "scores", size),
-        np.ones(size) if sample_weight is None else _read_weights(sample_weight, size),
+        np.ones(size),
         positive,
     )
+    if sample_weight is None:
+        return rows
+    return rows.weighted(sample_weight, weights_are_counts, "sample_weight")
 
 
 def read_numbers(values: Any, name: str, size: int) -> Floats:
@@ -99,13 +140,13 @@ def read_numbers(values: Any, name: str, size: int) -> Floats:
     return numbers
 
 
-def _read_weights(values: Any, size: int) -> Floats:
-    weights = read_numbers(values, "sample_weight", size)
+def _read_weights(values: Any, name: str, size: int) -> Floats:
+    weights = read_numbers(values, name, size)
     least, most = _WEIGHT_RANGE
     wrong = ~((weights >= 0) & (weights <= most))
     if wrong.any():
         raise InputError(
-            f"sample_weight must be from 0 to {most:g}; "
+            f"{name} must be from 0 to {most:g}; "
             f"position {wrong.argmax()} holds {show(weights[wrong.argmax()])}"
         )
     return np.where(weights < least, 0.0, weights)
