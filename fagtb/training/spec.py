@@ -1,5 +1,6 @@
 """What a training job asks for."""
 
+from operator import not_
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -37,6 +38,18 @@ def _as_text(value: object) -> object:
 
 ColumnName = Annotated[str, Field(min_length=1, max_length=256)]
 ColumnNames = Annotated[list[ColumnName], BeforeValidator(_listed)]
+_Members = Annotated[
+    list[Annotated[ColumnName, BeforeValidator(_as_text)]], Field(min_length=1, max_length=1000)
+]
+Merge = Annotated[
+    dict[ColumnName, _Members],
+    Field(
+        max_length=100,
+        exclude_if=not_,
+        description="Groups to join: each new group's name, and the values that it takes in.",
+        examples=[{"other": ["Asian", "Native American"]}],
+    ),
+]
 
 
 class BinnedColumn(BaseModel):
