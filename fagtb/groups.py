@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fagtb.containers import as_pandas
 from fagtb.errors import InputError, show
 from fagtb.values import value_key, value_text
 
@@ -112,22 +113,13 @@ def encode_groups(
 
 
 def _as_frame(features: Any) -> Any:
-    import pandas as pd
-
-    if isinstance(features, pd.Series):
-        return features.to_frame("group" if features.name is None else features.name)
-    if isinstance(features, pd.DataFrame | Mapping):
-        frame = pd.DataFrame(features)
-    else:
-        # A list goes through `object`, since NumPy would turn NaN beside strings into "nan".
-        array = np.asarray(features, dtype=object if isinstance(features, list | tuple) else None)
-        if array.ndim not in (1, 2):
-            raise InputError("sensitive_features must be one column or a table of columns")
-        names = ["group"] if array.ndim == 1 else [f"group_{i}" for i in range(array.shape[1])]
-        frame = pd.DataFrame(array, columns=names)
-    if frame.shape[1] == 0:
+    held = as_pandas(features, "sensitive_features")
+    if held.ndim == 1:
+        return held.to_frame("group" if held.name is None else held.name)
+    if held.shape[1] == 0:
         raise InputError("sensitive_features has no columns")
-    return frame
+    names = [f"group_{at}" if name is None else name for at, name in enumerate(held.columns)]
+    return held.set_axis(names, axis=1)
 
 
 def _encode_column(

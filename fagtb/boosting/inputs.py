@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
 from fagtb.boosting.params import BoostingParams
+from fagtb.containers import as_array, as_numbers, column_positions, labels_of
 from fagtb.errors import FagtbWarning, InputError, LimitError, show, show_all, unknown_column
 from fagtb.groups import UNKNOWN, encode_groups
 from fagtb.model.encoder import Encoder
@@ -43,21 +44,22 @@ class TrainingData:
 
 def column_names(wanted: Sequence[str | int] | None, table: pd.DataFrame, role: str) -> list[str]:
     """Resolve columns given by name or by position."""
+    # A column without a name also answers to the one that it was given, such as x0.
     names = list(table.columns)
-    for column in wanted or ():
-        if column not in (names if isinstance(column, str) else range(-len(names), len(names))):
-            raise unknown_column(column, names, role)
-    return [column if isinstance(column, str) else names[column] for column in wanted or ()]
+    by_number = labels_of(table)
+    return [
+        column
+        if isinstance(column, str) and column in names
+        else names[column_positions(column, by_number, role)[0]]
+        for column in wanted or ()
+    ]
 
 
 def read_labels(y: Any, pos_label: object) -> tuple[NDArray[Any], int, NDArray[np.bool_]]:
     """The two classes in order, which of them is positive, and whether each row is."""
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None")
-    if isinstance(y, list | tuple):
-        # NumPy would turn NaN or a number beside strings into text.
-        y = pd.Series(y) if np.ndim(y) == 1 else y
-    values = column_or_1d(np.asarray(y), warn=True)
+    values = column_or_1d(as_array(y, "y"), warn=True)
     codes, found = pd.factorize(values)
     if (codes < 0).any():
         raise InputError(f"y is missing (NaN) at row {np.argmax(codes < 0)}; drop such rows")
@@ -165,11 +167,8 @@ def _check_length(name: str, values: NDArray[Any], rows: int) -> None:
 def _read_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
     if sample_weight is None:
         return None
-    try:
-        weights = np.asarray(sample_weight, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"sample_weight must hold numbers: {error}") from None
-    weights = np.full(rows, weights) if weights.ndim == 0 else weights
+    repeated = [sample_weight] * rows if np.isscalar(sample_weight) else sample_weight
+    weights = as_numbers(repeated, "sample_weight")
     _check_length("sample_weight", weights, rows)
     if not np.isfinite(weights).all() or (weights < 0).any():
         raise InputError("sample_weight must be finite and not negative")

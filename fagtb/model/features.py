@@ -8,8 +8,9 @@ from typing import Any, Literal, NotRequired
 import numpy as np
 from typing_extensions import TypedDict
 
+from fagtb.containers import as_table
 from fagtb.errors import InputError, show, unknown_column
-from fagtb.model.frames import as_table, factorize
+from fagtb.model.frames import factorize
 from fagtb.values import exact_text
 
 MAX_CATEGORIES = 10_000

@@ -1,14 +1,16 @@
-"""Whatever table a caller holds, as a DataFrame with a model's columns."""
+"""Finding a model's columns in a caller's table."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.errors import InputError, show, show_all, unknown_column
+from fagtb.containers import as_table as as_table
+from fagtb.containers import index_of as index_of
+from fagtb.errors import FagtbWarning, InputError, show, show_all, unknown_column
 from fagtb.values import find_column
 
 
@@ -18,10 +20,18 @@ class Layout:
 
     columns: tuple[str, ...]
     named: bool = True
+    # pandas' labels as text, where not all were names.
+    labels: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, table: Any) -> "Layout":
+        """The layout of what `as_table` gave."""
+        labels = tuple(map(str, table.attrs["labels"]))
+        return cls(tuple(table.columns), table.attrs["named"], labels)
 
     def select(self, X: Any, inputs: Sequence[str]) -> Any:
         """The inputs' columns: by name, or by position when X or the layout has no names."""
-        table = as_table(X)
+        table = self._in_fitted_order(as_table(X), inputs)
         present = list(table.columns)
         if table.attrs["named"]:
             if present == inputs:
@@ -40,38 +50,27 @@ class Layout:
             "as input"
         )
 
-
-def as_table(X: Any) -> Any:
-    """X as a DataFrame with unique string names, sharing X's memory where it can.
-
-    Unnamed columns are called x0, x1, ..., and `attrs["named"]` says whether any had a name.
-    """
-    import pandas as pd
-
-    if hasattr(X, "toarray"):
-        raise InputError("sparse input is not supported; pass X.toarray()")
-    if hasattr(X, "num_columns"):
-        # Without the nullable type, a missing cell would round long codes to floats.
-        X = X.to_pandas(types_mapper=lambda kind: pd.Int64Dtype() if kind == "int64" else None)
-    elif hasattr(X, "to_pandas"):
-        X = X.to_pandas()
-    elif isinstance(X, Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
-        X = pd.DataFrame(X)
-    elif not isinstance(X, pd.DataFrame):
-        # A list goes through `object`, since NumPy would turn numbers beside strings into text.
-        array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
-        if array.ndim != 2:
-            raise InputError(
-                f"X must be a table of rows and columns, got {array.ndim} dimension(s). Reshape "
-                "your data with X.reshape(-1, 1) for one column or X.reshape(1, -1) for one row"
-            )
-        X = pd.DataFrame(array, copy=False)
-    names = [name if isinstance(name, str) else f"x{i}" for i, name in enumerate(X.columns)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"more than one column is called {show_all(repeated)}")
-    table = X.set_axis(names, axis=1)
-    table.attrs = {"named": any(isinstance(name, str) for name in X.columns)}
-    return table
+    def _in_fitted_order(self, table: Any, inputs: Sequence[str]) -> Any:
+        """Follows labels that are no names, such as 1, 2, 3, if they have moved since the fit."""
+        given = table.attrs["labels"]
+        if not (given and self.labels):
+            return table
+        places = {str(label): at for at, label in enumerate(given)}
+        label_of = dict(zip(self.columns, self.labels, strict=True))
+        wanted = [label_of[name] for name in inputs]
+        if list(places) in (wanted, list(self.labels)) or not places.keys() >= set(wanted):
+            return table
+        # pandas numbers an array's columns so by itself, which says nothing of what they hold.
+        by_position = given == range(len(given)) and len(given) in (len(wanted), len(self.labels))
+        warnings.warn(
+            f"X's columns are labelled {show_all(given)}, but were {', '.join(self.labels[:10])} "
+            f"in fit; they are taken by {'position' if by_position else 'label'}",
+            FagtbWarning,
+            stacklevel=6,
+        )
+        if by_position:
+            return table
+        return as_table(table.iloc[:, [places[label] for label in wanted]].set_axis(inputs, axis=1))
 
 
 def factorize(column: Any, name: str) -> tuple[NDArray[np.intp], list[Any]]:
@@ -86,8 +85,3 @@ def factorize(column: Any, name: str) -> tuple[NDArray[np.intp], list[Any]]:
 
 class NestedValueError(InputError, TypeError):
     """A cell holds a list or a mapping; scikit-learn expects a TypeError for it."""
-
-
-def index_of(X: Any) -> Any:
-    """X's index, for a result that lines up with it; None unless X is a DataFrame."""
-    return X.index if hasattr(X, "iloc") else None

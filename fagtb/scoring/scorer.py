@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fagtb.containers import index_of
 from fagtb.errors import InputError
 from fagtb.explain.explainer import Explainer
 from fagtb.model.archive import SavedModel, read_model
 from fagtb.model.card import Card
 from fagtb.model.encoder import Columns, Encoder, Row, UnseenCategories, warning_of_unseen
 from fagtb.model.ensemble import Ensemble
-from fagtb.model.frames import index_of
 from fagtb.model.task import Task, result_columns
 from fagtb.scoring.session import OnnxSession
 
