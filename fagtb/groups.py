@@ -13,17 +13,21 @@ from numpy.typing import NDArray
 
 from fagtb.containers import as_pandas
 from fagtb.errors import InputError, show
-from fagtb.values import value_key, value_text
+from fagtb.values import Matcher, label_key, value_key, value_text
 
 UNKNOWN = -1
 
 
 @dataclass(frozen=True)
 class SensitiveColumn:
-    """A column that defines groups: by its values, or by bins that are closed on the left."""
+    """A column that defines groups: by its values, or by bins that are closed on the left.
+
+    `merge` lists groups that are made of several values, each as its name and those values.
+    """
 
     column: str
     bins: tuple[float, ...] = ()
+    merge: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
     def __post_init__(self) -> None:
         finite = all(math.isfinite(edge) for edge in self.bins)
@@ -31,15 +35,30 @@ class SensitiveColumn:
             raise InputError(
                 f"the bins of {show(self.column)} must be finite and rising, got {list(self.bins)}"
             )
+        if self.bins and self.merge:
+            raise InputError(f"{show(self.column)} takes bins or merge, not both")
+        for name, values in self.merge:
+            for value in (name, *values):
+                if self._merged.find(value) != name:
+                    raise InputError(
+                        f"merge of {show(self.column)}: {show(value)} is blank or is in two groups"
+                    )
 
     @classmethod
     def from_json(cls, entry: str | Mapping[str, Any]) -> "SensitiveColumn":
         if isinstance(entry, str):
             return cls(entry)
-        return cls(entry["column"], tuple(entry.get("bins") or ()))
+        merge = tuple((name, tuple(values)) for name, values in (entry.get("merge") or {}).items())
+        return cls(entry["column"], tuple(entry.get("bins") or ()), merge)
 
     def to_json(self) -> str | dict[str, Any]:
+        if self.merge:
+            return {"column": self.column, "merge": {name: list(v) for name, v in self.merge}}
         return {"column": self.column, "bins": list(self.bins)} if self.bins else self.column
+
+    @cached_property
+    def _merged(self) -> Matcher[str]:
+        return Matcher((value, name) for name, values in self.merge for value in (name, *values))
 
     @cached_property
     def bin_names(self) -> tuple[str, ...]:
@@ -50,8 +69,10 @@ class SensitiveColumn:
     def group_of(self, value: object, unknown_keys: Collection[str | None] = ()) -> str | None:
         """The group of one value, or None. `unknown_keys` holds `value_key`s that mean unknown."""
         text = value_text(value)
-        if text is None or text.casefold() in unknown_keys:
+        if text is None or (unknown_keys and label_key(text) in map(label_key, unknown_keys)):
             return None
+        if self.merge:
+            return self._merged.find(text) or text
         if not self.bins or text in self.bin_names:
             return text
         try:
@@ -87,6 +108,7 @@ def encode_groups(
     """Number the intersections of one or more columns.
 
     Codes follow first appearance, so they do not depend on how the groups are spelt or typed.
+    Values with one `label_key`, such as true and 1, are one group, spelt as it first appears.
     """
     import pandas as pd
 
@@ -126,14 +148,14 @@ def _encode_column(
     column: Any, rule: SensitiveColumn, unknown_keys: Collection[str | None]
 ) -> tuple[NDArray[np.int32], list[str]]:
     raw_codes, raw_values = column.factorize()
-    code_by_key: dict[str, int] = {}
+    code_by_key: dict[str | None, int] = {}
     spellings: list[str] = []
     # The spare last entry serves pandas' code for a missing value, -1.
     recode = np.full(len(raw_values) + 1, UNKNOWN, dtype=np.int32)
     for raw_code, value in enumerate(raw_values):
         group = rule.group_of(value, unknown_keys)
         if group is not None:
-            recode[raw_code] = code_by_key.setdefault(group.casefold(), len(spellings))
+            recode[raw_code] = code_by_key.setdefault(label_key(group), len(spellings))
             if recode[raw_code] == len(spellings):
                 spellings.append(group)
     return recode[raw_codes], spellings

@@ -57,13 +57,13 @@ def exact_text(value: object) -> str | None:
 
 
 def value_key(value: object) -> str | None:
-    """What a group or label is compared by: its text, whatever the letter case."""
+    """A value's text, whatever the letter case."""
     text = value_text(value)
     return None if text is None else text.casefold()
 
 
 def label_key(value: object) -> str | None:
-    """As `value_key`, with true the same as 1 and false the same as 0."""
+    """What a group or label is compared by: as `value_key`, with true as 1 and false as 0."""
     key = value_key(value)
     return _FLAG_DIGITS.get(key, key)
 
