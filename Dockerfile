@@ -19,6 +19,7 @@ RUN apt-get update \
     && install -d -o fagtb -g fagtb /data
 COPY --from=build /opt/fagtb /opt/fagtb
 ENV PATH=/opt/fagtb/bin:$PATH
+ENV ORT_DISABLE_TELEMETRY=1
 ENV FAGTB_HOST=0.0.0.0 FAGTB_PORT=8000 FAGTB_DATA_DIR=/data
 USER 10001
 WORKDIR /data

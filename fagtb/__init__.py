@@ -1,5 +1,6 @@
 """Fair classifiers, and the figures that show whether they are fair."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
         p_percent_score,
     )
     from fagtb.scoring.scorer import load_model
+
+# onnxruntime reports to its maker unless this is set before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "DemographicParityClassifier",

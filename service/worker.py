@@ -2,17 +2,15 @@
 
 import logging
 import os
-import shutil
 import signal
 import socket
-import tempfile
 import threading
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import NoReturn
 
-from service.jobs.heartbeat import beat, end_stalled_transactions
+from service.jobs.heartbeat import beat
 from service.jobs.lease import TRANSIENT_ERRORS, requeue_abandoned, retire_worker
 from service.jobs.queue import UnitQueue
 from service.jobs.runner import run_unit
@@ -24,6 +22,7 @@ from service.platform.database import outage_reason
 from service.platform.ids import new_id
 from service.platform.json_logging import configure_logging, describe_crash
 from service.platform.processes import end_with_parent, lower_priority
+from service.platform.scratch import remove_abandoned_scratch, remove_own_scratch
 from service.platform.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -41,8 +40,6 @@ def run_worker(settings: Settings) -> NoReturn:
     end_with_parent()
     worker_id = f"{socket.gethostname()}-{os.getpid()}-{new_id()[-8:]}"
     with open_platform(settings) as platform:
-        scratch = tempfile.tempdir = tempfile.mkdtemp(prefix="fagtb-worker-")
-        end_stalled_transactions(platform.database, settings.worker_timeout_seconds)
         heartbeat = _Heartbeat(platform, worker_id)
         for task in (heartbeat.beat, heartbeat.requeue_abandoned_work):
             _repeat(task, settings.worker_timeout_seconds / _BEATS_PER_TIMEOUT)
@@ -60,7 +57,7 @@ def run_worker(settings: Settings) -> NoReturn:
         shutdown = threading.Thread(target=_attempt, args=[heartbeat.stop], daemon=True)
         shutdown.start()
         shutdown.join(_SHUTDOWN_SECONDS)
-        shutil.rmtree(scratch, ignore_errors=True)
+        remove_own_scratch()
         logger.info("worker %s has stopped", worker_id)
         log.flush()
         # An ordinary exit would wait for the fit, whose unit has already been given back.
@@ -102,6 +99,7 @@ def _start_periodic_tasks(platform: Platform, queue: UnitQueue) -> None:
     _repeat(queue.dispatch, _DISPATCH_SECONDS)
     _repeat(queue.forget_finished, _SWEEP_SECONDS)
     _repeat(partial(run_monitoring, platform), platform.settings.monitor_interval_seconds)
+    _repeat(remove_abandoned_scratch, _SWEEP_SECONDS)
     for sweep in (apply_retention, clean_up_logs, clean_up_files):
         _repeat(partial(sweep, platform), _SWEEP_SECONDS)
 

@@ -29,7 +29,7 @@ def restore_backup(settings: Settings, path: Path) -> Manifest:
         if saved_columns != {table.name: table.c.keys() for table in tables}:
             raise InputError(f"{path} does not have the tables of schema {manifest.revision}")
         blobs = Blobs(settings)
-        with closing(Database(settings)) as database, database.write() as connection:
+        with closing(Database(settings)) as database, database.write(bounded=False) as connection:
             changes = _drop_empty_schema(connection, database)
             present = set(blobs.keys())
             # The backup's own files may be there: after a kill, or when only the database moves.

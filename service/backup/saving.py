@@ -5,7 +5,6 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from sqlalchemy import Connection, Table, select
 
@@ -27,6 +26,7 @@ from service.platform.blobs import Blobs
 from service.platform.database import Database, database_url
 from service.platform.exceptions import DamagedFile
 from service.platform.migrations import schema_revision
+from service.platform.scratch import remove_abandoned_scratch, scratch_folder
 from service.platform.settings import Settings
 
 _CATCH_UPS = 5
@@ -39,20 +39,16 @@ def save_backup(settings: Settings, path: Path) -> Manifest:
     url = database_url(settings)
     if url.get_backend_name() == "sqlite" and not Path(str(url.database)).is_file():
         raise InputError(f"there is no database at {url.database}; see --data-dir")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        closing(Database(settings)) as database,
-        NamedTemporaryFile(dir=path.parent, suffix=".partial", delete=False) as file,
-    ):
-        try:
+    remove_abandoned_scratch(path.parent)
+    with closing(Database(settings)) as database, scratch_folder(path.parent) as folder:
+        partial = folder / "backup.zip"
+        partial.touch(0o600)
+        with partial.open("wb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 manifest, lacking = _write(archive, database, Blobs(settings))
             file.flush()
             os.fsync(file.fileno())
-            file.close()
-            os.replace(file.name, path)
-        finally:
-            Path(file.name).unlink(missing_ok=True)
+        partial.replace(path)
     if lacking:
         raise FagtbError(
             f"{path} was written, but {lacking:,} files that the database refers to are absent "
@@ -69,7 +65,7 @@ def _write(archive: zipfile.ZipFile, database: Database, blobs: Blobs) -> tuple[
         before = _keys(blobs)
         if not _copy_files(archive, blobs, before, copied):
             break
-    with database.read() as connection:
+    with database.read(bounded=False) as connection:
         revision, created_at = schema_revision(connection), clock.now()
         if revision is None:
             raise InputError(f"the database {database.url} holds no fagtb data")

@@ -1,5 +1,6 @@
 """The `fagtb` command. Each command imports what it needs when it runs, so --help is instant."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def _options(
 
 
 def main() -> None:
+    # As an exception, so that temporary files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="fagtb")
     except (FagtbError, OSError) as error:

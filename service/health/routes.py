@@ -9,16 +9,18 @@ from service.web.routing import CurrentPlatform, new_router
 router = new_router("health")
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def liveness() -> dict[str, str]:
     """The process is up. It stays so during a database outage."""
     return {"status": "ok"}
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 async def readiness(request: Request) -> dict[str, str]:
-    """The database answers, so requests can be served."""
-    await request.app.state.revision.read()
+    """The database takes writes, so predictions can be logged."""
+    await request.app.state.revision.check_writable()
     return {"status": "ready"}
 
 

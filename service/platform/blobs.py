@@ -5,9 +5,8 @@ import io
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 from urllib.parse import urlsplit
 
@@ -15,9 +14,10 @@ import fsspec
 
 from fagtb.errors import InputError
 from service.platform.exceptions import DamagedFile, ServiceError, Unavailable
-from service.platform.ids import new_id
+from service.platform.scratch import SCRATCH_PREFIX, remove_abandoned_scratch, scratch_folder
 from service.platform.settings import MEGABYTE, Settings
 
+# Earlier releases left such files when they were killed.
 _PARTIAL = ".partial"
 _S3_BLOCK = 8 * MEGABYTE
 
@@ -57,8 +57,8 @@ class Blobs:
     @contextmanager
     def local_file(self, key: str, sha256: str | None) -> Iterator[Path]:
         """A path to read the file from; its hash is checked unless `sha256` is None."""
-        with TemporaryDirectory(prefix="fagtb-") as folder:
-            path = Path(self._path(key)) if self._is_local else Path(folder) / "blob"
+        with nullcontext(Path()) if self._is_local else scratch_folder() as folder:
+            path = Path(self._path(key)) if self._is_local else folder / "blob"
             with _reaching(key):
                 if self._is_local:
                     path.stat()
@@ -80,18 +80,28 @@ class Blobs:
         return [
             path.removeprefix(f"{self._root}/")
             for path, about in found.items()
-            if about["type"] != "directory" and not path.endswith((_PARTIAL, "/"))
+            if about["type"] != "directory"
+            and not path.endswith((_PARTIAL, "/"))
+            and not path.startswith(f"{self._root}/{SCRATCH_PREFIX}")
         ]
 
     def delete(self, key: str) -> None:
         """Remove a file, or a folder of them. One that is already gone is no error."""
         with _reaching(key), suppress(FileNotFoundError):
             self._files.rm(self._path(key), recursive=True)
+        # S3 lists the objects that it refused to delete inside a 200, which s3fs does not read.
+        if left := self.keys(key):
+            raise Unavailable(f"file storage did not delete {left[0]}; check its permissions")
+
+    def remove_partial_files(self) -> None:
+        """Those that a process was writing when it was killed."""
+        if self._is_local:
+            remove_abandoned_scratch(Path(self._root))
 
     def put_stream(self, key: str, source: IO[bytes]) -> None:
         with _reaching(key, writing=True):
             if self._is_local:
-                _write_durably(Path(self._path(key)), source)
+                _write_durably(Path(self._root), key, source)
                 return
             target = self._files.open(self._path(key), "wb")
             try:
@@ -130,17 +140,15 @@ def _s3_options(timeout: float) -> dict[str, object]:
     }
 
 
-def _write_durably(path: Path, source: IO[bytes]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{new_id()}{_PARTIAL}")
-    try:
-        with partial.open("wb") as target:
+def _write_durably(root: Path, key: str, source: IO[bytes]) -> None:
+    path = root / key
+    with scratch_folder(root) as scratch:
+        with (scratch / "file").open("wb") as target:
             shutil.copyfileobj(source, target, MEGABYTE)
             target.flush()
             os.fsync(target.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (scratch / "file").replace(path)
     if os.name == "posix":
         folder = os.open(path.parent, os.O_RDONLY)
         try:

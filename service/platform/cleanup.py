@@ -4,14 +4,17 @@ The transaction that drops the last reference notes what is to go. Whoever asked
 and workers come back for whatever is left.
 """
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from sqlalchemy import Column, Connection, Table, Text, delete, select
+from sqlalchemy import Column, Connection, Table, Text, delete, func, select
 
 from service.platform.context import Platform
 from service.platform.database import metadata, upsert
 from service.platform.exceptions import Unavailable
+
+logger = logging.getLogger(__name__)
 
 _FILES = "files"
 
@@ -33,9 +36,17 @@ def finish_deletions(platform: Platform, kind: str, remove: Callable[[str], None
     with platform.database.read() as connection:
         targets = connection.scalars(select(pending_deletions.c.target).filter_by(kind=kind)).all()
     for target in targets:
-        remove(target)
+        try:
+            remove(target)
+        except Unavailable as error:
+            logger.warning("the deletion of %s %s will be retried: %s", kind, target, error)
+            continue
         with platform.database.write() as connection:
             connection.execute(delete(pending_deletions).filter_by(kind=kind, target=target))
+
+
+def count_pending_deletions(connection: Connection) -> int:
+    return connection.execute(select(func.count()).select_from(pending_deletions)).scalar_one()
 
 
 def delete_files_later(connection: Connection, key: str) -> None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from service.platform.blobs import Blobs
 from service.platform.database import Database
 from service.platform.migrations import migrate
+from service.platform.scratch import remove_abandoned_scratch
 from service.platform.settings import Settings
 
 
@@ -16,11 +17,18 @@ class Platform:
     database: Database
     blobs: Blobs
 
+    @property
+    def reserved(self) -> "Platform":
+        """For predictions, whose connections no other request can use up."""
+        return replace(self, database=self.database.reserved)
+
 
 @contextmanager
 def open_platform(settings: Settings) -> Iterator[Platform]:
     """Connect, and bring the database up to this release's schema."""
     blobs = Blobs(settings)
+    remove_abandoned_scratch()
+    blobs.remove_partial_files()
     database = Database(settings)
     try:
         migrate(database)

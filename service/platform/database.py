@@ -1,9 +1,10 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
 import sqlite3
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextvars import ContextVar
+from copy import copy
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from sqlalchemy import (
     BigInteger,
     Column,
     Connection,
+    CursorResult,
     Engine,
     ForeignKey,
     Integer,
@@ -26,6 +28,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from fagtb.errors import InputError
 from service.platform.exceptions import Unavailable
+from service.platform.locks import WriterLock
 from service.platform.settings import Settings
 
 T = TypeVar("T")
@@ -42,50 +45,98 @@ metadata = MetaData(
 # SQLite numbers rows by itself only in a column declared INTEGER.
 Serial = BigInteger().with_variant(Integer(), "sqlite")
 
-OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, sqlite3.OperationalError)
+# PostgreSQL's "internal" errors include a read-only server and a transaction that it has ended.
+OUTAGES = (
+    *(exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError),
+    sqlite3.OperationalError,
+)
 
 # Both databases bind at least 32,766 values a statement.
 VALUES_PER_STATEMENT = 5_000
 _RACES = ("40001", "40P01")
 _ATTEMPTS = 4
+_LOCK_TIMED_OUT = "55P03"
+# A reader holds up no request, and may compute for a while between its queries.
+_IDLE_READER_TIMEOUTS = 30
+_APPLICATION = "fagtb"
+# The time-out for idle transactions misses a client that stalls inside a statement, as in COPY.
+_END_STALLED_WRITERS = f"""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user
+      AND application_name = '{_APPLICATION}' AND backend_xid IS NOT NULL
+      AND wait_event_type = 'Client' AND state_change < now() - make_interval(secs => %s)
+"""
+# Writers wait while a checkpoint waits for readers.
+_CHECKPOINT_SECONDS = 0.1
+
+# What must still hold when the current request's transactions commit. It raises if it does not.
+commit_check: ContextVar[Callable[[Connection], None] | None] = ContextVar("check", default=None)
 
 
 class Database:
+    """Keeps no state in a PostgreSQL session, so it works behind a pooler in transaction mode."""
+
     def __init__(self, settings: Settings) -> None:
         self.url = database_url(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self._timeout = settings.database_timeout_seconds
-        self.engine = (_sqlite_engine if self.is_sqlite else _postgres_engine)(
-            self.url, self._timeout
-        )
-        # SQLite makes a waiting writer poll; threads of one process queue here instead.
-        self._sqlite_writer = threading.Lock()
+        self.engine = (_sqlite_engine if self.is_sqlite else _postgres_engine)(self.url, settings)
+        self._sqlite_writer = WriterLock(str(self.url.database), self._timeout)
+        #: The same database through connections that are kept for predictions alone.
+        self.reserved = self
+        if not self.is_sqlite:
+            self.reserved = copy(self)
+            self.reserved.engine = _postgres_engine(self.url, settings, overflow=5)
+            self.reserved.reserved = self.reserved
 
     @contextmanager
-    def read(self) -> Iterator[Connection]:
+    def read(self, *, bounded: bool = True) -> Iterator[Connection]:
         """A connection whose queries all see the same moment."""
-        with self.engine.connect() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN")
-            else:
-                connection.execution_options(isolation_level="REPEATABLE READ")
+        begin = "BEGIN"
+        if not self.is_sqlite:
+            begin += " ISOLATION LEVEL REPEATABLE READ" + self._bounds(
+                bounded, _IDLE_READER_TIMEOUTS
+            )
+        with self._connect(begin) as (connection, _):
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """A transaction, durable once the block ends. On SQLite it holds up every other writer."""
-        if not self.is_sqlite:
-            with self.engine.begin() as connection:
-                yield connection
-            return
-        if not self._sqlite_writer.acquire(timeout=self._timeout):
-            raise Unavailable("the database is busy; retry shortly")
+    def write(self, *, bounded: bool = True) -> Iterator[Connection]:
+        """A transaction, durable once the block ends. On SQLite it holds up every other writer.
+
+        A `bounded` one waits for a lock, or keeps others waiting while idle, for one time-out.
+        """
+        lock: AbstractContextManager[None]
+        if self.is_sqlite:
+            lock, begin = self._sqlite_writer.held(), "BEGIN IMMEDIATE"
+        else:
+            lock, begin = nullcontext(), f"BEGIN{self._bounds(bounded)}"
         try:
-            with self.engine.begin() as connection:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            with lock, self._connect(begin) as (connection, _):
                 yield connection
-        finally:
-            self._sqlite_writer.release()
+                if check := commit_check.get():
+                    check(connection)
+                connection.commit()
+        except exc.OperationalError as error:
+            if getattr(error.orig, "sqlstate", None) == _LOCK_TIMED_OUT:
+                self.scalar(_END_STALLED_WRITERS, self._timeout / 2)
+            raise
+
+    def scalar(self, statement: str, *values: object) -> Any:
+        """The first value of one statement, outside any transaction."""
+        with self._connect(statement, values or None) as (_, result):
+            return result.scalar()
+
+    def checkpoint(self) -> bool:
+        """SQLite keeps old copies of changed pages until this. False if a reader needs them."""
+        if not self.is_sqlite:
+            return True
+        with (
+            self._sqlite_writer.held(),
+            closing(sqlite3.connect(str(self.url.database), _CHECKPOINT_SECONDS)) as connection,
+        ):
+            busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        return not busy
 
     def transact(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in a transaction, and again if it loses a race with another process.
@@ -105,6 +156,31 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self.reserved.engine.dispose()
+
+    @contextmanager
+    def _connect(
+        self, statement: str, values: tuple[object, ...] | None = None
+    ) -> Iterator[tuple[Connection, CursorResult[Any]]]:
+        """The first statement also finds out whether a pooled connection is still alive."""
+        with self.engine.connect() as connection:
+            try:
+                result = connection.exec_driver_sql(statement, values)
+            except exc.DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+                connection.rollback()
+                result = connection.exec_driver_sql(statement, values)
+            yield connection, result
+
+    def _bounds(self, bounded: bool, idle_timeouts: int = 1) -> str:
+        if not bounded:
+            return f"; SET LOCAL application_name = '{_APPLICATION} maintenance'"
+        milliseconds = max(1, round(self._timeout * 1000))
+        return (
+            f"; SET LOCAL lock_timeout = {milliseconds}"
+            f"; SET LOCAL idle_in_transaction_session_timeout = {milliseconds * idle_timeouts}"
+        )
 
 
 def database_url(settings: Settings) -> URL:
@@ -123,7 +199,8 @@ def database_url(settings: Settings) -> URL:
     return url.set(database=str(path))
 
 
-def _sqlite_engine(url: URL, timeout: float) -> Engine:
+def _sqlite_engine(url: URL, settings: Settings) -> Engine:
+    timeout = settings.database_timeout_seconds
     Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
     engine = create_engine(
         url,
@@ -143,17 +220,21 @@ def _sqlite_engine(url: URL, timeout: float) -> Engine:
     return engine
 
 
-def _postgres_engine(url: URL, timeout: float) -> Engine:
+def _postgres_engine(url: URL, settings: Settings, overflow: int = 15) -> Engine:
+    timeout = settings.database_timeout_seconds
     return create_engine(
         url,
         connect_args={
+            # `Database` begins each transaction itself, and sets its bounds in the same trip.
+            "autocommit": True,
+            "fallback_application_name": _APPLICATION,
+            "prepare_threshold": 5 if settings.database_prepared_statements else None,
             "connect_timeout": max(2, round(timeout)),
             "tcp_user_timeout": round(timeout * 1000),
             "keepalives_idle": max(1, round(timeout)),
         },
-        max_overflow=15,
+        max_overflow=overflow,
         pool_timeout=timeout,
-        pool_pre_ping=True,
         hide_parameters=True,
     )
 

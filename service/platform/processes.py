@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 
 PARENT_VARIABLE = "FAGTB_PARENT_PID"
 _CHECK_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 60.0
 _GRACE_SECONDS = 10
 _NICENESS = 10
 
@@ -24,13 +25,19 @@ def supervised(command: Sequence[str], count: int, env: Mapping[str, str]) -> It
     stopping = threading.Event()
 
     def restart_the_dead() -> None:
-        while not stopping.wait(_CHECK_SECONDS):
+        pause, restarted = _CHECK_SECONDS, time.monotonic()
+        while not stopping.wait(pause):
+            if time.monotonic() - restarted > 2 * _LONGEST_PAUSE_SECONDS:
+                pause = _CHECK_SECONDS
             for slot, child in enumerate(children):
                 if child.poll() is not None:
                     logger.warning(
                         "worker %d ended with %d; restarting", child.pid, child.returncode
                     )
                     children[slot] = subprocess.Popen(command, env=env)
+                    # One that exits by itself could not start, and would fail the same way at once.
+                    if child.returncode > 0:
+                        pause, restarted = min(4 * pause, _LONGEST_PAUSE_SECONDS), time.monotonic()
 
     watcher = threading.Thread(target=restart_the_dead, name="supervisor", daemon=True)
     watcher.start()

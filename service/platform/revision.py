@@ -1,11 +1,11 @@
 """One counter that tells every process when its cached keys and deployments are out of date."""
 
-import asyncio
+from functools import partial
 
-from sqlalchemy import BigInteger, Column, Connection, Integer, Table, update
+from sqlalchemy import BigInteger, Column, Connection, Integer, Table, false, update
 
 from service.platform.database import Database, metadata
-from service.platform.futures import settle
+from service.platform.futures import SharedCall
 
 revision = Table(
     "revision",
@@ -30,35 +30,12 @@ class RevisionWatch:
     """
 
     def __init__(self, database: Database) -> None:
-        self._database = database
-        self._waiting: list[asyncio.Future[int]] = []
-        self._reader: asyncio.Task[None] | None = None
+        self._database = database.reserved
+        query = partial(self._database.scalar, "SELECT value FROM revision")
+        # A read of a write-ahead-logged SQLite file never waits, so it needs no thread.
+        self.read = SharedCall[int](query, waits=not database.is_sqlite)
+        self.check_writable = SharedCall(self._write_nothing, waits=True)
 
-    def read(self) -> "asyncio.Future[int]":
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[int] = loop.create_future()
-        self._waiting.append(future)
-        if self._reader is None:
-            self._reader = loop.create_task(self._answer_waiting())
-        return future
-
-    async def _answer_waiting(self) -> None:
-        while self._waiting:
-            waiting, self._waiting = self._waiting, []
-            outcome: int | Exception
-            try:
-                # A read of a write-ahead-logged SQLite file never waits, so it needs no thread.
-                local = self._database.is_sqlite
-                outcome = self._query() if local else await asyncio.to_thread(self._query)
-            except Exception as error:
-                outcome = error
-            for future in waiting:
-                settle(future, outcome)
-        self._reader = None
-
-    def _query(self) -> int:
-        with self._database.engine.connect() as connection:
-            if not self._database.is_sqlite:
-                connection.execution_options(isolation_level="AUTOCOMMIT")
-            value: int = connection.exec_driver_sql("SELECT value FROM revision").scalar_one()
-            return value
+    def _write_nothing(self) -> None:
+        with self._database.write() as connection:
+            connection.execute(update(revision).where(false()).values(value=0))

@@ -2,9 +2,9 @@
 
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from fagtb.errors import InputError, LimitError
@@ -18,6 +18,10 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)
+    root_path: Annotated[str, AfterValidator(lambda path: path.rstrip("/"))] = Field(
+        "", pattern=r"^(/[\w.~-]+)*/?$"
+    )
+    read_timeout_seconds: PositiveFloat = 30.0
     data_dir: Path = Path("fagtb-data")
     database_url: str | None = None
     storage_url: str | None = None
@@ -26,6 +30,8 @@ class Settings(BaseSettings):
 
     admin_key: SecretStr | None = Field(None, min_length=24)
     allow_unauthenticated: bool = False
+    cors_origins: str = ""
+    predict_keys_change_groups: bool = True
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     log_features: bool = True
@@ -41,11 +47,14 @@ class Settings(BaseSettings):
     max_job_attempts: PositiveInt = 3
 
     database_timeout_seconds: PositiveFloat = 10.0
+    database_prepared_statements: bool = True
     max_loaded_models: PositiveInt = 16
     max_queued_records: PositiveInt = 100_000
 
     max_json_bytes: PositiveInt = 16 * MEGABYTE
     max_json_depth: PositiveInt = 16
+    max_json_objects: PositiveInt = 1_500_000
+    max_json_values: PositiveInt = 200_000
     max_upload_bytes: PositiveInt = 8192 * MEGABYTE
     max_rows: PositiveInt = 100_000_000
     max_columns: PositiveInt = 2_000

@@ -12,9 +12,14 @@ from sqlalchemy import Connection, exc, func, select
 
 from fagtb.errors import FagtbError
 from service.platform.database import OUTAGES, Database, outage_reason
+from service.platform.settings import MEGABYTE
 
 _ADVISORY_LOCK = 0x66616774
 _WAL_ATTEMPTS = 100
+# The first release with RETURNING.
+_OLDEST_SQLITE = (3, 35)
+_MOST_CHECKED_BYTES = 64 * MEGABYTE
+_ROWID_TABLES = "SELECT name FROM sqlite_master WHERE type='table' AND sql NOT LIKE '%WITHOUT%'"
 
 
 def migrate(database: Database, target: str = "head") -> None:
@@ -24,11 +29,13 @@ def migrate(database: Database, target: str = "head") -> None:
     scripts = ScriptDirectory.from_config(config)
     try:
         if database.is_sqlite:
+            _check_sqlite_version()
             _use_write_ahead_log(database)
+            _check_sqlite_file(database)
         with database.read() as connection:
             if _checked_revision(connection, scripts) == scripts.get_current_head():
                 return
-        with database.write() as connection:
+        with database.write(bounded=False) as connection:
             if not database.is_sqlite:
                 connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
             _checked_revision(connection, scripts)
@@ -52,6 +59,35 @@ def _checked_revision(connection: Connection, scripts: ScriptDirectory) -> str |
             f"{scripts.get_current_head()}; upgrade fagtb, or restore a backup"
         )
     return revision
+
+
+def _check_sqlite_version() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise FagtbError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, which lacks RETURNING; use a Python "
+            f"with SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or newer, or PostgreSQL"
+        )
+
+
+def _check_sqlite_file(database: Database) -> None:
+    """A small file is read whole. A large one's newest rows show a copy that stopped short."""
+    try:
+        with database.read() as connection:
+            run = connection.exec_driver_sql
+            if Path(str(database.url.database)).stat().st_size <= _MOST_CHECKED_BYTES:
+                if run("PRAGMA quick_check(1)").scalar() == "ok":
+                    return
+            else:
+                for name in run(_ROWID_TABLES).scalars().all():
+                    run(f'SELECT * FROM "{name}" ORDER BY rowid DESC LIMIT 1').all()
+                return
+    except exc.DatabaseError as error:
+        if isinstance(error, OUTAGES):
+            raise
+    raise FagtbError(
+        f"the database {database.url.database} is damaged, or was not copied whole; restore a "
+        "backup, or copy it again with the service stopped"
+    )
 
 
 def _use_write_ahead_log(database: Database) -> None:
