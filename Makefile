@@ -5,8 +5,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 # The tests' install leaves Python to compile only the modules that it uses, which saves minutes.
 unexport PYTHONDONTWRITEBYTECODE
+export ORT_DISABLE_TELEMETRY ?= 1
 
-.PHONY: demo serve install test quick-test lint bench reproduce
+.PHONY: demo serve install test quick-test test-lowest lint bench reproduce
 
 demo: install
 	$(BIN)/fagtb demo
@@ -17,12 +18,17 @@ serve: install
 install: $(VENV)/.installed
 
 # The tests fill every core, so idle threads that spin would only slow them.
-test: $(VENV)/.installed-dev
-	OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
-	  $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(PYTEST_ARGS)
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
+  $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-quick-test:
-	$(MAKE) test PYTEST_ARGS='-m "not slow" $(PYTEST_ARGS)'
+test: $(VENV)/.installed-dev
+	$(PYTEST) $(PYTEST_ARGS)
+
+quick-test: $(VENV)/.installed-dev
+	$(PYTEST) -m "not slow" $(PYTEST_ARGS)
+
+test-lowest: $(VENV)/lowest
+	PYTHONPATH=$(abspath $<) $(PYTEST) -m "not slow" $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -36,14 +42,23 @@ bench: $(VENV)/.installed-dev
 reproduce: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.paper $(REPRODUCE_ARGS)
 
-$(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fagtb needs Python 3.11 or newer; name one with PYTHON=")'
-	$(PYTHON) -m venv $(VENV)
+# pip is the last thing that venv makes, so a folder that it left half made is made again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "the pinned packages need Python 3.11 to 3.14; name one with PYTHON=")'
+	$(PYTHON) -m venv $(VENV) || { echo 'On Debian or Ubuntu: apt install python3-venv'; false; }
 
-$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .
 	@touch $@
 
-$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --no-compile --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+# The lowest versions, which hide the pinned ones when this folder leads the path.
+$(VENV)/lowest: $(VENV)/.installed-dev
+	rm -rf $@ $@.new
+	$(BIN)/uv pip compile --quiet --python $(VENV) --resolution lowest-direct --only-binary :all: \
+	  --no-deps --extra plot --extra s3 --no-emit-package torch pyproject.toml | \
+	  $(BIN)/uv pip install --quiet --python $(VENV) --target $@.new --requirements -
+	mv $@.new $@

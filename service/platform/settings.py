@@ -38,6 +38,8 @@ class Settings(BaseSettings):
     retention_days: PositiveInt | None = None
     webhook_allowlist: str = ""
     webhook_timeout_seconds: PositiveFloat = 5.0
+    channels: SecretStr | None = None
+    public_url: str = ""
     monitor_interval_seconds: PositiveFloat = 5.0
     monitor_piece_rows: PositiveInt = 250_000
     gauge_window_days: int = Field(30, ge=1, le=36_500)
@@ -72,6 +74,12 @@ class Settings(BaseSettings):
     max_frontier_goals: PositiveInt = 12
 
     @property
+    def webhook_wait_seconds(self) -> float:
+        """For one whole attempt. Standard Webhooks asks for 15 seconds or more."""
+        is_set = "webhook_timeout_seconds" in self.model_fields_set
+        return self.webhook_timeout_seconds if is_set else 15.0
+
+    @property
     def table_limits(self) -> TableLimits:
         return TableLimits(
             max_bytes=self.max_upload_bytes, max_rows=self.max_rows, max_columns=self.max_columns
@@ -88,7 +96,7 @@ class Settings(BaseSettings):
                 value.get_secret_value() if isinstance(value, SecretStr) else str(value)
             )
             for name, value in self
-            if value is not None
+            if value is not None and name in self.model_fields_set
         }
 
 
