@@ -1,15 +1,21 @@
-"""Changing and removing logged rows, with their counts. Read them under `lock_model`."""
+"""Changing and removing logged rows, with their counts. Read them under `lock_model`.
+
+A rare value must not outlast the last row that had it, so the cohorts that are left without rows
+are removed too, and returned.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, update
+from sqlalchemy import Connection, delete, func, select, update
 
+from service.log.cohorts import Cohort, drop_unused
 from service.log.counts import CountChanges
 from service.log.recount import settle_counts
 from service.log.rows import among
 from service.log.tables import predictions
+from service.platform import clock
 
 
 class Change(NamedTuple):
@@ -20,7 +26,7 @@ class Change(NamedTuple):
     cohort_id: int
 
 
-def change_rows(connection: Connection, changes: Sequence[Change], **also: int) -> None:
+def change_rows(connection: Connection, changes: Sequence[Change], **also: int) -> list[Cohort]:
     """`also` holds values for other columns of every changed row."""
     # Few values are shared by many rows, so one statement for each value is far fewer than
     # one for each row.
@@ -37,10 +43,25 @@ def change_rows(connection: Connection, changes: Sequence[Change], **also: int) 
     after = (row._replace(outcome=outcome, cohort_id=cohort) for row, outcome, cohort in changes)
     CountChanges().add(before, -1).add(after).save(connection)
     settle_counts(connection, before)
+    return _drop_vacated(connection, [c.row for c in changes if c.cohort_id != c.row.cohort_id])
 
 
-def remove_rows(connection: Connection, rows: Sequence[Any]) -> None:
+def remove_rows(connection: Connection, rows: Sequence[Any]) -> list[Cohort]:
     seqs = (row.seq for row in rows)
     connection.execute(delete(predictions).where(among(connection, predictions.c.seq, seqs)))
     CountChanges().add(rows, -1).save(connection)
     settle_counts(connection, rows)
+    return _drop_vacated(connection, rows)
+
+
+def next_update_time(connection: Connection, model_id: int) -> int:
+    """Monitors follow `updated_at`, so it rises in the order of commits whatever the clocks."""
+    column = predictions.c.updated_at
+    last = select(func.max(column)).filter_by(model_id=model_id).where(column.is_not(None))
+    return max(clock.now(), (connection.scalar(last) or 0) + 1)
+
+
+def _drop_vacated(connection: Connection, rows: Sequence[Any]) -> list[Cohort]:
+    if not rows:
+        return []
+    return drop_unused(connection, rows[0].model_id, {row.cohort_id for row in rows})

@@ -13,7 +13,7 @@ from service.access.events import record_event
 from service.log.changes import Change, change_rows, remove_rows
 from service.log.cohorts import Cohort, cohorts_by_id, intern_cohorts
 from service.log.fields import read_id
-from service.log.retention import empty_write_ahead_log, forget_unused_cohorts
+from service.log.retention import empty_write_ahead_log
 from service.log.rows import among, find_erasures, find_rows, id_digest
 from service.log.schemas import Erased, Erasure
 from service.log.tables import erasures, predictions
@@ -54,8 +54,7 @@ def erase(platform: Platform, name: str, request: Erasure, actor: str) -> Erased
         record_event(connection, actor, "log.erased", name, scope=request.scope, rows=len(rows))
         return model, [i for i in ids if i not in rows and i not in earlier]
 
-    model, unknown = database.transact(work)
-    forget_unused_cohorts(database, model.id)
+    _, unknown = database.transact(work)
     warnings = [] if empty_write_ahead_log(database) else [_LINGERING]
     return Erased(erased=len(ids) - len(unknown), unknown_ids=unknown, warnings=warnings)
 
@@ -74,7 +73,7 @@ def _erase_groups(connection: Connection, model: Model, rows: Sequence[Any]) -> 
     old = cohorts_by_id(connection, {row.cohort_id for row in rows})
     bare = [Cohort({}, cohort.segments) for cohort in old.values()]
     # No limit on cohorts may stand in the way of an erasure.
-    new = dict(zip(old, intern_cohorts(connection, model.id, bare, None), strict=True))
+    new = dict(zip(old, intern_cohorts(connection, model.id, bare), strict=True))
     if model.kind == "external":
         erased = among(connection, predictions.c.seq, (row.seq for row in rows))
         connection.execute(update(predictions).where(erased).values(fingerprint=_NO_FINGERPRINT))

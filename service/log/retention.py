@@ -1,20 +1,22 @@
 """Removing what is past the retention period, and what lingers of removed rows."""
 
 import sqlite3
+from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import partial
 
-from sqlalchemy import Connection, delete, exists, select
+from sqlalchemy import Connection, delete, select
 
-from service.log.bulk_writes import has_bulk_write, yield_write_lock
+from service.log.bulk_writes import yield_write_lock
 from service.log.changes import remove_rows
+from service.log.cohorts import drop_unused, unused_cohorts
 from service.log.rows import stored_rows
-from service.log.tables import cohorts, counts, erasures, predictions
+from service.log.tables import predictions
 from service.platform import clock
 from service.platform.cleanup import delete_later, finish_deletions
 from service.platform.context import Platform
-from service.platform.database import Database
+from service.platform.database import Database, in_chunks
 from service.platform.exceptions import NotFound
-from service.platform.revision import bump_revision
 from service.platform.settings import Settings
 from service.registry.model import Model
 from service.registry.store import all_models, lock_model
@@ -37,16 +39,11 @@ def apply_retention(platform: Platform) -> None:
     database, cutoff = platform.database, retention_cutoff(platform.settings)
     with database.read() as connection:
         models = all_models(connection)
-        has_erasures = {
-            model.id: connection.scalar(select(exists().where(erasures.c.model_id == model.id)))
-            for model in models
-        }
     for model in models:
         with suppress(NotFound):
-            expired = cutoff is not None and _expire(database, model, cutoff)
-            # A retry of an erased prediction stores its cohort before it is turned away.
-            if expired or has_erasures[model.id]:
-                forget_unused_cohorts(database, model.id)
+            if cutoff is not None:
+                _expire(database, model, cutoff)
+            _sweep_cohorts(database, model.id)
     empty_write_ahead_log(database)
 
 
@@ -67,26 +64,18 @@ def clean_up_logs(platform: Platform) -> None:
     finish_deletions(platform, _LOG, remove)
 
 
-def forget_unused_cohorts(database: Database, model_id: int) -> None:
-    """A rare group value must not outlast the last record that had it."""
-    unused = (cohorts.c.model_id == model_id) & ~exists().where(counts.c.cohort_id == cohorts.c.id)
+def _sweep_cohorts(database: Database, model_id: int) -> None:
+    """Cohorts go with their last row, but a database may hold some that never had one."""
 
-    def is_due(connection: Connection) -> bool:
-        # An import stores its cohorts ahead of its rows.
-        found = connection.scalar(select(exists().where(unused)))
-        return bool(found) and not has_bulk_write(connection, model_id)
-
-    def forget(connection: Connection) -> None:
-        # Every process then drops the cohort ids that it remembers.
-        bump_revision(connection)
+    def sweep(ids: Sequence[int], connection: Connection) -> None:
         lock_model(connection, model_id)
-        if is_due(connection):
-            connection.execute(delete(cohorts).where(unused))
+        drop_unused(connection, model_id, ids)
 
     with database.read() as connection:
-        due = is_due(connection)
-    if due:
-        database.transact(forget)
+        unused = unused_cohorts(connection, model_id)
+    for ids in in_chunks(unused, _ROWS_PER_TRANSACTION):
+        database.transact(partial(sweep, ids))
+        yield_write_lock(database)
 
 
 def empty_write_ahead_log(database: Database) -> bool:
@@ -100,8 +89,7 @@ def empty_write_ahead_log(database: Database) -> bool:
     return not busy
 
 
-def _expire(database: Database, model: Model, cutoff: int) -> bool:
-    """Says whether there was anything to remove."""
+def _expire(database: Database, model: Model, cutoff: int) -> None:
     oldest = (
         select(predictions)
         .where(predictions.c.model_id == model.id, predictions.c.decided_at < cutoff)
@@ -109,7 +97,7 @@ def _expire(database: Database, model: Model, cutoff: int) -> bool:
     )
     with database.read() as connection:
         if connection.execute(oldest.limit(1)).first() is None:
-            return False
+            return
 
     def remove_some(connection: Connection) -> int:
         lock_model(connection, model.id)
@@ -121,4 +109,3 @@ def _expire(database: Database, model: Model, cutoff: int) -> bool:
         yield_write_lock(database)
     with database.write() as connection:
         forget_answers(connection, model.idempotency_scope, before=cutoff)
-    return True

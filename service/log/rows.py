@@ -70,7 +70,7 @@ def append_rows(connection: Connection, rows: Sequence[LogRow]) -> None:
 
 def find_rows(connection: Connection, model_id: int, ids: Sequence[str]) -> dict[str, Any]:
     """The logged rows among these ids."""
-    rows = _look_up(connection, predictions.c.prediction_id, model_id, ids)
+    rows = look_up(connection, predictions.c.prediction_id, model_id, ids)
     return {row.prediction_id: row for row in stored_rows(rows)}
 
 
@@ -81,7 +81,7 @@ def find_erasures(connection: Connection, model_id: int, ids: Sequence[str]) -> 
     ):
         return {}
     by_digest = {id_digest(prediction_id): prediction_id for prediction_id in ids}
-    found = _look_up(connection, erasures.c.id_digest, model_id, list(by_digest))
+    found = look_up(connection, erasures.c.id_digest, model_id, list(by_digest))
     return {by_digest[row.id_digest]: row.scope for row in found}
 
 
@@ -97,12 +97,17 @@ def among(connection: Connection, column: Column[int], numbers: Iterable[int]) -
     return column == any_(cast(literal(f"{{{listed}}}", Text), ARRAY(BigInteger)))
 
 
-def _look_up(
-    connection: Connection, key: Column[str], model_id: int, wanted: Sequence[str]
+def look_up(
+    connection: Connection,
+    key: Column[str],
+    model_id: int,
+    wanted: Sequence[str],
+    fields: str = "*",
 ) -> Sequence[Any]:
+    """The model's rows whose unique `key` is one of these."""
     if not wanted:
         return ()
-    query = _probe(connection.dialect.name, key.table.name, key.name)
+    query = _probe(connection.dialect.name, key.table.name, key.name, fields)
     values = {"model_id": model_id, "wanted": orjson.dumps(wanted).decode()}
     if connection.dialect.name == "sqlite" or len(wanted) <= _MANY:
         return connection.execute(query, values).all()
@@ -114,17 +119,18 @@ def _look_up(
 
 
 @cache
-def _probe(dialect: str, table: str, key: str) -> TextClause:
+def _probe(dialect: str, table: str, key: str, fields: str) -> TextClause:
     """One look-up in the unique index for each id."""
     if dialect == "sqlite":
+        own = ", ".join(f"{table}.{field}" for field in fields.split(", "))
         return text(
-            f"SELECT {table}.* FROM json_each(:wanted) wanted CROSS JOIN {table} "
-            f"WHERE model_id = :model_id AND {key} = wanted.value"
+            f"SELECT {own} FROM json_each(:wanted) wanted CROSS JOIN {table} "
+            f"WHERE model_id = :model_id AND {table}.{key} = wanted.value"
         )
     # The subquery hides the model from the planner, which reads through all of a model's rows
     # by another index for as long as its statistics say that the model is new.
     return text(
         "SELECT found.* FROM json_array_elements_text(CAST(:wanted AS json)) wanted, LATERAL ("
-        f"SELECT * FROM {table} WHERE model_id = (SELECT CAST(:model_id AS bigint)) "
+        f"SELECT {fields} FROM {table} WHERE model_id = (SELECT CAST(:model_id AS bigint)) "
         f"AND {key} = wanted.value LIMIT 1) found"
     )

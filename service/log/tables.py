@@ -1,6 +1,7 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKeyConstraint,
@@ -28,6 +29,28 @@ cohorts = Table(
     sqlite_autoincrement=True,
 )
 
+# Each value of the column `name`, as it is compared and as it is spelt, and its number of cohorts.
+cohort_values = Table(
+    "cohort_values",
+    metadata,
+    model_reference(primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    Column("cohorts", Integer, nullable=False),
+    Column("pinned", Boolean, nullable=False),
+)
+
+# The records whose value of the column `name` found no room, and checksums of the commonest values.
+overflows = Table(
+    "overflows",
+    metadata,
+    model_reference(primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("rows", BigInteger, nullable=False),
+    Column("candidates", JSON, nullable=False),
+)
+
 # No foreign keys here: they would be checked for every row. The counts written in the same
 # transaction have one, which stops a write to a model that has just been deleted.
 predictions = Table(
@@ -52,6 +75,9 @@ predictions = Table(
     Column("shadow_decision", SmallInteger),
     # When an outcome or a group value last arrived after the decision.
     Column("updated_at", BigInteger),
+    # Which of several negative labels it is, by position; null where that was not recorded.
+    Column("decision_label", SmallInteger),
+    Column("outcome_label", SmallInteger),
     UniqueConstraint("model_id", "prediction_id"),
     Index(None, "model_id", "decided_at", "seq"),
     Index(

@@ -1,7 +1,7 @@
 """Logging the decisions of a model that is served elsewhere."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import get_args
 
@@ -10,9 +10,8 @@ from sqlalchemy import Connection
 
 from fagtb.errors import show, show_all
 from fagtb.tables.options import ReadOptions
-from service.log.bulk_writes import BulkWrite, Start
-from service.log.cohorts import Cohort, CohortSet, intern_cohorts
-from service.log.fields import CohortReader
+from service.log.bulk_writes import BulkWrite, Start, yield_write_lock
+from service.log.fields import CohortReader, Losses
 from service.log.ingest.entries import NO_TIME, Entries, read_entries
 from service.log.ingest.payloads import Payload
 from service.log.ingest.repeats import ClashFinder, Sifted, sift
@@ -65,56 +64,66 @@ class _DecisionWriter:
         self._digest = self._payload.digest if key or self._payload.is_large else ""
         self._start = Start.now()
         self._odd_times: Counter[str] = Counter()
+        self._losses = Losses()
 
     def run(self) -> Logged:
         if self._payload.is_large:
             return self._run_in_pieces(BulkWrite(self._model.id, self._digest))
-        (entries,) = self._entries()
+        (entries,) = self._entries(self._losses)
         self._note_odd_times(entries)
         answer, logged = self._database.transact(partial(self._write_whole, entries))
         telemetry.PREDICTIONS.labels(self._model.name).inc(logged)
         return answer
 
-    def _entries(self) -> Iterator[Entries]:
-        for piece in self._payload.pieces(_ROWS_PER_TRANSACTION):
-            yield read_entries(piece, self._payload, self._model, self._reader, self._settings)
+    def _entries(self, losses: Losses) -> Iterator[Entries]:
+        payload, reader = self._payload, self._reader
+        for piece in payload.pieces(_ROWS_PER_TRANSACTION):
+            yield read_entries(piece, payload, self._model, reader, self._settings, losses)
 
     def _write_whole(self, entries: Entries, connection: Connection) -> tuple[Logged, int]:
         if earlier := self._earlier_answer(connection):
             return earlier, 0
-        ids = entries.named(self._start.id_prefix)
-        sifted = sift(connection, self._model.id, entries, ids)
-        # The values of a record that was erased must not come back as a cohort either.
-        used = np.unique(entries.cohort_codes[sifted.new]).tolist()
-        cohort_ids = np.zeros(len(entries.cohorts), np.int64)
-        cohort_ids[used] = self._intern(connection, [entries.cohorts[code] for code in used])
-        prepared = entries.prepare(self._model.id, self._start, cohort_ids.tolist(), sifted.new)
+        sifted, self._losses.overflow = self._write(entries, connection)
         answer = self._answer(connection, len(sifted.new), sifted.erased)
-        prepared.save(connection)
         return answer, answer.logged
+
+    def _write(self, entries: Entries, connection: Connection) -> tuple[Sifted, Counter[str]]:
+        sifted = sift(connection, self._model.id, entries, entries.named(self._start.id_prefix))
+        # The values of a record that was erased must not come back as a cohort either.
+        used, sizes = np.unique(entries.cohort_codes[sifted.new], return_counts=True)
+        wanted = [entries.cohorts[code] for code in used.tolist()]
+        placed, lost = self._reader.store(connection, wanted, sizes.tolist())
+        cohort_ids = np.zeros(len(entries.cohorts), np.int64)
+        cohort_ids[used] = [place.id for place in placed]
+        entries.prepare(self._model.id, self._start, cohort_ids, sifted.new).save(connection)
+        return sifted, lost
 
     def _run_in_pieces(self, job: BulkWrite) -> Logged:
         with self._database.read() as connection:
             if earlier := self._earlier_answer(connection):
                 return earlier
             self._start = job.unfinished(connection) or self._start
-        wanted = self._check_all()
+        self._check_all()
 
-        def begin(connection: Connection) -> Logged | list[int]:
-            if earlier := self._earlier_answer(connection):
-                return earlier
-            self._start = job.begin(connection, self._start)
-            return self._intern(connection, list(wanted.values()))
+        def begin(connection: Connection) -> Logged | None:
+            if not (earlier := self._earlier_answer(connection)):
+                self._start = job.begin(connection, self._start)
+            return earlier
 
-        begun = self._database.transact(begin)
-        if isinstance(begun, Logged):
-            return begun
-        cohort_ids, logged, erased = dict(zip(wanted, begun, strict=True)), 0, 0
-        for entries in self._entries():
-            sifted = self._write_piece(job, entries, cohort_ids)
+        def write(entries: Entries, connection: Connection) -> tuple[Sifted, Counter[str]]:
+            job.heartbeat(connection)
+            return self._write(entries, connection)
+
+        if earlier := self._database.transact(begin):
+            return earlier
+        logged = erased = 0
+        for entries in self._entries(self._losses):
+            sifted, lost = self._database.transact(partial(write, entries))
             telemetry.PREDICTIONS.labels(self._model.name).inc(len(sifted.new))
             logged += len(sifted.new)
             erased += sifted.erased
+            self._losses.overflow += lost
+            yield_write_lock(self._database)
 
         def finish(connection: Connection) -> Logged:
             job.finish(connection)
@@ -122,46 +131,25 @@ class _DecisionWriter:
 
         return self._database.transact(finish)
 
-    def _check_all(self) -> CohortSet:
-        """Refuse whatever can be refused before anything is written; gives the cohorts needed."""
-        wanted = CohortSet(self._settings)
+    def _check_all(self) -> None:
+        """Refuse whatever can be refused before anything is written."""
+        read = partial(self._entries, Losses())
         with ClashFinder(self._payload.rows) as clashes:
-            for entries in self._entries():
+            for entries in read():
                 self._note_odd_times(entries)
-                codes = entries.cohort_codes
                 if any(entries.ids):
                     clashes.add(entries)
+                    ids = entries.named(self._start.id_prefix)
                     with self._database.read() as connection:
-                        ids = entries.named(self._start.id_prefix)
-                        codes = codes[sift(connection, self._model.id, entries, ids).new]
-                wanted.add(entries.cohorts[code] for code in np.unique(codes))
-            clashes.check(self._entries)
-        return wanted
-
-    def _write_piece(self, job: BulkWrite, entries: Entries, cohort_ids: dict[str, int]) -> Sifted:
-        # Made ready outside the transaction, which is when other writers get their turn.
-        ids = entries.named(self._start.id_prefix)
-        piece_cohort_ids = [cohort_ids.get(cohort.key, 0) for cohort in entries.cohorts]
-        prepare = partial(entries.prepare, self._model.id, self._start, piece_cohort_ids)
-        whole = prepare()
-
-        def write(connection: Connection) -> Sifted:
-            job.heartbeat(connection)
-            sifted = sift(connection, self._model.id, entries, ids)
-            (whole if len(sifted.new) == len(ids) else prepare(sifted.new)).save(connection)
-            return sifted
-
-        return self._database.transact(write)
-
-    def _intern(self, connection: Connection, cohorts: Sequence[Cohort]) -> list[int]:
-        return intern_cohorts(connection, self._model.id, cohorts, self._settings)
+                        sift(connection, self._model.id, entries, ids)
+            clashes.check(read)
 
     def _earlier_answer(self, connection: Connection) -> Logged | None:
         answer = earlier_answer(connection, self._model.idempotency_scope, self._key, self._digest)
         return None if answer is None else Logged(**answer)
 
     def _answer(self, connection: Connection, logged: int, erased: int) -> Logged:
-        payload, warnings = self._payload, list(self._payload.warnings)
+        payload, warnings = self._payload, self._payload.warnings + self._losses.warnings()
         columns = zip(self._reader.columns, payload.cohort_columns, strict=True)
         absent = [name for name, found in columns if found is None]
         if absent and payload.is_file:

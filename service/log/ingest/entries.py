@@ -1,7 +1,6 @@
 """Decisions made elsewhere: from a piece of a request to checked columns, and on to rows."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -18,7 +17,7 @@ from service.log.bulk_writes import Start
 from service.log.codes import EXTERNAL_VERSION, NONE
 from service.log.cohorts import Cohort
 from service.log.counts import CountChanges
-from service.log.fields import CohortReader
+from service.log.fields import CohortReader, Losses
 from service.log.ingest.payloads import Codes, Payload, Piece
 from service.log.tables import predictions
 from service.platform import clock
@@ -64,17 +63,14 @@ class Entries:
         ]
 
     def prepare(
-        self,
-        model_id: int,
-        start: Start,
-        cohort_ids: Sequence[int],
-        positions: list[int] | None = None,
+        self, model_id: int, start: Start, cohort_ids: NDArray[np.int64], positions: list[int]
     ) -> Prepared:
-        """The records at these positions, or all of them, as rows with their counts."""
-        ids, chosen = self.named(start.id_prefix), np.s_[:] if positions is None else positions
+        """The records at these positions as rows, with their counts."""
+        ids = self.named(start.id_prefix)
+        chosen = np.s_[:] if len(positions) == len(ids) else np.array(positions, np.intp)
         times = np.where(self.times == NO_TIME, start.started_at, self.times)[chosen]
         versions = np.full(len(times), EXTERNAL_VERSION)
-        cohorts = np.array(cohort_ids, np.int64)[self.cohort_codes[chosen]]
+        cohorts = cohort_ids[self.cohort_codes[chosen]]
         decisions, scores, outcomes = (
             self.decisions[chosen],
             self.scores[chosen],
@@ -82,7 +78,7 @@ class Entries:
         )
         columns = {
             "model_id": [model_id] * len(times),
-            "prediction_id": ids if positions is None else [ids[at] for at in positions],
+            "prediction_id": ids if len(positions) == len(ids) else [ids[at] for at in positions],
             "decided_at": times.tolist(),
             "version": versions.tolist(),
             "decision": decisions.tolist(),
@@ -104,7 +100,12 @@ def fingerprint(cohort: Cohort, outcome: int = NONE) -> int:
 
 
 def read_entries(
-    piece: Piece, payload: Payload, model: Model, reader: CohortReader, settings: Settings
+    piece: Piece,
+    payload: Payload,
+    model: Model,
+    reader: CohortReader,
+    settings: Settings,
+    losses: Losses,
 ) -> Entries:
     column, label = payload.field_columns.get, partial(read_label, model)
     decisions = piece.array(column("decision"), label, np.int64)
@@ -113,7 +114,7 @@ def read_entries(
     for at in np.flatnonzero((decisions == NONE) & np.isnan(scores))[:1].tolist():
         names = (show(model.column_for("decision")), show(model.column_for("score")))
         raise InputError(f"{piece.place(at)} has neither {names[0]} nor {names[1]}; expected one")
-    cohorts, codes = _cohorts(piece, payload, reader)
+    cohorts, codes = _cohorts(piece, payload, reader, losses)
     fingerprints = np.array([fingerprint(cohort) for cohort in cohorts])[codes] + outcomes - NONE
     return Entries(
         piece.start,
@@ -139,11 +140,18 @@ def read_label(model: Model, value: object) -> int:
     return model.labels.encode(value, "cannot be counted")
 
 
-def _cohorts(piece: Piece, payload: Payload, reader: CohortReader) -> tuple[list[Cohort], Codes]:
+def _cohorts(
+    piece: Piece, payload: Payload, reader: CohortReader, losses: Losses
+) -> tuple[list[Cohort], Codes]:
     combined = np.zeros(piece.size, np.intp)
     combinations: list[tuple[str | None, ...]] = [()]
-    for name, read in zip(payload.cohort_columns, reader.readers, strict=True):
-        values, codes = piece.coded(name, read)
+    for position, name in enumerate(payload.cohort_columns):
+        sent, codes = piece.distinct(name)
+        values, faults = reader.read_column(position, sent)
+        if faults:
+            faulty = np.flatnonzero(np.isin(codes, list(faults))).tolist()
+            place, fault = piece.place(faulty[0]), faults[codes[faulty[0]]]
+            losses.note_unreadable(reader.columns[position], len(faulty), place, fault)
         numbers: dict[str | None, int] = {}
         codes = np.array([numbers.setdefault(value, len(numbers)) for value in values])[codes]
         distinct, width = list(numbers), len(numbers)

@@ -6,22 +6,21 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from fagtb.errors import InputError, show
 from fagtb.tables.options import ReadOptions
 from fagtb.values import value_text
 from service.log.bulk_writes import BulkWrite, Start, yield_write_lock
-from service.log.changes import Change, change_rows
+from service.log.changes import Change, change_rows, next_update_time
 from service.log.codes import NONE
-from service.log.cohorts import Cohort, CohortSet, cohorts_by_id, intern_cohorts
-from service.log.fields import CohortReader
+from service.log.cohorts import Cohort, cohorts_by_id, lost_records, place_cohorts
+from service.log.fields import CohortReader, Losses
 from service.log.ingest.entries import read_label
 from service.log.ingest.payloads import Payload, Piece
+from service.log.room import count_overflow
 from service.log.rows import find_erasures, find_rows
 from service.log.schemas import Updated
-from service.log.tables import predictions
-from service.platform import clock
 from service.platform.context import Platform
 from service.registry.store import get_model, lock_model
 from service.web.bodies import Record, Upload
@@ -48,6 +47,9 @@ class _PlannedChanges:
     # A row, its outcome, and which of `cohorts` it moves to, if any.
     changes: list[tuple[Any, int, int | None]] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
+    # Once it is carried out: the rows that changed, and by column those whose value found no room.
+    changed: set[int] = field(default_factory=set)
+    lost: Counter[str] = field(default_factory=Counter)
 
 
 def attach_outcomes(
@@ -86,12 +88,13 @@ class _Update:
     def run(self) -> Updated:
         if self._bulk:
             self._begin(self._bulk)
-        unknown, changed, notes = 0, 0, Counter[str]()
+        unknown, changed, notes, losses = 0, 0, Counter[str](), Losses()
         unknown_ids: dict[str, None] = {}
         for sent in self._pieces():
             plan = self._database.transact(partial(self._apply, sent))
             unknown += len(plan.unknown_ids)
-            changed += len(plan.changes)
+            changed += len(plan.changed)
+            losses.overflow += plan.lost
             notes += plan.notes
             room = self._settings.max_batch_records - len(unknown_ids)
             unknown_ids.update(dict.fromkeys(plan.unknown_ids[:room]))
@@ -104,17 +107,17 @@ class _Update:
             changed=changed,
             unknown=unknown,
             unknown_ids=list(unknown_ids),
-            warnings=[*self._payload.warnings, *(note.format(n) for note, n in notes.items())],
+            warnings=[
+                *self._payload.warnings,
+                *losses.warnings(),
+                *(note.format(n) for note, n in notes.items()),
+            ],
         )
 
     def _begin(self, job: BulkWrite) -> None:
-        """Refuse a bad value, or too many groups, before any piece is written."""
-        wanted = CohortSet(self._settings)
-        for sent in self._pieces():
-            if sent.values:
-                with self._database.read() as connection:
-                    wanted.add(self._plan(connection, sent).cohorts)
-        self._database.transact(partial(self._intern, list(wanted.values())))
+        """Refuse a bad value before any piece is written."""
+        for _ in self._pieces():
+            pass
         self._database.transact(partial(job.begin, start=Start.now()))
 
     def _pieces(self) -> Iterator[_Sent]:
@@ -164,23 +167,31 @@ class _Update:
         if self._bulk:
             self._bulk.heartbeat(connection)
         plan = self._plan(connection, sent)
-        cohort_ids = self._intern(plan.cohorts, connection)
-        changes = [
-            Change(row, outcome, row.cohort_id if target is None else cohort_ids[target])
-            for row, outcome, target in plan.changes
-        ]
-        if changes:
-            change_rows(connection, changes, updated_at=self._next_update_time(connection))
+        if self._carry_out(connection, plan) and plan.lost:
+            # The values that were replaced have left room for those that replace them.
+            again = self._plan(connection, sent)
+            self._carry_out(connection, again)
+            plan.changed, plan.lost = plan.changed | again.changed, again.lost
+        count_overflow(connection, self._model.id, plan.lost)
         return plan
 
-    def _next_update_time(self, connection: Connection) -> int:
-        """Monitors follow this column, so it rises in the order of commits whatever the clocks."""
-        column = predictions.c.updated_at
-        last = select(func.max(column)).filter_by(model_id=self._model.id)
-        return max(clock.now(), (connection.scalar(last.where(column.is_not(None))) or 0) + 1)
-
-    def _intern(self, cohorts: list[Cohort], connection: Connection) -> list[int]:
-        return intern_cohorts(connection, self._model.id, cohorts, self._settings)
+    def _carry_out(self, connection: Connection, plan: _PlannedChanges) -> list[Cohort]:
+        """Gives the cohorts that have lost their last row."""
+        moved = Counter(target for _, _, target in plan.changes)
+        sizes = [moved[target] for target in range(len(plan.cohorts))]
+        placed = place_cohorts(connection, self._model.id, plan.cohorts, sizes, self._settings)
+        changes = [
+            Change(row, outcome, cohort_id)
+            for row, outcome, target in plan.changes
+            for cohort_id in [row.cohort_id if target is None else placed[target].id]
+            if (outcome, cohort_id) != (row.outcome, row.cohort_id)
+        ]
+        plan.changed, plan.lost = {c.row.seq for c in changes}, lost_records(placed, sizes)
+        if not changes:
+            return []
+        return change_rows(
+            connection, changes, updated_at=next_update_time(connection, self._model.id)
+        )
 
     def _plan(self, connection: Connection, sent: _Sent) -> _PlannedChanges:
         rows = find_rows(connection, self._model.id, sent.ids)
@@ -217,7 +228,7 @@ class _Update:
         self, old: Cohort, values: Mapping[str, str | None], is_erased: bool
     ) -> tuple[Cohort, str | None]:
         """The cohort with these values, and a warning if some of them were not applied."""
-        stored, note = {**old.groups, **old.segments}, None
+        stored, note = old.values, None
         if self._keeps_blanks and not all(values[name] for name in values.keys() & stored):
             values, note = {name: value for name, value in values.items() if value}, _BLANKS_KEPT
         new = self._reader.cohort(tuple(map({**stored, **values}.get, self._reader.columns)))

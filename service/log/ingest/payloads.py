@@ -37,18 +37,21 @@ class Piece:
     def place(self, at: int) -> str:
         return (row_place if self.records is None else record_place)(self.start + at)
 
-    def coded(self, name: str | None, read: Callable[[object], T]) -> tuple[list[T], Codes]:
-        """Read each different value once: the results, and each record's index into them."""
+    def distinct(self, name: str | None) -> tuple[list[Any], Codes]:
+        """The column's values, a file's only once each, and each record's index into them."""
         if name is None:
-            return [read(None)], np.zeros(self.size, np.intp)
+            return [None], np.zeros(self.size, np.intp)
         column = self.columns[name]
         if isinstance(column, list):
-            return read_column(column, read, name, self.place), np.arange(self.size)
+            return column, np.arange(self.size)
         encoded = column.dictionary_encode(null_encoding="encode")
-        codes = encoded.indices.to_numpy().astype(np.intp)
-        values = encoded.dictionary.to_pylist()
+        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.intp)
+
+    def coded(self, name: str | None, read: Callable[[object], T]) -> tuple[list[T], Codes]:
+        """As `distinct`, with each value read."""
+        values, codes = self.distinct(name)
         return read_column(
-            values, read, name, lambda k: self.place(int(np.argmax(codes == k)))
+            values, read, name or "", lambda k: self.place(int(np.argmax(codes == k)))
         ), codes
 
     def array(self, name: str | None, read: Callable[[object], Any], dtype: type) -> NDArray[Any]:

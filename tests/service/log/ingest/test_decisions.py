@@ -120,7 +120,6 @@ def test_a_model_without_labels_takes_only_scores(api):
         ({"timestamp": "0001-01-01T00:00:00+14:00"}, "not a time"),
         ({"prediction_id": " "}, "not blank"),
         ({"prediction_id": "a\0"}, "'prediction_id'"),
-        ({"sex": {"a": 1}}, "'sex'"),
     ],
 )
 def test_one_bad_record_is_named_and_nothing_is_stored(api, platform, change, cause):
@@ -138,13 +137,6 @@ def test_a_files_faults_are_named_by_row(api):
     assert "data row 3" in send(api, name, "log", "decision,sex\n1,F\n0,F\n2,F\n", 422)["detail"]
     assert "'decision' or 'score'" in send(api, name, "log", "hired,sex\n1,F\n", 422)["detail"]
     assert "lacks 'sex'" in send(api, name, "log", "decision,gender\n1,F\n")["warnings"][1]
-
-
-def test_too_many_groups_store_nothing(api, platform):
-    name = declare(api)
-    records = [{"decision": 1, "sex": f"value {number}"} for number in range(201)]
-    assert "FAGTB_MAX_GROUPS" in send(api, name, "log", records, 413)["detail"]
-    assert stored(platform, name, cohorts) == []
 
 
 def test_only_a_declared_model_takes_a_log(api, platform):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from fagtb.errors import InputError, LimitError
+from fagtb.errors import InputError
 from fagtb.tables.options import ReadOptions
 from service.log.bulk_writes import has_bulk_write
 from service.log.ingest import decisions, outcomes, repeats
@@ -52,7 +52,6 @@ def test_repeats_within_a_file_and_of_the_log_count_once(api, small, file):
         ("q,2,0.5,F", InputError, "data row 101, 'decision'"),
         ("p3,0,0.03,F", Conflict, "data row 101: .*'p3'.* in data row 4"),
         ("old,1,0.5,F", Conflict, "data row 101: .*'old'"),
-        ("q,1,0.5,third\nr,1,0.5,fourth", LimitError, "FAGTB_MAX_GROUPS"),
     ],
 )
 def test_a_fault_in_the_last_row_stores_nothing(api, small, file, last, refusal, cause):
@@ -113,7 +112,7 @@ def test_a_large_file_of_outcomes_is_checked_whole_and_then_applied(api, small, 
         upload = Upload(file("prediction_id,outcome,sex", [*rows, *more]), None)
         return outcomes.attach_outcomes(small, name, upload, ReadOptions(), blanks_clear=False)
 
-    for fault in ("p0,2,F", "p0,1,a fourth group"):
+    for fault in ("p0,2,F", "p0,1," + "x" * 300):
         with pytest.raises(InputError):
             attach(fault)
         assert stored(small, name) == before

@@ -1,0 +1,105 @@
+"""Which new values and cohorts a model's log has room for, and how often it had none."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from sqlalchemy import Connection, func, select, update
+
+from service.log.tables import cohort_values, cohorts, overflows
+from service.platform.database import upsert
+from service.registry.model import Model
+
+# In place of a column's name: the combinations of all columns.
+COMBINATIONS = ""
+# Ids and typing slips seldom recur, so what does gets in even where they have filled the room.
+RECURRING_RECORDS = 10
+_MOST_CANDIDATES = 100
+
+
+class Usage(NamedTuple):
+    """By column: the different values, and the records whose value found no room."""
+
+    cohorts: int
+    values: dict[str, int]
+    overflow: dict[str, int]
+
+
+def read_usage(connection: Connection, model: Model) -> Usage:
+    columns = [*(rule.column for rule in model.sensitive), *model.definition.segments]
+    values, lost = count_values(connection, model.id), read_overflow(connection, model.id)
+    return Usage(
+        count_cohorts(connection, model.id),
+        {name: values.get(name, 0) for name in columns},
+        {name: lost.get(name, 0) for name in columns},
+    )
+
+
+def read_overflow(connection: Connection, model_id: int) -> dict[str, int]:
+    """For each column that has any, the records whose value found no room."""
+    query = select(overflows.c.name, overflows.c.rows).filter_by(model_id=model_id)
+    return dict(connection.execute(query.where(overflows.c.rows > 0)).all())
+
+
+def count_cohorts(connection: Connection, model_id: int) -> int:
+    query = select(func.count()).select_from(cohorts).filter_by(model_id=model_id)
+    return connection.scalar(query) or 0
+
+
+def count_values(connection: Connection, model_id: int) -> dict[str, int]:
+    name = cohort_values.c.name
+    query = select(name, func.count()).where(cohort_values.c.model_id == model_id).group_by(name)
+    return dict(connection.execute(query).all())
+
+
+def admit(
+    connection: Connection, model_id: int, name: str, new: Counter[str], used: int, limit: int
+) -> set[str]:
+    """The keys that get in, of these with their numbers of records. Call under `lock_model`.
+
+    The commonest fill the room up to `limit`, and those that recur have as much again.
+    """
+    free = max(limit - used, 0)
+    if len(new) <= free:
+        return set(new)
+    ranked = [key for key, _ in new.most_common()]
+    marks = {key: str(crc32(key.encode())) for key in ranked[free:]}
+    stored = select(overflows.c.candidates).filter_by(model_id=model_id, name=name)
+    seen = Counter[str](connection.scalar(stored))
+    seen.update({mark: new[key] for key, mark in marks.items()})
+    recurring = [key for key, mark in marks.items() if seen[mark] >= RECURRING_RECORDS]
+    candidates = _commonest(seen)
+    _save(connection, model_id, name, {"candidates": candidates}, candidates=candidates)
+    return set((ranked[:free] + recurring)[: max(2 * limit - used, 0)])
+
+
+def count_overflow(connection: Connection, model_id: int, records: Mapping[str, int]) -> None:
+    for name, count in records.items():
+        _save(connection, model_id, name, {"rows": overflows.c.rows + count}, rows=count)
+
+
+def reset_overflow(connection: Connection, model_id: int, name: str) -> None:
+    connection.execute(update(overflows).filter_by(model_id=model_id, name=name).values(rows=0))
+
+
+def forget_candidates(connection: Connection, model_id: int) -> None:
+    """A checksum of an erased value would let it be found by trying each possible one."""
+    connection.execute(update(overflows).filter_by(model_id=model_id).values(candidates={}))
+
+
+def _commonest(seen: Counter[str]) -> dict[str, int]:
+    """A Misra-Gries summary: whatever makes up a hundredth of the overflow stays in it."""
+    top = seen.most_common(_MOST_CANDIDATES + 1)
+    floor = top[-1][1] if len(top) > _MOST_CANDIDATES else 0
+    return {mark: min(count - floor, RECURRING_RECORDS) for mark, count in top if count > floor}
+
+
+def _save(
+    connection: Connection, model_id: int, name: str, change: dict[str, Any], **first: Any
+) -> None:
+    row = {"model_id": model_id, "name": name, "rows": 0, "candidates": {}} | first
+    insert = upsert(connection, overflows).values(row)
+    connection.execute(
+        insert.on_conflict_do_update(index_elements=["model_id", "name"], set_=change)
+    )
