@@ -9,10 +9,11 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.types import Receive, Scope, Send
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fagtb import __version__
-from service.access.guard import Guard
+from service.access.guard import Guard, cors_origins
 from service.access.routes import router as access
 from service.dashboard.routes import router as dashboard
 from service.datasets.routes import router as datasets
@@ -32,8 +33,9 @@ from service.predictions.routes import answer_directly, match_prediction
 from service.predictions.routes import router as predictions
 from service.registry.routes import router as registry
 from service.reports.routes import router as reports
-from service.web.gateway import Gateway
+from service.web.gateway import Gateway, route_path
 from service.web.problems import ProblemDocument, problem_response
+from service.web.unread import WARNING_HEADER
 
 ROUTERS = (
     datasets,
@@ -51,6 +53,15 @@ ROUTERS = (
     dashboard,
 )
 
+_EXPOSED_HEADERS = (
+    "Content-Disposition",
+    "ETag",
+    "Location",
+    "Retry-After",
+    "X-Request-ID",
+    WARNING_HEADER,
+)
+
 _DESCRIPTION = """\
 Upload a table, train a fair classifier on it, serve it, and score its log.
 
@@ -60,12 +71,24 @@ Once an API key exists, every route that holds data needs `Authorization: Bearer
 
 
 class _App(FastAPI):
-    def __init__(self, request_log: JsonLog | None, **options: Any) -> None:
+    def __init__(self, origins: list[str], request_log: JsonLog | None, **options: Any) -> None:
         super().__init__(**options)
         self.add_middleware(Gateway, log=request_log)
         self._predictions = Gateway(answer_directly, request_log)
+        self._entry: ASGIApp = self._dispatch
+        if origins:
+            self._entry = CORSMiddleware(
+                self._dispatch,
+                allow_origins=origins,
+                allow_methods=["*"],
+                allow_headers=["*"],
+                expose_headers=_EXPOSED_HEADERS,
+            )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._entry(scope, receive, send)
+
+    async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
         # FastAPI's middleware, routing and dependencies cost more than a prediction does.
         if match_prediction(scope):
             scope["app"] = self
@@ -84,14 +107,15 @@ def create_app(settings: Settings, request_log: JsonLog | None = None) -> FastAP
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with open_platform(settings) as platform:
             app.state.platform = platform
-            app.state.guard = Guard(platform)
+            app.state.guard = Guard(platform.reserved)
             app.state.guard.check_address()
             app.state.revision = RevisionWatch(platform.database)
-            app.state.predictor = Predictor(platform)
+            app.state.predictor = Predictor(platform.reserved)
             yield
             await app.state.predictor.close()
 
     app = _App(
+        cors_origins(settings),
         request_log,
         title="fagtb",
         version=__version__,
@@ -121,4 +145,4 @@ def create_served_app() -> FastAPI:
 
 
 async def _as_problem(request: Request, error: Exception) -> Response:
-    return problem_response(error, request.scope["path"])
+    return problem_response(error, route_path(request.scope))

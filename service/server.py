@@ -4,7 +4,8 @@ import os
 import signal
 import socket
 import sys
-from tempfile import TemporaryDirectory
+from functools import partial
+from typing import Any
 
 import uvicorn
 
@@ -13,7 +14,9 @@ from service.access.guard import Guard
 from service.platform.context import open_platform
 from service.platform.json_logging import configure_logging
 from service.platform.processes import PARENT_VARIABLE, supervised
+from service.platform.scratch import scratch_folder
 from service.platform.settings import Settings
+from service.web.connections import DeadlineProtocol
 
 _DRAIN_SECONDS = 30
 # Longer than the 60 seconds for which common load balancers keep an idle connection.
@@ -43,13 +46,14 @@ def run_server(settings: Settings) -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Uvicorn drains, then raises the signal again; by default that would skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    protocol: Any = partial(DeadlineProtocol, seconds=settings.read_timeout_seconds)
     worker = [sys.executable, "-P", "-m", "service", "worker"]
     with (
         supervised(worker, settings.workers, dict(os.environ)),
-        TemporaryDirectory(prefix="fagtb-metrics-") as metrics_folder,
+        scratch_folder() as metrics_folder,
     ):
         if settings.processes > 1:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = metrics_folder
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(metrics_folder)
         uvicorn.run(
             "service.app:create_served_app",
             factory=True,
@@ -57,7 +61,9 @@ def run_server(settings: Settings) -> None:
             port=settings.port,
             workers=settings.processes,
             lifespan="on",
+            http=protocol,
             ws="none",
+            root_path=settings.root_path,
             log_config=None,
             access_log=False,
             server_header=False,

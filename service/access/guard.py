@@ -1,6 +1,7 @@
 """Who a request comes from, and what they may do."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,28 +10,44 @@ from urllib.parse import urlsplit
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
+from sqlalchemy import Connection
 
 from fagtb.errors import InputError, show
 from service.access.schemas import Scope
-from service.access.store import digest, keys_by_digest
+from service.access.store import digest, has_keys, is_revoked, keys_by_digest
 from service.platform.context import Platform
 from service.platform.exceptions import Forbidden, Unauthorized
-from service.platform.settings import is_loopback
+from service.platform.settings import Settings, is_loopback
 
 ALL_SCOPES: frozenset[Scope] = frozenset(get_args(Scope))
+_PROMPT_SECONDS = 0.005
+_ROWS = "/models/{name}/predictions"
 
 
 @dataclass(frozen=True)
 class Caller:
     actor: str
     scopes: frozenset[Scope]
+    key_id: str | None = None
 
     def require(self, *any_of: Scope) -> None:
         if "admin" not in self.scopes and self.scopes.isdisjoint(any_of):
             raise Forbidden(f"this route needs a key with the scope {' or '.join(any_of)}")
 
+    def confirm(self, connection: Connection) -> None:
+        """For the moment of a commit, which may be long after the request began."""
+        if self is _ANYONE and has_keys(connection):
+            raise Unauthorized("a first API key was created while this request was under way")
+        if self.key_id and is_revoked(connection, self.key_id):
+            raise Unauthorized("the API key was revoked while this request was under way")
+
 
 _ANYONE = Caller("anonymous", ALL_SCOPES)
+
+
+def cors_origins(settings: Settings) -> list[str]:
+    """As a browser writes them."""
+    return [part.rstrip("/") for part in settings.cors_origins.lower().replace(",", " ").split()]
 
 
 class Guard:
@@ -78,7 +95,7 @@ class Guard:
         callers = {
             hashed: None
             if key.revoked_at
-            else Caller(f"{key.name} ({key.id})", frozenset(key.scopes))
+            else Caller(f"{key.name} ({key.id})", frozenset(key.scopes), key.id)
             for hashed, key in keys_by_digest(self._platform.database).items()
         }
         if admin_key := self._platform.settings.admin_key:
@@ -96,7 +113,8 @@ class Guard:
                 kind="foreign-host",
             )
         origin = headers.get(b"origin", b"").decode("latin-1")
-        if origin and origin.partition("://")[2].lower() != host.lower():
+        is_foreign = origin and origin.partition("://")[2].lower() != host.lower()
+        if is_foreign and origin not in cors_origins(self._platform.settings):
             raise Forbidden(
                 f"Origin: with no API key other sites are refused, got {show(origin)}",
                 kind="foreign-origin",
@@ -116,11 +134,29 @@ def caller_of(request: Request) -> Caller:
     return caller
 
 
+async def revision_after_body(request: Request, started: float) -> int:
+    """For a prediction, which shares its commit with others and so cannot check its key there.
+
+    If the body was slow to come since `started`, the key is checked again now.
+    """
+    scope, state = request.scope, request.app.state
+    if time.monotonic() - started > _PROMPT_SECONDS:
+        scope["revision"] = await state.revision.read()
+        await state.guard.identify(dict(scope["headers"]), scope["revision"])
+    revision: int = scope["revision"]
+    return revision
+
+
 def requires(*any_of: Scope) -> Any:
-    """A route's dependency: the caller needs one of these scopes. `admin` has them all."""
+    """A route's dependency: the caller needs one of these scopes. `admin` has them all.
+
+    `read` may GET whatever `audit` may, except the log's own rows.
+    """
 
     async def check(request: Request, _: Annotated[object, Depends(_BEARER)]) -> None:
-        caller_of(request).require(*any_of)
+        reads = request.method == "GET" and not request.scope["route"].path.startswith(_ROWS)
+        also: list[Scope] = ["read"] if reads and "audit" in any_of else []
+        caller_of(request).require(*any_of, *also)
 
     return Depends(check)
 

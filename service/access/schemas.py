@@ -4,12 +4,12 @@ from pydantic import BaseModel, Field
 
 from service.web.routing import RequestBody
 
-Scope = Literal["predict", "train", "audit", "admin"]
+Scope = Literal["predict", "train", "audit", "read", "admin"]
 
 
 class KeyRequest(RequestBody):
     name: str = Field(pattern=r"^[^\x00-\x1f\x7f]{1,100}$", examples=["loan-desk"])
-    scopes: list[Scope] = Field(min_length=1, max_length=4, examples=[["predict"]])
+    scopes: list[Scope] = Field(min_length=1, examples=[["predict"]])
 
 
 class Key(BaseModel):

@@ -4,14 +4,14 @@ import hashlib
 import secrets
 from typing import Any
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import Connection, exists, insert, select, update
 
 from fagtb.errors import show
 from service.access.events import record_event
 from service.access.schemas import Key, KeyRequest, NewKey
 from service.access.tables import api_keys
 from service.platform import clock
-from service.platform.database import Database
+from service.platform.database import Database, commit_check
 from service.platform.exceptions import NotFound
 from service.platform.revision import bump_revision
 from service.web.paging import Page, PageRequest, fetch_page
@@ -31,7 +31,7 @@ def create_key(database: Database, request: KeyRequest, actor: str) -> NewKey:
         "created_at": clock.now(),
     }
     with database.write() as connection:
-        bump_revision(connection)
+        _begin_change(connection)
         key = _present(
             connection.execute(insert(api_keys).values(values).returning(api_keys)).one()
         )
@@ -42,7 +42,7 @@ def create_key(database: Database, request: KeyRequest, actor: str) -> NewKey:
 def revoke_key(database: Database, key_id: str, actor: str) -> None:
     this_key = api_keys.c.id == key_id
     with database.write() as connection:
-        bump_revision(connection)
+        _begin_change(connection)
         row = connection.execute(select(api_keys).where(this_key)).first()
         if row is None:
             raise NotFound(f"there is no key with the id {show(key_id)}")
@@ -61,6 +61,25 @@ def keys_by_digest(database: Database) -> dict[str, Key]:
     """Every key, revoked ones too."""
     with database.read() as connection:
         return {row.digest: _present(row) for row in connection.execute(select(api_keys))}
+
+
+def has_keys(connection: Connection) -> bool:
+    return bool(connection.scalar(select(exists().select_from(api_keys))))
+
+
+def is_revoked(connection: Connection, key_id: str) -> bool:
+    return connection.scalar(select(api_keys.c.revoked_at).filter_by(id=key_id)) is not None
+
+
+def _begin_change(connection: Connection) -> None:
+    """The caller is checked now, since at the commit this very change could count against it.
+
+    No other key can change in between, as that needs the revision's lock too.
+    """
+    bump_revision(connection)
+    if check := commit_check.get():
+        check(connection)
+        commit_check.set(None)
 
 
 def _present(row: Any) -> Key:

@@ -22,6 +22,7 @@ class Route:
     model: Model
     cohorts: CohortReader
     live: LoadedVersion
+    pinned: int | None = None
     canary: LoadedVersion | None = None
     canary_share: float = 0.0
     shadow: LoadedVersion | None = None
@@ -71,7 +72,7 @@ class Catalog:
                 "with ?version=",
                 kind="not-deployed",
             )
-        route = Route(model, entry.cohorts, await self.versions.get(model, number))
+        route = Route(model, entry.cohorts, await self.versions.get(model, number), version)
         if version is None and deployment.canary:
             route.canary = await self.versions.get(model, deployment.canary.version)
             route.canary_share = deployment.canary.share

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import orjson
@@ -39,6 +39,15 @@ class Part:
     decisions: Sequence[int] = ()
 
 
+class Claim(NamedTuple):
+    """An Idempotency-Key. Its answer is the first of the ids made for it, which count upwards."""
+
+    scope: str
+    key: str
+    fingerprint: str
+    first_id: str
+
+
 @dataclass(slots=True)
 class Draft:
     route: Route
@@ -47,6 +56,7 @@ class Draft:
     shadow: Part | None
     cohort_ids: Sequence[int] = ()
     callers_ids: Sequence[str] = ()
+    claim: Claim | None = None
 
     @property
     def shadow_failures(self) -> int:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
@@ -17,8 +18,8 @@ from service.platform.exceptions import Unavailable
 from service.platform.ids import new_ids
 from service.predictions import repeats
 from service.predictions.catalog import Catalog, Route
-from service.predictions.drafts import Answer, Draft, draft_records, score_drafts
-from service.predictions.writer import AlreadyLogged, LogWriter
+from service.predictions.drafts import Answer, Claim, Draft, draft_records, score_drafts
+from service.predictions.writer import AlreadyLogged, KeyTaken, LogWriter
 from service.web.bodies import Record
 
 T = TypeVar("T")
@@ -38,6 +39,8 @@ class Call:
     log: bool = True
     place: Place = record_place
     warnings: list[str] = field(default_factory=list)
+    key: str = ""
+    claim: Claim | None = None
 
 
 class Predictor:
@@ -67,19 +70,39 @@ class Predictor:
             call.records, ignored = match_columns(call.records, call.route.known_columns)
             if ignored:
                 call.warnings.append(f"these columns were ignored: {show_all(ignored, 50)}")
-            given = [record.get("prediction_id") for record in call.records]
-            if given.count(None) == size:
-                return await self._answer_new(call, new_ids(size), ())
-            read = partial(read_id, settings=settings)
-            return await self._answer_named(
-                call, read_column(given, read, "prediction_id", call.place)
-            )
+            if call.key and call.log:
+                return await self._answer_once(call)
+            return await self._answer(call, new_ids(size))
         finally:
             self._queued_records -= size
 
-    async def _answer_named(self, call: Call, given: list[str | None]) -> list[Answer]:
-        """Answer records that bring ids, any of which may be a repeat."""
-        ids = [mine or made for mine, made in zip(given, new_ids(len(given)), strict=True)]
+    async def _answer_once(self, call: Call) -> list[Answer]:
+        """A retry is given the ids of the first request with its key, and so is a repeat."""
+        size, scope = len(call.records), call.route.model.idempotency_scope
+        digest = await self._in_thread(partial(repeats.digest_of, call.records, call.route.pinned))
+        find = partial(
+            repeats.ids_under_key, self._platform.database, scope, call.key, digest, size
+        )
+        while not (earlier := await asyncio.to_thread(find)):
+            made = new_ids(size)
+            with suppress(KeyTaken):
+                claim = Claim(scope, call.key, digest, made[0])
+                return await self._answer(replace(call, claim=claim), made)
+        return await self._answer_named(call, self._ids(call, earlier))
+
+    async def _answer(self, call: Call, made: list[str]) -> list[Answer]:
+        if [record.get("prediction_id") for record in call.records].count(None) == len(made):
+            return await self._answer_new(call, made, ())
+        return await self._answer_named(call, self._ids(call, made))
+
+    def _ids(self, call: Call, made: list[str]) -> list[str]:
+        given = [record.get("prediction_id") for record in call.records]
+        read = partial(read_id, settings=self._platform.settings)
+        own = read_column(given, read, "prediction_id", call.place)
+        return [mine or ours for mine, ours in zip(own, made, strict=True)]
+
+    async def _answer_named(self, call: Call, ids: list[str]) -> list[Answer]:
+        """Answer records under ids of which any may be a repeat."""
         first_at: dict[str, int] = {}
         for at, prediction_id in enumerate(ids):
             first = first_at.setdefault(prediction_id, at)
@@ -112,7 +135,7 @@ class Predictor:
         small = len(records) <= _SMALL
         check = partial(draft_records, route, records, ids, call.place, call.warnings)
         draft = check() if small else await self._in_thread(check)
-        draft.callers_ids = callers_ids
+        draft.callers_ids, draft.claim = callers_ids, call.claim
         values = route.cohorts.read(records, call.place)
         if not call.log:
             return await self._in_thread(partial(_score, draft, call.explain))

@@ -1,8 +1,11 @@
 """A repeated prediction id gets its first answer, provided that its features are the same."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+import orjson
 
 from fagtb.errors import InputError, show
 from fagtb.parsing.columns import Place
@@ -13,6 +16,19 @@ from service.platform.exceptions import Conflict
 from service.predictions.drafts import Answer, Part, answers_of, fingerprint
 from service.predictions.loaded import LoadedVersion
 from service.web.bodies import Record
+from service.web.idempotency import earlier_answer
+
+
+def digest_of(records: Sequence[Record], version: int | None) -> str:
+    text = orjson.dumps([records, version], default=str, option=orjson.OPT_SORT_KEYS)
+    return hashlib.sha256(text).hexdigest()
+
+
+def ids_under_key(database: Database, scope: str, key: str, digest: str, size: int) -> list[str]:
+    """The ids that were made for the first request with this Idempotency-Key, if there was one."""
+    with database.read() as connection:
+        first = earlier_answer(connection, scope, key, digest)
+    return [f"{int(first, 16) + at:032x}" for at in range(size)] if first else []
 
 
 def find_logged(database: Database, model_id: int, ids: Sequence[str]) -> dict[str, Any]:

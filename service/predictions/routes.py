@@ -1,23 +1,27 @@
 import asyncio
 import re
+import time
 
 from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
 from fagtb.parsing.columns import row_place
 from fagtb.tables.options import ReadOptions
-from service.access.guard import caller_of, requires
+from service.access.guard import caller_of, requires, revision_after_body
 from service.predictions.files import read_records
 from service.predictions.predictor import Call, Predictor
-from service.predictions.schemas import Predictions, PredictOptions
-from service.web.bodies import Upload, receive_records
+from service.predictions.schemas import Predictions, PredictOptions, choose_options
+from service.web.bodies import Upload, receive_batch
+from service.web.gateway import route_path
+from service.web.idempotency import KEY_PARAMETER, read_key
 from service.web.responses import json_response
-from service.web.routing import new_router, query_parameters, read_options, table_body
+from service.web.routing import LIST_OPTIONS, new_router, query_parameters, read_options, table_body
+from service.web.unread import single_values, warnings_of
 
 router = new_router("predictions")
 
 _PREDICT_PATH = re.compile(r"/models/([^/]+)/predict")
-_DEFAULTS = PredictOptions.model_validate({})
+_OPTIONS = tuple(PredictOptions.model_fields)
 _EXAMPLE = {"prediction_id": "app-17", "age": 39, "workclass": "State-gov", "sex": "Male"}
 
 
@@ -25,7 +29,7 @@ _EXAMPLE = {"prediction_id": "app-17", "age": 39, "workclass": "State-gov", "sex
     "/models/{name}/predict",
     dependencies=[requires("predict")],
     response_model=Predictions,
-    openapi_extra=table_body(_EXAMPLE, *query_parameters(PredictOptions)),
+    openapi_extra=table_body(_EXAMPLE, KEY_PARAMETER, *query_parameters(PredictOptions)),
 )
 async def predict(name: str, request: Request) -> Response:
     """Score records by the deployment. They are committed to the log before they are answered."""
@@ -34,10 +38,13 @@ async def predict(name: str, request: Request) -> Response:
     state = request.app.state
     settings = state.platform.settings
     predictor: Predictor = state.predictor
-    options = _options(request) if request.scope["query_string"] else _DEFAULTS
-    route = await predictor.catalog.route(name, options.version, request.scope["revision"])
-    call = Call(route, [], options.explain, options.log)
-    async with receive_records(request, settings, "max_json_bytes") as received:
+    query = _query(request) if request.scope["query_string"] else {}
+    started = time.monotonic()
+    async with receive_batch(request, settings, _OPTIONS) as (received, beside):
+        options = choose_options(query, beside)
+        revision = await revision_after_body(request, started)
+        route = await predictor.catalog.route(name, options.version, revision)
+        call = Call(route, [], options.explain, options.log, key=read_key(request))
         if isinstance(received, Upload):
             call.place = row_place
             call.records, call.warnings = await asyncio.to_thread(
@@ -46,12 +53,13 @@ async def predict(name: str, request: Request) -> Response:
         else:
             call.records = received
     answers = await predictor.predict(call)
-    return json_response({"predictions": answers, "warnings": list(dict.fromkeys(call.warnings))})
+    warnings = list(dict.fromkeys(warnings_of(request) + call.warnings))
+    return json_response({"predictions": answers, "warnings": warnings})
 
 
 def match_prediction(scope: Scope) -> bool:
     """Whether this is a request for `predict`. If so, it is marked as FastAPI's router would."""
-    found = scope.get("method") == "POST" and _PREDICT_PATH.fullmatch(scope["path"])
+    found = scope.get("method") == "POST" and _PREDICT_PATH.fullmatch(route_path(scope))
     if found:
         scope["route"], scope["path_params"] = router.routes[0], {"name": found[1]}
     return bool(found)
@@ -62,8 +70,6 @@ async def answer_directly(scope: Scope, receive: Receive, send: Send) -> None:
     await response(scope, receive, send)
 
 
-def _options(request: Request) -> PredictOptions:
-    query = request.query_params
-    return PredictOptions.model_validate(
-        {k: query[k] for k in query if k not in ReadOptions.model_fields}
-    )
+def _query(request: Request) -> dict[str, str]:
+    given = single_values(request, LIST_OPTIONS)
+    return {name: value for name, value in given.items() if name not in ReadOptions.model_fields}

@@ -14,8 +14,10 @@ from service.log.rows import LogRow, append_rows, find_erasures, find_rows
 from service.platform import telemetry
 from service.platform.context import Platform
 from service.platform.database import OUTAGES
+from service.platform.exceptions import Conflict
 from service.platform.futures import settle
 from service.predictions.drafts import Draft, score_drafts
+from service.web.idempotency import earlier_answer, remember_answer
 
 _MOST_MERGED_REQUESTS = 512
 # A request needs a few turns of the event loop to get from its socket to the queue. Waiting for
@@ -25,6 +27,10 @@ _GATHERING_TURNS = 8
 
 class AlreadyLogged(Exception):
     """One of a request's ids is in the log or was erased, so none of its rows was written."""
+
+
+class KeyTaken(Exception):
+    """Another request with this Idempotency-Key came first, so none of the rows was written."""
 
 
 @dataclass(slots=True)
@@ -117,7 +123,8 @@ def _write(connection: Connection, entries: list[_Entry]) -> list[_Entry]:
         ids = [prediction_id for entry in some for prediction_id in entry.draft.callers_ids]
         taken = {*find_rows(connection, model_id, ids), *find_erasures(connection, model_id, ids)}
         for entry in some:
-            entry.error = None if taken.isdisjoint(entry.draft.callers_ids) else AlreadyLogged()
+            is_new = taken.isdisjoint(entry.draft.callers_ids)
+            entry.error = _take_key(connection, entry.draft) if is_new else AlreadyLogged()
             if entry.error is None:
                 taken.update(entry.draft.callers_ids)
                 accepted.append(entry)
@@ -128,6 +135,17 @@ def _write(connection: Connection, entries: list[_Entry]) -> list[_Entry]:
         )
         counted.save(connection)
     return accepted
+
+
+def _take_key(connection: Connection, draft: Draft) -> Exception | None:
+    if claim := draft.claim:
+        try:
+            if earlier_answer(connection, claim.scope, claim.key, claim.fingerprint):
+                return KeyTaken()
+        except Conflict as error:
+            return error
+        remember_answer(connection, *claim)
+    return None
 
 
 def _by_model(entries: list[_Entry]) -> dict[int, list[_Entry]]:

@@ -94,6 +94,12 @@ def merged_definition(model: Model, new: Definition) -> Definition:
                 f"{list(earlier.bins)}, got {list(rule.bins)}; use another model name",
                 kind="definition-changed",
             )
+        elif _merged_keys(earlier) != _merged_keys(rule):
+            raise Conflict(
+                f"the merged groups of {show(rule.column)} in {show(model.name)} cannot change, "
+                "as its log holds the earlier ones; use another model name",
+                kind="definition-changed",
+            )
     merged = old.model_copy(
         update={
             "sensitive": sensitive,
@@ -104,6 +110,10 @@ def merged_definition(model: Model, new: Definition) -> Definition:
     )
     check_definition(merged, model.kind)
     return merged
+
+
+def _merged_keys(rule: SensitiveColumn) -> dict[str | None, str | None]:
+    return {value_key(v): value_key(name) for name, values in rule.merge for v in (name, *values)}
 
 
 def _label_keys(definition: Definition) -> tuple[str | None, set[str | None]]:

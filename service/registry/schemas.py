@@ -10,6 +10,7 @@ from pydantic import (
     model_validator,
 )
 
+from fagtb.training.spec import Merge
 from service.web.routing import RequestBody, VersionNumber
 
 ColumnName = Annotated[str, Field(min_length=1, max_length=256)]
@@ -22,6 +23,7 @@ LogField = Literal["prediction_id", "timestamp", "decision", "score", "outcome"]
 class Binned(RequestBody):
     column: ColumnName
     bins: list[float] = Field([], max_length=50, description="Edges; a bin is closed on the left.")
+    merge: Merge = Field({})
 
 
 class Definition(RequestBody):

@@ -3,26 +3,31 @@
 import asyncio
 import shutil
 import zlib
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
-import orjson
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from fagtb.errors import InputError, LimitError, show
+from fagtb.tables.options import ReadOptions
 from service.platform.exceptions import ServiceError, UnsupportedMedia
+from service.platform.scratch import scratch_folder
 from service.platform.settings import MEGABYTE, Settings
+from service.web.json_bodies import Disputed, count_bytes, parse_json
+from service.web.unread import pass_over, warnings_of
 
+T = TypeVar("T")
 Record = dict[str, Any]
 
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
-_TOO_DEEP = "the JSON is nested too deeply"
+# Columns that no model reads may hold objects of their own.
+_OBJECTS_PER_RECORD = 10
 _EXPECTED_RECORDS = 'expected {"records": [{...}, ...]} or a table file'
 
 
@@ -39,27 +44,8 @@ async def read_body(request: Request, settings: Settings) -> bytes:
     return b"".join([chunk async for chunk in _chunks(request, settings, "max_json_bytes")])
 
 
-def parse_json(body: bytes, settings: Settings) -> Any:
-    try:
-        document = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
-    except orjson.JSONDecodeError as error:
-        if "depth" in error.msg:
-            raise settings.exceeded("max_json_depth", _TOO_DEEP) from None
-        raise ServiceError(f"the body is not valid JSON: {error}", kind="invalid-json") from None
-    # The brackets not yet met bound the depth still to come, so flat records are never walked.
-    # `replace` finds rare bytes many times faster than `count` does.
-    unmet = len(body) - len(body.replace(b"{", b"").replace(b"[", b""))
-    level, depth = [document], 0
-    while depth + unmet > settings.max_json_depth:
-        children = (item.values() if isinstance(item, dict) else item for item in level)
-        candidates = (child for items in children for child in items) if depth else level
-        level = [item for item in candidates if isinstance(item, dict | list)]
-        if not level:
-            break
-        depth, unmet = depth + 1, unmet - len(level)
-        if depth > settings.max_json_depth:
-            raise settings.exceeded("max_json_depth", _TOO_DEEP)
-    return document
+async def off_loop_if_large(parse: Callable[[], T], body: bytes) -> T:
+    return parse() if len(body) <= MEGABYTE else await asyncio.to_thread(parse)
 
 
 @asynccontextmanager
@@ -67,8 +53,8 @@ async def receive_file(
     request: Request, settings: Settings, limit: str = "max_upload_bytes"
 ) -> AsyncIterator[Upload]:
     """The raw body or the multipart field `file`, streamed to disk."""
-    with TemporaryDirectory(prefix="fagtb-") as folder:
-        path, chunks = Path(folder) / "upload", _chunks(request, settings, limit)
+    with scratch_folder() as folder:
+        path, chunks = folder / "upload", _chunks(request, settings, limit)
         if _media_type(request) == "multipart/form-data":
             name = await _save_form_file(request, chunks, path)
         else:
@@ -84,71 +70,112 @@ async def receive_records(
     request: Request, settings: Settings, file_limit: str = "max_upload_bytes"
 ) -> AsyncIterator[list[Record] | Upload]:
     """The records of a `{"records": [...]}` body, or any other body as a table file."""
-    if _media_type(request) == "application/json":
+    async with _receive(request, settings, file_limit, False) as received:
+        yield received if isinstance(received, Upload) else _open(request, received, ())[0]
+
+
+@asynccontextmanager
+async def receive_batch(
+    request: Request, settings: Settings, options: Collection[str]
+) -> AsyncIterator[tuple[list[Record] | Upload, dict[str, Any]]]:
+    """As `receive_records`, for one batch that is held in memory, with the `options` beside it."""
+    async with _receive(request, settings, "max_json_bytes", True) as received:
+        yield (received, {}) if isinstance(received, Upload) else _open(request, received, options)
+
+
+def _open(
+    request: Request, envelope: dict[str, Any], options: Collection[str]
+) -> tuple[list[Record], dict[str, Any]]:
+    records = envelope.pop("records")
+    given = {name: envelope.pop(name) for name in options if name in envelope}
+    pass_over(request, "body fields", envelope, options)
+    if request.scope["query_string"]:
+        query = request.query_params
+        for_files = {name: query[name] for name in ReadOptions.model_fields if name in query}
+        pass_over(request, "options for files", for_files)
+    return records, given
+
+
+@asynccontextmanager
+async def _receive(
+    request: Request, settings: Settings, file_limit: str, one_batch: bool
+) -> AsyncIterator[dict[str, Any] | Upload]:
+    declared_json = _media_type(request) == "application/json"
+    parse = partial(_envelope_in, settings, warnings_of(request), declared_json, one_batch)
+    if declared_json:
         body = await read_body(request, settings)
-        records = _records_in(body, settings, declared_json=True)
-        if records is not None:
-            yield records
+        if envelope := await off_loop_if_large(partial(parse, body), body):
+            yield envelope
             return
-        with TemporaryDirectory(prefix="fagtb-") as folder:
-            path = Path(folder) / "upload"
+        with scratch_folder() as folder:
+            path = folder / "upload"
             path.write_bytes(body)
             yield Upload(path, None)
         return
     async with receive_file(request, settings, file_limit) as upload:
         # `curl -d` labels JSON as a form.
         with upload.path.open("rb") as source:
-            head = source.read(64).lstrip()
-        records = None
+            head = source.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
+        envelope = None
         if head.startswith(b"{") and upload.path.stat().st_size <= settings.max_json_bytes:
-            records = _records_in(upload.path.read_bytes(), settings, declared_json=False)
-        yield upload if records is None else records
+            body = upload.path.read_bytes()
+            envelope = await off_loop_if_large(partial(parse, body), body)
+        yield envelope or upload
 
 
-def _records_in(body: bytes, settings: Settings, *, declared_json: bool) -> list[Record] | None:
+def _envelope_in(
+    settings: Settings, warnings: list[str], declared_json: bool, one_batch: bool, body: bytes
+) -> dict[str, Any] | None:
+    """The object that holds the records, or None if the body is a table file."""
+    most = _OBJECTS_PER_RECORD * settings.max_batch_records
+    if one_batch and len(body) > most and (objects := count_bytes(body, b"{")) > most:
+        raise settings.exceeded("max_batch_records", f"the request has {objects:,} objects")
     try:
-        document = parse_json(body, settings)
+        document = parse_json(body, settings, warnings, allow_disputed=True)
     except ServiceError:
         first_line = body.partition(b"\n")[0].strip()
         json_lines = first_line.startswith(b"{") and first_line.endswith(b"}") and b"\n{" in body
         if declared_json and not json_lines:
             raise
         return None
-    if isinstance(document, dict):
-        if "records" not in document:
-            if declared_json:
-                raise InputError(f"records: the field is required; {_EXPECTED_RECORDS}")
-            return None
-        document = document["records"]
-    if not isinstance(document, list) or not document:
-        raise InputError(f"records: {_EXPECTED_RECORDS}, got {show(document)}")
-    for position, record in enumerate(document):
+    envelope = document if isinstance(document, dict) else {"records": document}
+    if "records" not in envelope:
+        if declared_json:
+            raise InputError(f"records: the field is required; {_EXPECTED_RECORDS}")
+        return None
+    for name, value in envelope.items():
+        if type(value) is Disputed:
+            raise InputError(f"the key {show(name)} is repeated with different values")
+    records = envelope["records"]
+    if not isinstance(records, list) or not records:
+        raise InputError(f"records: {_EXPECTED_RECORDS}, got {show(records)}")
+    for position, record in enumerate(records):
         if type(record) is not dict:
             raise InputError(f"records[{position}]: expected an object, got {show(record)}")
         if len(record) > settings.max_columns:
             cause = f"records[{position}] has {len(record):,} columns"
             raise settings.exceeded("max_columns", cause)
-    return document
+    return envelope
 
 
 def _media_type(request: Request) -> str:
-    return _header(request, b"content-type").partition(";")[0].strip()
+    return header(request, b"content-type").partition(";")[0].strip().lower()
 
 
-def _header(request: Request, name: bytes) -> str:
-    """In lower case, or "". Starlette's own look-up raises and catches for an absent header."""
+def header(request: Request, name: bytes) -> str:
+    """Its value, or "". Starlette's own look-up raises and catches for an absent header."""
     for key, value in request.scope["headers"]:
         if key == name:
-            return str(value.decode("latin-1").lower())
+            return str(value.decode("latin-1"))
     return ""
 
 
 async def _chunks(request: Request, settings: Settings, limit: str) -> AsyncGenerator[bytes, None]:
     most: int = getattr(settings, limit)
-    declared = _header(request, b"content-length")
+    declared = header(request, b"content-length")
     if declared.isdecimal() and int(declared) > most:
         raise settings.exceeded(limit, f"the body has {int(declared):,} bytes")
-    encoding = _header(request, b"content-encoding") or "identity"
+    encoding = header(request, b"content-encoding").lower() or "identity"
     if encoding not in ("identity", "gzip", "deflate"):
         raise UnsupportedMedia(f"Content-Encoding: expected gzip or deflate, got {show(encoding)}")
     size = 0

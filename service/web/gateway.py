@@ -3,15 +3,19 @@
 This is plain ASGI: middleware built on FastAPI's would cost more than a prediction does.
 """
 
+import asyncio
 import re
 import time
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
+from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.platform import json_logging, telemetry
-from service.platform.exceptions import Forbidden, ServiceError
+from service.platform.database import OUTAGES, commit_check
+from service.platform.exceptions import Forbidden, ServiceError, Unavailable
 from service.platform.ids import new_id
 from service.web.problems import problem_response
 
@@ -20,6 +24,13 @@ PUBLIC_PATH = re.compile(r"/(healthz|readyz|docs|openapi\.json|v2/health/(live|r
 
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"))
+_METRICS_WAIT_SECONDS = 2
+
+
+def route_path(scope: Scope) -> str:
+    """The path as the routes know it. The server puts back the prefix that a proxy took off."""
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", ""))
 
 
 class Gateway:
@@ -46,6 +57,8 @@ class Gateway:
                     (b"x-request-id", request_id.encode()),
                     (b"x-content-type-options", b"nosniff"),
                 ]
+                if status > 200:
+                    _correct_location(message, scope)
             await send(message)
 
         try:
@@ -54,19 +67,22 @@ class Gateway:
             if status:
                 # Breaking the connection is the only way left to say that the body is not whole.
                 raise
-            await problem_response(error, scope["path"])(scope, receive, send_tagged)
+            await problem_response(error, route_path(scope))(scope, receive, send_tagged)
         finally:
             self._record(scope, request_id, status, time.perf_counter() - started)
 
     async def _dispatch(
         self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send
     ) -> None:
-        path, state = scope["path"], scope["app"].state
+        path, state = route_path(scope), scope["app"].state
         if "\0" in path or b"%00" in scope["query_string"]:
             raise ServiceError("the URL holds a NUL character")
+        commit_check.set(None)
         if not PUBLIC_PATH.fullmatch(path):
-            scope["revision"] = await state.revision.read()
+            read = _revision_if_at_hand(scope) if path == "/metrics" else state.revision.read()
+            scope["revision"] = await read
             scope["caller"] = await state.guard.identify(headers, scope["revision"])
+            commit_check.set(scope["caller"].confirm)
         elif state.guard.is_open:
             await _check_public_request(state, headers)
         await self._app(scope, receive, send)
@@ -89,6 +105,24 @@ class Gateway:
                     "actor": scope["caller"].actor if "caller" in scope else None,
                 }
             )
+
+
+async def _revision_if_at_hand(scope: Scope) -> int:
+    """Metrics matter most in an outage. The keys that were last loaded then decide."""
+    try:
+        return await asyncio.wait_for(scope["app"].state.revision.read(), _METRICS_WAIT_SECONDS)
+    except (TimeoutError, Unavailable, *OUTAGES):
+        scope["database_away"] = True
+        return -1
+
+
+def _correct_location(message: Message, scope: Scope) -> None:
+    """A path under the prefix, with no scheme or host: behind a proxy, ours are the wrong ones."""
+    headers = MutableHeaders(scope=message)
+    if location := headers.get("location"):
+        url = urlsplit(location)
+        prefix = "" if url.netloc else scope.get("root_path", "")
+        headers["location"] = prefix + url._replace(scheme="", netloc="").geturl()
 
 
 async def _check_public_request(state: Any, headers: dict[bytes, bytes]) -> None:

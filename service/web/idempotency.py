@@ -2,18 +2,26 @@
 
 from typing import Annotated, Any
 
-from fastapi import Header
+from fastapi import Header, Request
 from sqlalchemy import JSON, BigInteger, Column, Connection, Table, Text, delete, insert, select
 
-from fagtb.errors import show
+from fagtb.errors import InputError, show
 from service.platform import clock
 from service.platform.database import metadata
 from service.platform.exceptions import Conflict
+from service.web.bodies import header
 
-IdempotencyKey = Annotated[
-    str | None,
-    Header(max_length=256, description="A retry with the same key gets the first answer."),
-]
+_LONGEST_KEY = 256
+_DESCRIPTION = "A retry with the same key gets the first answer."
+
+IdempotencyKey = Annotated[str | None, Header(max_length=_LONGEST_KEY, description=_DESCRIPTION)]
+# For the `openapi_extra` of a route that calls `read_key`.
+KEY_PARAMETER = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": _DESCRIPTION,
+    "schema": {"type": "string"},
+}
 
 idempotency_keys = Table(
     "idempotency_keys",
@@ -24,6 +32,14 @@ idempotency_keys = Table(
     Column("answer", JSON, nullable=False),
     Column("created_at", BigInteger, nullable=False),
 )
+
+
+def read_key(request: Request) -> str:
+    """The request's key, or "", without FastAPI's dependencies."""
+    key = header(request, b"idempotency-key")
+    if len(key) > _LONGEST_KEY:
+        raise InputError(f"Idempotency-Key: expected at most {_LONGEST_KEY} characters")
+    return key
 
 
 def earlier_answer(connection: Connection, scope: str, key: str | None, fingerprint: str) -> Any:

@@ -50,8 +50,8 @@ def problem_response(error: Exception, path: str) -> Response:
         "detail": detail,
     }
     if path.startswith("/v2"):
-        # Open Inference Protocol clients read this member.
-        document["error"] = detail
+        # Open Inference Protocol clients read this member, and KServe's only under this type.
+        return json_response(document | {"error": detail}, status, headers)
     return json_response(document, status, headers, MEDIA_TYPE)
 
 

@@ -1,23 +1,19 @@
 """What query strings share."""
 
 import re
-from collections import Counter
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends
 from pydantic import BeforeValidator, Field
 
-from fagtb.errors import InputError, show
+from fagtb.errors import show
 
 Text = Annotated[str, Field(min_length=1, max_length=1024)]
 
 
 # An offset's "+" arrives as a space unless the caller escapes it.
 _UNESCAPED_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)? (?=\d\d(:?\d\d)?$)")
-
-
-_REPEATABLE = ("by", "where")
 
 
 def _read_time(text: str) -> datetime:
@@ -34,10 +30,5 @@ def _read_time(text: str) -> datetime:
 Moment = Annotated[datetime, BeforeValidator(_read_time)]
 
 
-async def _refuse_repeats(request: Request) -> None:
-    for name, times in Counter(name for name, _ in request.query_params.multi_items()).items():
-        if times > 1 and name not in _REPEATABLE:
-            raise InputError(f"{show(name)} is given {times} times; expected one value")
-
-
-NO_REPEATS: Any = Depends(_refuse_repeats)
+# Every route now refuses repeats by itself.
+NO_REPEATS: Any = Depends(lambda: None)

@@ -31,7 +31,7 @@ def create(
     scope: Annotated[
         list[str] | None,
         typer.Option(
-            help="predict, train, audit or admin; repeat for several.", show_default="admin"
+            help="predict, train, audit, read or admin; repeat for several.", show_default="admin"
         ),
     ] = None,
     format: Annotated[Format, typer.Option(help="How to print the key.")] = Format.table,

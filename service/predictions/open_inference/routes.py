@@ -7,11 +7,13 @@ from fastapi import Depends, Request, Response
 from fagtb import __version__
 from service.access.guard import requires
 from service.predictions.catalog import Route
-from service.predictions.open_inference.inference import infer
+from service.predictions.open_inference.inference import OPTIONS, infer
 from service.predictions.open_inference.schemas import ModelMetadata, ServerMetadata, TensorMetadata
 from service.predictions.open_inference.tensors import output_datatypes
+from service.predictions.schemas import PredictOptions
 from service.registry.summaries import describe_model
-from service.web.routing import CurrentPlatform, VersionInPath, new_router
+from service.web.idempotency import KEY_PARAMETER
+from service.web.routing import CurrentPlatform, VersionInPath, new_router, query_parameters
 
 router = new_router("open inference protocol")
 _PREDICT = [requires("predict")]
@@ -22,6 +24,10 @@ _EXAMPLE = {
     ]
 }
 _BODY = {"content": {"application/json": {"schema": {"type": "object"}, "example": _EXAMPLE}}}
+_PARAMETERS = [
+    KEY_PARAMETER,
+    *(p for p in query_parameters(PredictOptions) if p["name"] in OPTIONS),
+]
 
 
 @router.get("/v2", dependencies=_PREDICT)
@@ -79,7 +85,7 @@ def _add_model_routes(path: str, prefix: str, choose: Callable[..., Awaitable[Ro
         f"{path}/infer",
         dependencies=_PREDICT,
         name=f"{prefix}_infer",
-        openapi_extra={"requestBody": _BODY},
+        openapi_extra={"requestBody": _BODY, "parameters": _PARAMETERS},
     )
     async def inference(route: Annotated[Route, chosen], request: Request) -> Response:
         """Score and log, as /predict does. Each input tensor is one column."""

@@ -1,6 +1,8 @@
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
+
+from service.web.routing import RequestBody
 
 Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64",
@@ -8,11 +10,17 @@ Datatype = Literal[
 ]  # fmt: skip
 
 
-class InputParameters(BaseModel):
+class _Extensible(RequestBody):
+    """The protocol lets a client add members of its own, so they are kept, to be warned of."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class InputParameters(_Extensible):
     binary_data_size: int | None = Field(None, ge=0)
 
 
-class InputTensor(BaseModel):
+class InputTensor(_Extensible):
     name: str
     datatype: Datatype
     shape: list[Annotated[int, Field(ge=1)]] = Field(min_length=1, max_length=2)
@@ -20,21 +28,20 @@ class InputTensor(BaseModel):
     parameters: InputParameters | None = None
 
 
-class OutputParameters(BaseModel):
+class OutputParameters(_Extensible):
     binary_data: bool | None = None
 
 
-class RequestedOutput(BaseModel):
+class RequestedOutput(_Extensible):
     name: Literal["score", "decision", "prediction_id", "version"]
     parameters: OutputParameters | None = None
 
 
-class RequestParameters(BaseModel):
+class RequestParameters(_Extensible):
     binary_data_output: bool = False
-    log: bool = True
 
 
-class InferenceRequest(BaseModel):
+class InferenceRequest(_Extensible):
     id: str | None = None
     inputs: list[InputTensor] = Field(min_length=1)
     outputs: list[RequestedOutput] | None = Field(None, max_length=4)

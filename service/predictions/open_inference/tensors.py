@@ -29,8 +29,6 @@ def to_records(
     rows = inputs[0].shape[0]
     if rows > settings.max_batch_records:
         raise settings.exceeded("max_batch_records", f"the request has {rows:,} records")
-    if len(inputs) > settings.max_columns:
-        raise settings.exceeded("max_columns", f"the request has {len(inputs):,} inputs")
     columns: dict[str, list[Any]] = {}
     offset = 0
     for tensor in inputs:

@@ -13,10 +13,11 @@ PUBLIC = {"/", "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
 # The first pattern that matches "METHOD path" gives the scopes that may call it, beside admin.
 SCOPES = [
     (r"\w+ /keys.*|POST .*/erasures|DELETE /models/\{name\}", set()),
-    (r"GET /whoami", {"predict", "train", "audit"}),
+    (r"GET /whoami", {"predict", "train", "audit", "read"}),
     (r"\w+ /v2.*|POST /models/\{name\}/(predict|outcomes|log)", {"predict"}),
-    (r"\w+ /(fairness|monitors|alerts|events|metrics).*|GET .*/predictions.*", {"audit"}),
-    (r"GET /models.*", {"train", "audit"}),
+    (r"GET /(fairness|monitors|alerts|events|metrics).*", {"audit", "read"}),
+    (r"\w+ /(monitors|alerts).*|GET .*/predictions.*", {"audit"}),
+    (r"GET /models.*", {"train", "audit", "read"}),
     (r"\w+ /(datasets|jobs|models).*", {"train"}),
 ]
 
@@ -31,7 +32,7 @@ def test_every_route_is_guarded_by_its_scopes(sqlite_site):
         scope: api.post(
             "/keys", json={"name": scope, "scopes": [scope]}, headers=bearer(ADMIN_KEY)
         ).json()["key"]
-        for scope in ("predict", "train", "audit", "admin")
+        for scope in ("predict", "train", "audit", "read", "admin")
     }
     paths = api.get("/openapi.json").json()["paths"]
     assert {path for path in paths if PUBLIC_PATH.fullmatch(path)} <= PUBLIC

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fagtb.errors import LimitError
 from service.platform.settings import Settings
-from service.web.bodies import parse_json
+from service.web.json_bodies import parse_json
 from tests.support.models import lending_records, register
 from tests.support.stored_log import logged_rows
 
@@ -21,7 +21,6 @@ def test_input_past_each_limit_is_refused_with_the_name_of_its_setting(sqlite_si
         max_batch_records=20,
         max_explained_records=2,
         max_columns=30,
-        max_groups=5,
         max_value_length=40,
     ).client
     platform = sqlite_site.platform()
@@ -45,7 +44,6 @@ def test_input_past_each_limit_is_refused_with_the_name_of_its_setting(sqlite_si
         ("BATCH_RECORDS", records(*[RECORD] * 21)),
         ("EXPLAINED_RECORDS", records(*[RECORD] * 3, explain=True)),
         ("COLUMNS", records(RECORD | {f"c{i}": 0 for i in range(30)})),
-        ("GROUPS", records(*[RECORD | {"sex": f"group {i}"} for i in range(6)])),
         ("VALUE_LENGTH", records(RECORD | {"prediction_id": "x" * 41})),
     ]:
         assert response.status_code == 413, (setting, response.text)

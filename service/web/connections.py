@@ -1,0 +1,96 @@
+"""Uvicorn's HTTP protocol with a deadline for reading: it would wait for a request for ever."""
+
+from asyncio import TimerHandle
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from service.platform.exceptions import ServiceError
+from service.web.problems import problem_response
+
+_LEAST_BYTES_PER_SECOND = 500
+_MOST_HEADER_BYTES = 1024 * 1024
+
+
+class _TooSlow(ServiceError):
+    status, kind = 408, "request-timeout"
+
+
+class _HeadersTooLarge(ServiceError):
+    status, kind = 431, "headers-too-large"
+
+
+class DeadlineProtocol(HttpToolsProtocol):
+    """Headers must be whole within `seconds`, and a body must keep coming in each such period."""
+
+    def __init__(self, *arguments: Any, seconds: float, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._seconds, self._least = seconds, int(seconds * _LEAST_BYTES_PER_SECOND) + 1
+        self._timer: TimerHandle | None = None
+        self._bytes = 0
+        self._in_headers = self._in_body = self._is_whole = False
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._wait()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_waiting()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._is_whole = False
+        super().data_received(data)
+        # Most requests arrive in one piece, and never need a timer.
+        if self._is_whole:
+            return
+        if self._timer is None:
+            self._wait()
+        self._bytes += len(data)
+        if self._in_headers and self._bytes > _MOST_HEADER_BYTES:
+            self._refuse(_HeadersTooLarge(f"the headers pass {_MOST_HEADER_BYTES:,} bytes"))
+
+    def on_message_begin(self) -> None:
+        self._stop_waiting()
+        self._in_headers, self._is_whole = True, False
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._stop_waiting()
+        self._in_headers, self._in_body = False, True
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._stop_waiting()
+        # Uvicorn's own timer for an idle connection is lost if the answer came before the body.
+        self._in_body, self._is_whole = False, not self.cycle.response_complete
+        super().on_message_complete()
+
+    def _wait(self, credit: int = 0) -> None:
+        self._bytes, self._timer = credit, self.loop.call_later(self._seconds, self._check)
+
+    def _stop_waiting(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def _check(self) -> None:
+        busy = self.cycle is not None and not self.cycle.response_complete
+        if busy and (
+            self.flow.read_paused or self.cycle.waiting_for_100_continue or not self._in_body
+        ):
+            # The caller is waiting for us.
+            self._wait(credit=self._least)
+        elif self._in_body and self._bytes >= self._least:
+            self._wait()
+        else:
+            limit = f"{self._seconds:g} seconds (FAGTB_READ_TIMEOUT_SECONDS)"
+            self._refuse(_TooSlow(f"the request stopped arriving, or nearly so, for {limit}"))
+
+    def _refuse(self, error: ServiceError) -> None:
+        if self._in_headers or (self._in_body and not self.cycle.response_started):
+            response = problem_response(error, "")
+            headers = [*response.raw_headers, (b"connection", b"close")]
+            lines = [STATUS_LINE[error.status], *(b"%s: %s\r\n" % pair for pair in headers)]
+            self.transport.write(b"".join([*lines, b"\r\n", response.body]))
+        self.transport.close()
