@@ -13,7 +13,6 @@ from service.access.events import record_event
 from service.log.changes import Change, change_rows, remove_rows
 from service.log.cohorts import Cohort, cohorts_by_id, intern_cohorts
 from service.log.fields import read_id
-from service.log.retention import empty_write_ahead_log
 from service.log.rows import among, find_erasures, find_rows, id_digest
 from service.log.schemas import Erased, Erasure
 from service.log.tables import erasures, predictions
@@ -55,7 +54,7 @@ def erase(platform: Platform, name: str, request: Erasure, actor: str) -> Erased
         return model, [i for i in ids if i not in rows and i not in earlier]
 
     _, unknown = database.transact(work)
-    warnings = [] if empty_write_ahead_log(database) else [_LINGERING]
+    warnings = [] if database.checkpoint() else [_LINGERING]
     return Erased(erased=len(ids) - len(unknown), unknown_ids=unknown, warnings=warnings)
 
 

@@ -73,7 +73,7 @@ class Losses:
             for column, count in self._unreadable.items()
         ] + [
             f"{show(column)} was logged as unknown in {count:,} of the records, since the log has "
-            "no room for more values (FAGTB_MAX_GROUPS) or combinations of them (FAGTB_MAX_COHORTS); "
+            "no room for more values (FAGTB_MAX_GROUPS) or their combinations (FAGTB_MAX_COHORTS); "
             "an admin can merge or drop some under /models/{name}/values"
             for column, count in sorted(self.overflow.items())
         ]

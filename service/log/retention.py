@@ -1,8 +1,7 @@
 """Removing what is past the retention period, and what lingers of removed rows."""
 
-import sqlite3
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 
 from sqlalchemy import Connection, delete, select
@@ -24,8 +23,6 @@ from service.web.idempotency import forget_answers
 
 _LOG = "log"
 _ROWS_PER_TRANSACTION = 2_000
-# Writers wait while a checkpoint waits for readers.
-_CHECKPOINT_SECONDS = 0.1
 
 
 def retention_cutoff(settings: Settings) -> int | None:
@@ -44,7 +41,7 @@ def apply_retention(platform: Platform) -> None:
             if cutoff is not None:
                 _expire(database, model, cutoff)
             _sweep_cohorts(database, model.id)
-    empty_write_ahead_log(database)
+    database.checkpoint()
 
 
 def delete_log_later(connection: Connection, model: Model) -> None:
@@ -76,17 +73,6 @@ def _sweep_cohorts(database: Database, model_id: int) -> None:
     for ids in in_chunks(unused, _ROWS_PER_TRANSACTION):
         database.transact(partial(sweep, ids))
         yield_write_lock(database)
-
-
-def empty_write_ahead_log(database: Database) -> bool:
-    """SQLite keeps old copies of changed pages until this. False if a reader still needs them."""
-    if not database.is_sqlite:
-        return True
-    with closing(sqlite3.connect(str(database.url.database), _CHECKPOINT_SECONDS)) as connection:
-        # This one does most of the copying, and holds up nobody.
-        connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
-        busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-    return not busy
 
 
 def _expire(database: Database, model: Model, cutoff: int) -> None:
