@@ -52,6 +52,8 @@ class Settings(BaseSettings):
     database_prepared_statements: bool = True
     max_loaded_models: PositiveInt = 16
     max_queued_records: PositiveInt = 100_000
+    max_concurrent_reports: PositiveInt = 2
+    report_wait_seconds: PositiveFloat = 120.0
 
     max_json_bytes: PositiveInt = 16 * MEGABYTE
     max_json_depth: PositiveInt = 16
@@ -60,6 +62,7 @@ class Settings(BaseSettings):
     max_upload_bytes: PositiveInt = 8192 * MEGABYTE
     max_rows: PositiveInt = 100_000_000
     max_columns: PositiveInt = 2_000
+    max_expansion: PositiveInt = 200
     max_batch_records: PositiveInt = 20_000
     max_explained_records: PositiveInt = 1_000
     max_value_length: PositiveInt = 256
