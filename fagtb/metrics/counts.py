@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fagtb.errors import LimitError, show_all
 from fagtb.metrics.intervals import Floats
-from fagtb.values import value_key
+from fagtb.values import label_key
 
 Group = tuple[str, ...]
 
@@ -76,7 +76,7 @@ class GroupCounts:
 
 
 def group_key(group: Iterable[object]) -> tuple[str | None, ...]:
-    return tuple(value_key(value) for value in group)
+    return tuple(label_key(value) for value in group)
 
 
 def group_name(label: dict[str, str]) -> str:
@@ -91,7 +91,8 @@ def number_groups(
 ) -> tuple[tuple[Group, ...], NDArray[np.intp]]:
     """The distinct groups in reading order, and each entry's place among them (-1: unknown).
 
-    Spellings that differ only in letter case are one group, spelt as it first appears.
+    Spellings that differ only in letter case, or as true and 1 do, are one group, spelt as it
+    first appears.
     """
     spellings: list[dict[str | None, str]] = [{} for _ in columns]
     merged: dict[Group | None, Group] = {}

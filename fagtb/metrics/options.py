@@ -7,7 +7,7 @@ from numbers import Real
 
 from fagtb.errors import InputError, show
 from fagtb.metrics.counts import Group, group_key, group_name
-from fagtb.values import Label, column_key, value_key
+from fagtb.values import Label, column_key, label_key
 
 Reference = Label | Sequence[Label] | Mapping[str, Label]
 
@@ -54,8 +54,8 @@ def find_reference(
         for key in (group_key(reading), _named_values(reading, columns)):
             if key in places:
                 return places[key]
-    names = [value_key(group_name(dict(zip(columns, group, strict=True)))) for group in groups]
-    return names.index(value_key(reference)) if value_key(reference) in names else None
+    names = [label_key(group_name(dict(zip(columns, group, strict=True)))) for group in groups]
+    return names.index(label_key(reference)) if label_key(reference) in names else None
 
 
 def _named_values(parts: Sequence[object], columns: Sequence[str]) -> tuple[str | None, ...]:
@@ -64,7 +64,7 @@ def _named_values(parts: Sequence[object], columns: Sequence[str]) -> tuple[str 
     for part in parts:
         for mark in ":=":
             column, _, value = str(part).partition(mark)
-            named[column_key(column)] = value_key(value)
+            named[column_key(column)] = label_key(value)
     return tuple(named.get(column_key(column)) for column in columns)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from fractions import Fraction
 from typing import Any, cast
 
+from fagtb.containers import warn_of_indexes
 from fagtb.errors import FagtbWarning, InputError, show, show_all
 from fagtb.figures import GroupFigures, Metrics, Report
 from fagtb.groups import Groups, encode_groups
@@ -65,6 +66,13 @@ def fairness_report(
     The JSON of the service's `/fairness`, as a dict. Each figure is `{"value", "low", "high"}`
     with its 95% interval, or `{"value": None, "reason"}`.
     """
+    warn_of_indexes(
+        y_pred=y_pred,
+        sensitive_features=sensitive_features,
+        y_true=y_true,
+        scores=scores,
+        sample_weight=sample_weight,
+    )
     options = ReportOptions(min_ratio, max_gap, reference, min_share, max_score_gap)
     rows = read_rows(
         y_pred, y_true, scores, sample_weight, pos_label, neg_labels, weights_are_counts

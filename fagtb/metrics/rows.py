@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fagtb.containers import as_column, as_numbers
 from fagtb.errors import InputError, show, show_all
 from fagtb.groups import Groups
 from fagtb.metrics.counts import Group, GroupCounts, count_cells, number_groups, sum_by_group
@@ -130,11 +131,8 @@ def read_rows(
 
 def read_numbers(values: Any, name: str, size: int) -> Floats:
     """Finite numbers, with NaN for a missing one."""
-    column = _column(values, name, size)
-    try:
-        numbers: Floats = column.to_numpy(dtype=np.float64, na_value=np.nan)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} must hold numbers: {error}") from None
+    numbers = as_numbers(values, name)
+    _check_length(name, len(numbers), size)
     if np.isinf(numbers).any():
         raise InputError(f"{name} must be finite; position {np.isinf(numbers).argmax()} is not")
     return numbers
@@ -153,17 +151,10 @@ def _read_weights(values: Any, name: str, size: int) -> Floats:
 
 
 def _column(values: Any, name: str, size: int | None = None) -> Any:
-    import pandas as pd
-
-    if not isinstance(values, pd.Series | pd.Categorical):
-        # A list goes through `object`, since NumPy would turn NaN beside strings into "nan".
-        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-        if values.ndim != 1 and values.shape[1:] != (1,):
-            raise InputError(f"{name} must be one column, got an array of shape {values.shape}")
-        values = values.ravel()
+    column = as_column(values, name)
     if size is not None:
-        _check_length(name, len(values), size)
-    return pd.Series(values, copy=False)
+        _check_length(name, len(column), size)
+    return column
 
 
 def _check_length(name: str, length: int, size: int) -> None:

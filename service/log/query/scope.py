@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Table
 from fagtb.errors import InputError, show, show_all
 from fagtb.metrics.counts import Cell, Group
 from fagtb.metrics.distributions import ScoreCell
-from fagtb.values import find_column, value_key
+from fagtb.values import find_column, label_key
 from service.log.codes import SERVED, SHADOW
 from service.log.cohorts import Cohort, read_cohorts
 from service.log.schemas import Role
@@ -112,7 +112,7 @@ def resolve_scope(
     filters = [_read_filter(entry, [*model.definition.segments, *sensitive]) for entry in where]
     wanted = defaultdict(set)
     for column, value in filters:
-        wanted[column].add(value_key(value))
+        wanted[column].add(label_key(value))
 
     cohorts = read_cohorts(connection, model.id)
     keys = {number: _keys(cohort, list(wanted)) for number, cohort in cohorts.items()}
@@ -125,7 +125,7 @@ def resolve_scope(
     warnings = [
         f"where: no logged row has {show(value)} in {show(column)}"
         for column, value in filters
-        if (column, value_key(value)) not in seen
+        if (column, label_key(value)) not in seen
     ]
     spelt = [f"{column}:{value}" for column, value in filters]
     groups = _groups(cohorts, columns)
@@ -133,7 +133,7 @@ def resolve_scope(
 
 
 def _keys(cohort: Cohort, columns: Sequence[str]) -> dict[str, str | None]:
-    return {name: value_key(cohort.groups.get(name, cohort.segments.get(name))) for name in columns}
+    return {name: label_key(cohort.groups.get(name, cohort.segments.get(name))) for name in columns}
 
 
 def _groups(cohorts: Mapping[int, Cohort], columns: Sequence[str]) -> dict[int, Group | None]:
@@ -149,7 +149,7 @@ def _read_filter(entry: str, available: Sequence[str]) -> tuple[str, str]:
     cuts = [place for place, character in enumerate(entry) if character == ":"]
     cut = next((place for place in cuts[::-1] if find_column(entry[:place], available)), None)
     name, value = (entry[:cut], entry[cut + 1 :]) if cut else entry.partition(":")[::2]
-    if value_key(value) is None:
+    if label_key(value) is None:
         raise InputError(f"where: expected column:value, got {show(entry)}")
     return _column(name, available, "where", "a segment or a sensitive column"), value
 
