@@ -14,6 +14,7 @@ from fagtb.errors import InputError
 from fagtb.model.encoder import Row
 from fagtb.parsing.columns import Place
 from service.log.codes import NONE
+from service.log.fields import Placement
 from service.log.rows import LogRow
 from service.platform import clock
 from service.predictions.catalog import Route
@@ -54,7 +55,7 @@ class Draft:
     ids: Sequence[str]
     served: list[Part]
     shadow: Part | None
-    cohort_ids: Sequence[int] = ()
+    placement: Placement
     callers_ids: Sequence[str] = ()
     claim: Claim | None = None
 
@@ -69,7 +70,8 @@ class Draft:
             part = self.shadow
             scored = zip(part.positions, part.scores, part.decisions, strict=True)
             shadows = {at: (part.version.number, score, decision) for at, score, decision in scored}
-        model_id, now, ids, cohort_ids = self.route.model.id, clock.now(), self.ids, self.cohort_ids
+        model_id, now, ids = self.route.model.id, clock.now(), self.ids
+        cohort_ids = self.placement.ids
         rows: list[Any] = [None] * len(ids)
         for part in self.served:
             number, encoded = part.version.number, map(orjson.dumps, part.rows)
@@ -141,7 +143,8 @@ def draft_records(
             )
             if (positions := [at for at in everyone if chosen[at] is wanted])
         ]
-    return Draft(route, ids, served, _shadow_part(route.shadow, records) if route.shadow else None)
+    shadow = _shadow_part(route.shadow, records) if route.shadow else None
+    return Draft(route, ids, served, shadow, Placement(route.cohorts, records, place))
 
 
 def _shadow_part(version: LoadedVersion, records: Sequence[Record]) -> Part | None:

@@ -136,24 +136,21 @@ class Predictor:
         check = partial(draft_records, route, records, ids, call.place, call.warnings)
         draft = check() if small else await self._in_thread(check)
         draft.callers_ids, draft.claim = callers_ids, call.claim
-        values = route.cohorts.read(records, call.place)
         if not call.log:
-            return await self._in_thread(partial(_score, draft, call.explain))
-        draft.cohort_ids = route.cohorts.cached_ids(values) or await asyncio.to_thread(
-            route.cohorts.ids, values
-        )
-        if small and not call.explain:
+            answers = await self._in_thread(partial(_score, draft, call.explain))
+        elif small and not call.explain:
             await self._writer.score_and_commit(draft)
-            return draft.answers(explain=False)
-
-        def prepare() -> tuple[list[Answer], list[LogRow], CountChanges]:
-            answers = _score(draft, call.explain)
-            rows = draft.log_rows(self._platform.settings.log_features)
-            return answers, rows, CountChanges().add(rows)
-
-        answers, rows, counted = await self._in_thread(prepare)
-        await self._writer.commit(draft, rows, counted)
+            answers = draft.answers(explain=False)
+        else:
+            answers, rows, counted = await self._in_thread(partial(self._prepare, draft, call))
+            await self._writer.commit(draft, rows, counted)
+        call.warnings += draft.placement.finish()
         return answers
+
+    def _prepare(self, draft: Draft, call: Call) -> tuple[list[Answer], list[LogRow], CountChanges]:
+        answers = _score(draft, call.explain)
+        rows = draft.log_rows(self._platform.settings.log_features)
+        return answers, rows, CountChanges().add(rows)
 
     async def _answer_repeats(
         self, call: Call, positions: Sequence[int], ids: Sequence[str]

@@ -11,12 +11,12 @@ from service.access.guard import caller_of, requires, revision_after_body
 from service.predictions.files import read_records
 from service.predictions.predictor import Call, Predictor
 from service.predictions.schemas import Predictions, PredictOptions, choose_options
-from service.web.bodies import Upload, receive_batch
+from service.web.bodies import Upload, header, receive_batch
 from service.web.gateway import route_path
 from service.web.idempotency import KEY_PARAMETER, read_key
 from service.web.responses import json_response
 from service.web.routing import LIST_OPTIONS, new_router, query_parameters, read_options, table_body
-from service.web.unread import single_values, warnings_of
+from service.web.unread import pass_over, single_values, warnings_of
 
 router = new_router("predictions")
 
@@ -39,6 +39,8 @@ async def predict(name: str, request: Request) -> Response:
     settings = state.platform.settings
     predictor: Predictor = state.predictor
     query = _query(request) if request.scope["query_string"] else {}
+    if header(request, b"if-match"):
+        pass_over(request, "headers", {"If-Match": None})
     started = time.monotonic()
     async with receive_batch(request, settings, _OPTIONS) as (received, beside):
         options = choose_options(query, beside)

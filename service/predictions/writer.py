@@ -9,8 +9,9 @@ from queue import SimpleQueue
 
 from sqlalchemy import Connection
 
+from service.log.appending import Batch, append_batches
 from service.log.counts import CountChanges
-from service.log.rows import LogRow, append_rows, find_erasures, find_rows
+from service.log.rows import LogRow, find_erasures, find_rows
 from service.platform import telemetry
 from service.platform.context import Platform
 from service.platform.database import OUTAGES
@@ -129,11 +130,7 @@ def _write(connection: Connection, entries: list[_Entry]) -> list[_Entry]:
                 taken.update(entry.draft.callers_ids)
                 accepted.append(entry)
     if accepted:
-        append_rows(connection, [row for entry in accepted for row in entry.rows])
-        counted = accepted[0].counted or CountChanges().add(
-            row for entry in accepted for row in entry.rows
-        )
-        counted.save(connection)
+        append_batches(connection, [Batch(e.rows, e.draft.placement, e.counted) for e in accepted])
     return accepted
 
 

@@ -81,8 +81,6 @@ def test_concurrent_callers_get_their_own_scores_and_their_own_errors(api, platf
         ({NUMBER: [1]}, [NUMBER, "[1]"]),
         ({CATEGORY: {"a": 1}}, [CATEGORY, "category"]),
         ({CATEGORY: 7}, [CATEGORY, "7"]),
-        ({"sex": ["female"]}, ["sex"]),
-        ({"sex": "a\0b"}, ["sex", "NUL"]),
         ({"prediction_id": " "}, ["prediction_id"]),
     ],
 )
@@ -95,6 +93,16 @@ def test_a_bad_value_is_named_and_nothing_of_its_batch_is_logged(
     assert response.headers["content-type"] == "application/problem+json"
     assert all(part in response.json()["detail"] for part in ["records[1]", *named])
     assert logged_rows(platform, name) == []
+
+
+def test_a_decision_is_never_refused_over_a_group(api, platform, name):
+    junk = [["female"], "a\0b", "x" * 300, *(f"customer {number}" for number in range(250))]
+    reply = post(api, name, [RECORDS[0] | {"sex": value} for value in junk]).json()
+
+    assert scores(reply["predictions"]) == scores(answers(api, name, RECORDS[:1])) * len(junk)
+    assert ["'sex'" in warning for warning in reply["warnings"]] == [True, True]
+    assert post(api, name, [RECORDS[0] | {"sex": "one more"}]).json()["warnings"]
+    assert counted_rows(platform, name) == len(junk) + 2
 
 
 def test_an_absent_feature_is_refused_but_null_is_a_missing_value(api, name):
@@ -167,6 +175,27 @@ def test_retries_that_race_each_other_count_once(api, platform, name):
     logged = {row.prediction_id: row.score for row in logged_rows(platform, name)}
     assert all(logged[p["prediction_id"]] == p["score"] for reply in replies for p in reply)
     assert len(logged) == counted_rows(platform, name) == 100
+
+
+@pytest.mark.parametrize("size", [2, 50])
+def test_requests_with_one_idempotency_key_are_logged_once(api, platform, size):
+    name = register(platform, lending_model(), lending_model(5))
+    records = [RECORDS[0] | {"prediction_id": "mine"}, *RECORDS[1:size]]
+
+    def send(records, key="k"):
+        body, headers = {"records": records}, {"Idempotency-Key": key}
+        return api.post(f"/models/{name}/predict", json=body, headers=headers)
+
+    assert send([{}]).status_code == 422
+    for sent, key in ((records, "k"), (records[1:], "no ids")):
+        with ThreadPoolExecutor(6) as pool:
+            first, *others = (reply.json() for reply in pool.map(send, [sent] * 6, [key] * 6))
+        assert others == [first] * 5
+    api.put(f"/models/{name}/deployment", json={"live": 2}).raise_for_status()
+    assert send(records[1:], "no ids").json() == first
+    for other in (records[:-1], [*records[:-1], records[-1] | {"sex": "other"}]):
+        assert send(other).json()["type"].endswith("idempotency-key-reused")
+    assert len(logged_rows(platform, name)) == counted_rows(platform, name) == 2 * size - 1
 
 
 def test_files_and_unlabelled_json_are_read_like_records(api, name):

@@ -18,6 +18,8 @@ def test_input_past_each_limit_is_refused_with_the_name_of_its_setting(sqlite_si
     api = sqlite_site.serve(
         max_json_bytes=20_000,
         max_json_depth=5,
+        max_json_objects=6_000,
+        max_json_values=100,
         max_batch_records=20,
         max_explained_records=2,
         max_columns=30,
@@ -41,7 +43,11 @@ def test_input_past_each_limit_is_refused_with_the_name_of_its_setting(sqlite_si
         ("JSON_BYTES", api.post("/keys", content=padded[:30_000])),
         ("JSON_DEPTH", records(RECORD | {"other": [[[1]]]})),
         ("JSON_DEPTH", api.post("/keys", content=b"[" * 5000 + b"]" * 5000)),
+        ("JSON_OBJECTS", api.post(path, content=b'{"records": [' + b"[]," * 6_000)),
+        ("JSON_VALUES", api.post("/keys", json={"scopes": [1] * 101})),
         ("BATCH_RECORDS", records(*[RECORD] * 21)),
+        # Cut short, so it can only have been refused before it was parsed.
+        ("BATCH_RECORDS", api.post(path, content=b'{"records": [' + b"{}," * 201)),
         ("EXPLAINED_RECORDS", records(*[RECORD] * 3, explain=True)),
         ("COLUMNS", records(RECORD | {f"c{i}": 0 for i in range(30)})),
         ("VALUE_LENGTH", records(RECORD | {"prediction_id": "x" * 41})),

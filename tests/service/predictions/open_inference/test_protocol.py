@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 import tritonclient.http as triton
 
-from tests.support.models import lending_records, register
+from tests.support.models import lending_model, lending_records, register
 from tests.support.stored_log import logged_rows
 
 RECORDS = lending_records(40)
+NUMBER = next(f["name"] for f in lending_model().card["input_schema"] if f["type"] == "number")
+RECORDS[0][NUMBER] = None
 
 
 @pytest.fixture
@@ -24,8 +26,7 @@ def tensors(metadata, binary):
         text = entry["datatype"] == "BYTES"
         array = np.array([v or "" for v in values], object) if text else np.array(values, float)
         tensor = triton.InferInput(entry["name"], [len(RECORDS), 1], entry["datatype"])
-        # JSON has no NaN, so numbers always travel as bytes.
-        inputs.append(tensor.set_data_from_numpy(array[:, None], binary or not text))
+        inputs.append(tensor.set_data_from_numpy(array[:, None], binary))
     return inputs
 
 
@@ -68,6 +69,41 @@ def test_tritonclient_shows_the_cause_of_a_refusal(platform, client):
         client.infer(name, inputs[1:])
 
 
+@pytest.mark.parametrize("binary", [True, False])
+def test_a_null_that_tritonclient_spelt_out_is_warned_of(platform, client, binary):
+    name = register(platform)
+    *inputs, sex = tensors(client.get_model_metadata(name), binary)
+    sex.set_data_from_numpy(np.array([[None], [np.nan], [""], ["male"]] * 10, object), binary)
+    warnings = client.infer(name, [*inputs, sex]).get_response()["parameters"]["warnings"]
+    assert "'sex' holds 'None', 'nan'" in warnings
+
+
+def test_options_are_obeyed_wherever_they_stand_and_the_rest_is_named(api, platform):
+    name = register(platform, lending_model(), lending_model(5))
+    inputs = [
+        {"name": column, "datatype": "BYTES", "shape": [1], "data": [value]}
+        for column, value in RECORDS[1].items()
+    ]
+
+    def infer(path="infer", **more):
+        # KServe's client repeats the model's name.
+        body = {"model_name": name, "inputs": inputs, **more}
+        return api.post(f"/v2/models/{name}/{path}", json=body)
+
+    for reply in (
+        infer("infer?log=false&version=2"),
+        infer(log=False, model_version="2"),
+        infer("versions/2/infer", parameters={"log": False, "version": 2}),
+    ):
+        assert (reply.json()["model_version"], reply.json().get("parameters")) == ("2", None)
+    assert infer("versions/1/infer", parameters={"version": 2}).status_code == 422
+    assert infer(parameters={"dry_run": True}).status_code == 422
+    assert logged_rows(platform, name) == []
+    outputs = [{"name": "score", "parameters": {"classification": 2}}]
+    warnings = infer("infer?x=1", parameters={"priority": 1}, outputs=outputs).json()["parameters"]
+    assert all(name in warnings["warnings"] for name in ("'x'", "priority", "classification"))
+
+
 @pytest.mark.parametrize(
     ("datatype", "shape", "data", "cause"),
     [
@@ -90,4 +126,6 @@ def test_binary_data_that_does_not_fit_its_header_is_refused(
         headers={"Inference-Header-Content-Length": str(len(header))},
     )
     assert response.status_code in (413, 422)
+    # KServe's client reads the message under no other type.
+    assert response.headers["content-type"] == "application/json"
     assert cause in response.json()["error"]
