@@ -57,7 +57,8 @@ def _refuse_counted_flags(given: Any, read: Any) -> None:
     if isinstance(given, bool) and type(read) in (int, float):
         raise ValueError(f"expected a number, got {str(given).lower()}")
     if isinstance(given, dict) and isinstance(read, dict):
-        given, read = list(given.values()), list(read.values())
+        shared = given.keys() & read.keys()
+        given, read = [given[key] for key in shared], [read[key] for key in shared]
     if isinstance(given, list) and isinstance(read, list | tuple):
         for pair in compress(zip(given, read, strict=False), map(is_not, given, read)):
             _refuse_counted_flags(*pair)
