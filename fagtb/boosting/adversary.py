@@ -11,15 +11,19 @@ from itertools import pairwise
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import entr, expit
 
 from fagtb.boosting.grid import BINS, ScoreGrid, Table
 from fagtb.boosting.plan import AdversaryPlan
 
 _HIDDEN_UNITS = {"mlp": (16, 8), "logistic": ()}
 _LABELS_SEEN = {"demographic_parity": (), "equalized_odds": (0, 1), "equal_opportunity": (1,)}
+# Plain ReLUs can all die, which leaves the trees unopposed.
+_LEAK = 0.1
 _ADAM_DECAYS = (0.9, 0.999)
 _ADAM_EPSILON = 1e-8
+_NOTABLE_INFORMATION = 0.002  # In nats: about a p-rule of 0.7 when a sixth are selected.
+_LEAST_SHARE_FOUND = 0.2
 
 
 @contextmanager
@@ -34,8 +38,13 @@ def torch_settings() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+def _conditional_entropy(shares: NDArray[np.float64]) -> float:
+    """Of the first axis, given the others."""
+    return float(entr(shares).sum() - entr(shares.sum(axis=0)).sum())
+
+
 class Adversary:
-    """Predicts the group from (σ(F), label) with ReLU layers and a softmax."""
+    """Predicts the group from (σ(F), label) with leaky ReLU layers and a softmax."""
 
     def __init__(self, plan: AdversaryPlan, n_groups: int, grid: ScoreGrid, seed: int) -> None:
         self._plan = plan
@@ -73,15 +82,36 @@ class Adversary:
         weights, biases = self._parameters[::2], self._parameters[1::2]
         outputs = torch.addmm(biases[0], weights[0], inputs)
         for weight, bias in zip(weights[1:], biases[1:], strict=True):
-            outputs = torch.addmm(bias, weight, outputs.relu())
+            outputs = torch.addmm(bias, weight, torch.nn.functional.leaky_relu(outputs, _LEAK))
         return torch.constant_pad_nd(outputs, (0, 0, 1, 0)).log_softmax(dim=0)
+
+    def _seen(self, histogram: Table) -> Table:
+        known = histogram[:-1]
+        return known[:, self._labels] if self._labels else known.sum(axis=1, keepdims=True)
+
+    def _shares(self, histogram: Table) -> NDArray[np.float64]:
+        """Of the rows that it sees, by group and input point."""
+        counts = self._seen(histogram).reshape(self._n_groups, -1, self._plan.bins_merged)
+        return np.asarray(counts.sum(axis=2) / (counts.sum() or 1))
+
+    def misses_the_gap(self, histogram: Table, above: NDArray[np.float64], rows: int) -> bool:
+        """Whether the decision alone reveals the group, and far better than the network can.
+
+        `above` is the share of each bin that is selected.
+        """
+        seen = self._seen(histogram)
+        by_decision = np.stack([seen @ above, seen @ (1 - above)], axis=2) / (seen.sum() or 1)
+        blind = _conditional_entropy(by_decision.sum(axis=2))
+        revealed = blind - _conditional_entropy(by_decision)
+        by_chance = (self._n_groups - 1) * seen.shape[1] / (2 * rows)
+        with torch.no_grad():
+            loss = -np.vdot(self._log_probabilities(self._bin_inputs), self._shares(histogram))
+        is_plain = revealed > _NOTABLE_INFORMATION + 5 * by_chance
+        return bool(is_plain and not blind - loss > _LEAST_SHARE_FOUND * revealed)
 
     def train(self, histogram: Table, steps: int) -> None:
         """Take full-batch steps down the mean cross-entropy."""
-        known = histogram[:-1]
-        seen = known[:, self._labels] if self._labels else known.sum(axis=1)
-        counts = seen.reshape(self._n_groups, -1, self._plan.bins_merged).sum(axis=2)
-        loss_slopes = torch.from_numpy((-counts / (counts.sum() or 1)).astype(np.float32))
+        loss_slopes = torch.from_numpy(-self._shares(histogram).astype(np.float32))
         for _ in range(steps):
             # A scalar loss, since handing autograd a tensor of slopes makes it import SymPy.
             loss = (self._log_probabilities(self._bin_inputs) * loss_slopes).sum()

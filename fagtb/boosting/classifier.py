@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, is_regressor
 from sklearn.utils import check_random_state
-from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from fagtb.boosting.history import shortfalls
-from fagtb.boosting.inputs import TrainingData, read_training_data
+from fagtb.boosting.diagnosis import diagnose
+from fagtb.boosting.inputs import read_training_data
 from fagtb.boosting.params import BoostingParams, Constraint
-from fagtb.boosting.plan import make_plan
-from fagtb.boosting.rounds import boost
+from fagtb.boosting.selection import fit_trees
+from fagtb.containers import as_table, index_of, warn_of_indexes
 from fagtb.errors import FagtbWarning, InputError, show
 from fagtb.explain.explainer import Explainer, candidate_rows, reference_rows
 from fagtb.export.registration import convertible
+from fagtb.metrics.goal_status import GoalStatus
 from fagtb.model.archive import (
     EstimatorState,
     SavedModel,
@@ -29,19 +29,17 @@ from fagtb.model.archive import (
     reporting_damage,
     write_model,
 )
-from fagtb.model.card import Card, Goal
+from fagtb.model.card import Card
 from fagtb.model.encoder import Encoder, Matrix, warning_of_unseen
 from fagtb.model.ensemble import Ensemble
 from fagtb.model.features import Feature, infer_read_as
-from fagtb.model.frames import Layout, as_table, index_of
+from fagtb.model.frames import Layout
 from fagtb.model.task import Classification, result_columns
 from fagtb.values import Label
 
 if TYPE_CHECKING:
     import onnx
     import pandas as pd
-
-_NOTABLE_SHORTFALL = 0.03
 
 # Estimators that an earlier release pickled name these classes' former modules.
 sys.modules["fagtb.boosting.ensemble"] = sys.modules[Ensemble.__module__]
@@ -67,10 +65,13 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     features_ : the inputs, with their categories.
     ensemble_ : the trees; `n_estimators_` is their number.
     history_ : accuracy and fairness by round, on held-out rows where training has any.
+    goal_status_ : "confirmed", "met", "near", "missed" or "trivial", on the same rows; None
+        without a goal, unless the model is trivial.
     """
 
-    __metadata_request__fit: ClassVar = {"sensitive_features": True, "progress": UNUSED}
+    __metadata_request__fit: ClassVar = {"sensitive_features": True}
     # Such estimators also lack these.
+    _column_labels: tuple[str, ...] = ()
     _read_as: dict[str, Any] | None = None
     _card: Card | None = None
     _explainer: Explainer | None = None
@@ -81,6 +82,7 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         min_ratio: float | None = None,
         max_gap: float | None = None,
+        confidence: float | None = None,
         adversary_weight: float | None = None,
         adversary: Literal["mlp", "logistic"] = "mlp",
         adversary_steps: int | None = None,
@@ -89,7 +91,7 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weak_learner: Any = None,
         line_search: bool = False,
         threshold: float | None = None,
-        selection_rate: float | None = None,
+        selection_rate: float | Literal["plain"] | None = None,
         sensitive_cols: Sequence[str | int] | str | int | None = None,
         categorical_features: Sequence[str | int] | None = None,
         n_estimators: int | None = None,
@@ -107,6 +109,7 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.constraint = constraint
         self.min_ratio = min_ratio
         self.max_gap = max_gap
+        self.confidence = confidence
         self.adversary_weight = adversary_weight
         self.adversary = adversary
         self.adversary_steps = adversary_steps
@@ -145,28 +148,29 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         fit and leaves the estimator as it was.
         """
         params = self._checked_params()
+        warn_of_indexes(
+            X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight
+        )
         table = as_table(X)
         data, classes, positive = read_training_data(
             table, y, sensitive_features, sample_weight, params
         )
-        plan = make_plan(params, data)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        fitted = boost(data, plan, self.weak_learner, seed, progress)
+        plan, fitted, threshold = fit_trees(data, params, self.weak_learner, seed, progress)
+        status, problems = diagnose(data, plan, fitted, threshold)
 
-        self.classes_, self.pos_label_ = classes, positive
+        self.classes_, self.pos_label_, self.threshold_ = classes, positive, threshold
         self.features_, self.ensemble_, self.history_ = data.features, fitted.model, fitted.history
-        self._columns = list(table.columns)
-        self._columns_are_named = table.attrs["named"]
-        scores = expit(fitted.training_scores, dtype=np.float64)
-        self.threshold_ = plan.threshold
-        if plan.selection_rate is not None:
-            self.threshold_ = _threshold_selecting(plan.selection_rate, scores, data)
+        self.goal_status_: GoalStatus | None = status
+        self._keep_layout(Layout.of(table))
         self._read_as, self._card, self._explainer = infer_read_as(table, data.features), None, None
         if isinstance(fitted.model, Ensemble):
-            sample = candidate_rows(len(scores))
-            rows = data.matrix[sample[reference_rows(scores[sample], self.threshold_)]]
+            sample = candidate_rows(len(data.labels))
+            scores = expit(fitted.training_scores[sample], dtype=np.float64)
+            rows = data.matrix[sample[reference_rows(scores, threshold)]]
             self._explainer = Explainer(fitted.model, self._inputs, rows.astype(np.float64))
-        self._warn_of_poor_fit(scores, plan.goal)
+        for problem in problems:
+            warnings.warn(problem, FagtbWarning, stacklevel=2)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -214,6 +218,7 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "params": self._checked_params().model_dump(),
                 "classes_dtype": self.classes_.dtype.str,
                 "history": self.history_,
+                "goal_status": getattr(self, "goal_status_", None),
             },
         )
         write_model(path, model)
@@ -231,8 +236,8 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model.pos_label_, model.threshold_ = saved.task.positive, saved.task.threshold
         model.features_, model.ensemble_ = saved.features, saved.terms
         model.history_, model._read_as, model._card = state["history"], saved.read_as, saved.card
-        layout = saved.layout or Layout(tuple(model._inputs))
-        model._columns, model._columns_are_named = list(layout.columns), layout.named
+        model.goal_status_ = state.get("goal_status")
+        model._keep_layout(saved.layout or Layout(tuple(model._inputs)))
         model._explainer = Explainer(saved.terms, model._inputs, saved.reference)
         return model
 
@@ -246,9 +251,16 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
+        if "feature_names_in_" in vars(self):
+            return vars(self)["feature_names_in_"]  # type: ignore[no-any-return]
         if not self._columns_are_named:
             raise AttributeError("the model was fitted on columns without names")
         return np.array(self._columns, dtype=object)
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        # SHAP sets this to None while it passes arrays. Columns are found by the layout anyway.
+        vars(self)["feature_names_in_"] = names
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -272,7 +284,12 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def _layout(self) -> Layout:
-        return Layout(tuple(self._columns), self._columns_are_named)
+        return Layout(tuple(self._columns), self._columns_are_named, self._column_labels)
+
+    def _keep_layout(self, layout: Layout) -> None:
+        self._columns, self._columns_are_named = list(layout.columns), layout.named
+        self._column_labels = layout.labels
+        vars(self).pop("feature_names_in_", None)
 
     def _checked_params(self) -> BoostingParams:
         values = self.get_params(deep=False)
@@ -284,24 +301,6 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(self.random_state, np.random.RandomState):
             del values["random_state"]
         return BoostingParams.parse(values)
-
-    def _warn_of_poor_fit(self, scores: NDArray[np.float64], goal: Goal | None) -> None:
-        if not scores.min() < self.threshold_ <= scores.max():
-            problem = (
-                "the model gives every training row the same decision at the cut-off "
-                f"{self.threshold_:.3g}, which is fair only trivially; set selection_rate, "
-                "threshold or class_weight"
-            )
-        elif goal and _NOTABLE_SHORTFALL < (short := shortfalls(self.history_, goal)[-1]) < 1:
-            name: Literal["min_ratio", "max_gap"] = "max_gap" if "max_gap" in goal else "min_ratio"
-            reached = goal[name] + (-short if name == "min_ratio" else short)
-            problem = (
-                f"training reached {reached:.3f} against {name}={goal[name]}; it needs more "
-                "trees, more rows in the smallest groups, or a looser goal"
-            )
-        else:
-            return
-        warnings.warn(problem, FagtbWarning, stacklevel=3)
 
     def _trees(self, action: str) -> Ensemble:
         check_is_fitted(self)
@@ -334,15 +333,5 @@ def _state_of_job(saved: SavedModel) -> EstimatorState:
         "params": settings["params"] | own,
         "classes_dtype": "O" if isinstance(labels[0], str) else np.array(labels).dtype.str,
         "history": saved.card["history"],
+        "goal_status": saved.card["evaluation"].get("goal_status"),
     }
-
-
-def _threshold_selecting(share: float, scores: NDArray[np.float64], data: TrainingData) -> float:
-    """The cut-off between two scores that comes nearest to selecting `share` of the rows."""
-    distinct, inverse = np.unique(scores, return_inverse=True)
-    if len(distinct) == 1:
-        # Just below, so that rounding in another runtime cannot flip every decision.
-        return float(distinct[0]) * (1 - 1e-6)
-    below = np.bincount(inverse, data.weights).cumsum()
-    last_refused = np.abs(below[:-1] / below[-1] - (1 - share)).argmin()
-    return float(distinct[last_refused : last_refused + 2].mean())

@@ -14,7 +14,7 @@ from fagtb.boosting.regressors import RegressorSum
 from fagtb.model.ensemble import Ensemble
 
 # Rows are taken in blocks whose temporaries stay in the processor's cache.
-_BLOCK_ROWS = 32_768
+_BLOCK_ROWS = 49_152
 _LARGEST_SEARCHED_MOVE = 4.0
 _SMALLEST_SEARCHED_OUTPUT = 1e-4  # Smaller outputs are mostly rounding.
 # Multipliers cannot follow trees that each move the scores further than this.
@@ -50,16 +50,16 @@ class Workspace:
         self.outputs = self.gradients if self.dtype is np.float32 else np.empty(rows)
         self.blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
 
-    def table_indices(self, scores: NDArray[Any], rows: Any) -> NDArray[np.intp]:
-        indices = self.grid.positions(scores).astype(np.intp)
-        indices += self.data.cells[rows] * np.int32(BINS)
-        return indices
+    def table_indices(self, scores: NDArray[Any], cells: NDArray[Any]) -> NDArray[np.intp]:
+        # Only conversion to 32 bits is vectorised.
+        indices = self.grid.positions(scores).astype(np.int32)
+        indices += cells * np.int32(BINS)
+        return indices.astype(np.intp)
 
-    def histogram(self, scores: NDArray[Any], rows: Any) -> Table:
-        """Weights by group, label and bin, given the scores of `rows`."""
-        weights = None if self.weights is None else self.weights[rows]
+    def histogram(self, scores: NDArray[Any], cells: NDArray[Any], weights: Any) -> Table:
+        """Weights by group, label and bin."""
         size = (self.data.n_groups + 1) * 2 * BINS
-        counts = np.bincount(self.table_indices(scores, rows), weights, size)
+        counts = np.bincount(self.table_indices(scores, cells), weights, size)
         return counts.astype(np.float64).reshape(-1, 2, BINS)
 
 
@@ -99,7 +99,8 @@ class GrowingModel:
         if not space.plan.newton:
             hessians = np.ones_like(scores)
         if slopes is not None:
-            gradients += slopes.take(space.table_indices(scores, block), mode="clip")
+            indices = space.table_indices(scores, space.data.cells[block])
+            gradients += slopes.take(indices, mode="clip")
         if space.weights is not None:
             gradients *= space.weights[block]
             hessians *= space.weights[block]
@@ -121,7 +122,7 @@ class GrowingModel:
             scores = self.scores + gamma * outputs
             loss = weights @ space.plan.loss.values(scores, labels)
             if penalty_slopes is not None:
-                indices = space.table_indices(scores, slice(None))
+                indices = space.table_indices(scores, space.data.cells)
                 into_bin = space.grid.positions(scores) % 1
                 loss += weights @ (at_lower_edges.take(indices) + into_bin * slopes.take(indices))
             return float(loss)

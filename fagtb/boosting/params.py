@@ -49,11 +49,18 @@ class BoostingParams(Params):
         description="The largest FPR and FNR gap on unseen rows (FNR alone for equal "
         "opportunity); 0.02 when no goal and no weight is given.",
     )
+    confidence: float | None = Field(
+        default=None,
+        ge=0.5,
+        lt=1,
+        description="Aim so far inside the goal that it holds on new rows with this probability.",
+    )
     adversary_weight: float | None = Field(
         default=None,
         ge=0,
         le=1e6,
-        description="The paper's λ. Without a goal, training is Algorithm 2: nothing is steered.",
+        description="The paper's λ. Without a goal, training is Algorithm 2: nothing is steered. "
+        "Beside a goal, it keeps the groups close at other cut-offs too.",
     )
     adversary: Literal["mlp", "logistic"] = Field(
         default="mlp", description="A small network (FAGTB-NN) or one unit (FAGTB-1-Unit)."
@@ -79,8 +86,10 @@ class BoostingParams(Params):
     threshold: float | None = Field(
         default=None, gt=0, lt=1, description="The cut-off on the score; 0.5 by default."
     )
-    selection_rate: float | None = Field(
-        default=None, gt=0, lt=1, description="The share of rows to select; sets the cut-off."
+    selection_rate: Annotated[float, Field(gt=0, lt=1)] | Literal["plain"] | None = Field(
+        default=None,
+        description="The share of rows to select, which sets the cut-off; `plain` for the share "
+        "that the unconstrained model selects.",
     )
     sensitive_cols: list[str | int] | None = Field(
         default=None, min_length=1, description="Columns to use as groups and never as inputs."
@@ -150,7 +159,9 @@ class BoostingParams(Params):
                     f"{name} does not apply to constraint={show(self.constraint)}: demographic "
                     "parity takes min_ratio, and equalized odds and equal opportunity take max_gap"
                 )
-        if self.threshold is not None and self.selection_rate is not None:
+        if self.confidence is not None and self.constraint is None:
+            raise ValueError("confidence is about a goal, and constraint=None has none")
+        if self.threshold is not None and self.selection_rate not in (None, "plain"):
             raise ValueError("give threshold or selection_rate, not both")
         if self.n_jobs == 0:
             raise ValueError("n_jobs cannot be 0")
@@ -160,7 +171,8 @@ class BoostingParams(Params):
     def goal(self) -> Goal | None:
         """What training steers to; None for plain boosting and for Algorithm 2."""
         stated = self.min_ratio if self.max_gap is None else self.max_gap
-        if self.constraint is None or (stated is None and self.adversary_weight is not None):
+        weight_alone = self.adversary_weight is not None and stated is self.confidence is None
+        if self.constraint is None or weight_alone:
             return None
         if self.constraint == "demographic_parity":
             return {"metric": "p_rule", "min_ratio": stated or DEFAULT_MIN_RATIO}

@@ -13,7 +13,8 @@ from fagtb.boosting.loss import LogLoss, Loss
 from fagtb.boosting.params import BoostingParams
 from fagtb.model.card import Goal
 
-_FOLDS = 5
+# The fold models stand in for the kept one. With many rows, two thirds of them do that well.
+_FOLDS, _FEWER_FOLDS, _FEWEST_ROWS_FOR_FEWER_FOLDS = 5, 3, 10_000
 _PATIENCE = 30
 _FEW_ROWS = 30_000
 _FEWEST_ROWS_FOR_THREADS = 200_000
@@ -21,6 +22,13 @@ _MOST_ROWS_TO_CROSS_FIT = 100_000
 _MOST_ROWS_TO_CROSS_FIT_FIXED_SIZE = 20_000
 _MOST_HELD_OUT_ROWS = 500_000
 _FEWEST_ROWS_TO_HOLD_OUT = 100
+# Plain residuals are a quarter of a Newton step, or less.
+_PLAIN_RATE = 0.5
+# Past this product of λ and the learning rate, the trees overshoot the adversary's answer.
+_STABLE_STEP = 1.5
+_RAMP_SHARE = 0.4
+_GAME_ROUNDS = 400
+_STEPS, _ALPHA = 10, 0.004
 
 
 @dataclass(frozen=True)
@@ -50,22 +58,29 @@ class FitPlan:
 
     `held_out_folds` models each leave out one of `folds` parts of the rows, and are watched on it.
     With `refit`, one more model grows beside them on all rows, and is the one that is kept.
+    The learning rate starts `ramp` times higher, and λ as many times lower: see `boldness`.
     """
 
     loss: Loss
     goal: Goal | None
+    confidence: float | None
     adversary: AdversaryPlan | None
     trees: TreePlan
     newton: bool
     rounds: int
     patience: int | None
     learning_rate: float
+    ramp: float
     line_search: bool
     threshold: float
     selection_rate: float | None
     folds: int
     held_out_folds: int
     refit: bool
+
+    def boldness(self, rounds_done: int) -> float:
+        """From `ramp` down to 1. Long steps learn the labels before a large λ needs short ones."""
+        return float(self.ramp ** max(1 - rounds_done / (_RAMP_SHARE * self.rounds), 0))
 
 
 def make_plan(params: BoostingParams, data: TrainingData) -> FitPlan:
@@ -77,20 +92,29 @@ def make_plan(params: BoostingParams, data: TrainingData) -> FitPlan:
     if wants_to_stop == "auto":
         wants_to_stop = params.n_estimators is None and not algorithm_2
     stops_early = bool(can_hold_out and wants_to_stop)
-    rounds = params.n_estimators or (1000 if stops_early else 200 if can_hold_out else 50)
+    ramp = 1.0
+    if algorithm_2 and params.learning_rate is None and not params.line_search:
+        ramp = max((params.adversary_weight or 0) * _PLAIN_RATE / _STABLE_STEP, 1)
+    usual_rounds = min(round(200 * ramp**0.5), _GAME_ROUNDS)
+    rounds = params.n_estimators or (1000 if stops_early else usual_rounds if can_hold_out else 50)
 
+    folds = max(_FOLDS, rows // _MOST_HELD_OUT_ROWS)
     if not can_hold_out or not (steered or stops_early):
         held_out_folds, refit = 0, True
     elif rows > (_MOST_ROWS_TO_CROSS_FIT if stops_early else _MOST_ROWS_TO_CROSS_FIT_FIXED_SIZE):
         held_out_folds, refit = 1, False
+    elif rows < _FEWEST_ROWS_FOR_FEWER_FOLDS:
+        held_out_folds, refit = folds, True
+    elif steered:
+        folds, held_out_folds, refit = _FEWER_FOLDS, _FEWER_FOLDS, True
     else:
         # Stopping alone needs fewer held-out rows than steering does.
-        held_out_folds, refit = (_FOLDS if steered or rows < 10_000 else 1), True
+        held_out_folds, refit = 1, True
 
     # Few rows overfit soon, so they are learnt slowly, from a new sample each round.
     regularised = stops_early and rows < _FEW_ROWS
     if algorithm_2:
-        learning_rate = 0.5  # Plain residuals are a quarter of a Newton step, or less.
+        learning_rate = _PLAIN_RATE / ramp
     elif steered and rounds < 100:
         learning_rate = min(10 / rounds, 0.3)
     else:
@@ -99,16 +123,18 @@ def make_plan(params: BoostingParams, data: TrainingData) -> FitPlan:
     return FitPlan(
         loss=LogLoss(data.class_weights),
         goal=params.goal,
+        confidence=params.confidence,
         adversary=_plan_adversary(params, rounds, steered),
-        trees=_plan_trees(params, rows, regularised),
+        trees=_plan_trees(params, rows, regularised, algorithm_2),
         newton=not algorithm_2,
         rounds=rounds,
         patience=_PATIENCE if stops_early else None,
         learning_rate=params.learning_rate or learning_rate,
+        ramp=ramp,
         line_search=params.line_search,
         threshold=params.threshold or 0.5,
-        selection_rate=params.selection_rate,
-        folds=max(_FOLDS, rows // _MOST_HELD_OUT_ROWS),
+        selection_rate=None if params.selection_rate == "plain" else params.selection_rate,
+        folds=folds,
         held_out_folds=held_out_folds,
         refit=refit,
     )
@@ -123,12 +149,20 @@ def _plan_adversary(params: BoostingParams, rounds: int, steered: bool) -> Adver
     warm_start = params.adversary_warm_start
     if warm_start is None:
         warm_start = min(10, rounds // 10) if persistent else 0
-    learning_rate = 0.05 if params.adversary == "logistic" else 0.02 if light else 0.01
+    learning_rate = (
+        0.05
+        if params.adversary == "logistic"
+        else 0.02
+        if light
+        else _ALPHA
+        if persistent
+        else 0.01
+    )
     return AdversaryPlan(
         constraint=params.constraint,
         kind=params.adversary,
         weight=params.adversary_weight or 0.1,
-        steps=params.adversary_steps or (5 if persistent else 1),
+        steps=params.adversary_steps or (1 if steered else _STEPS),
         rounds_between_steps=4 if light else 1,
         learning_rate=params.adversary_learning_rate or learning_rate,
         warm_start=warm_start,
@@ -136,7 +170,9 @@ def _plan_adversary(params: BoostingParams, rounds: int, steered: bool) -> Adver
     )
 
 
-def _plan_trees(params: BoostingParams, rows: int, regularised: bool) -> TreePlan:
+def _plan_trees(
+    params: BoostingParams, rows: int, regularised: bool, algorithm_2: bool
+) -> TreePlan:
     max_depth = params.max_depth if (params.max_depth or 0) > 0 else None
     num_leaves = params.num_leaves or (2 ** min(max_depth, 12) if max_depth else None)
     regularisation: dict[str, Any] = {}
@@ -149,6 +185,13 @@ def _plan_trees(params: BoostingParams, rows: int, regularised: bool) -> TreePla
         regularisation = {"min_data_per_group": min(max(rows // 50, 1), 100), "lambda_l2": 0.5}
         enough = rows >= _FEWEST_ROWS_TO_HOLD_OUT
         regularisation |= {"feature_fraction": 0.7} if enough else {"min_data_in_bin": 1}
+        if algorithm_2 and enough:
+            # Plain steps learn slowly, and a tree without the proxies cannot answer the adversary.
+            num_leaves, min_samples_leaf = (
+                max(num_leaves, min(rows // 1200, 31)),
+                min(rows // 20, 20),
+            )
+            del regularisation["feature_fraction"]
         if regularised:
             regularisation |= {"bagging_fraction": 0.6, "bagging_freq": 1, "lambda_l2": 2.0}
     return TreePlan(

@@ -1,5 +1,6 @@
 """The round loop: the paper's Algorithm 2, with steering and early stopping around it."""
 
+import re
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -18,7 +19,7 @@ from fagtb.boosting.loss import LogLoss
 from fagtb.boosting.plan import FitPlan
 from fagtb.boosting.regressors import RegressorLearner, RegressorSum, make_regressor
 from fagtb.boosting.steering import Steering
-from fagtb.errors import InputError
+from fagtb.errors import FagtbError, InputError
 from fagtb.model.card import History
 from fagtb.model.ensemble import Ensemble
 
@@ -30,14 +31,20 @@ _SMALLEST_GAIN = 1e-4
 _DIVERGED = 1e9
 _TYPICAL_ROUNDS = 80
 _MOST_ROUNDS_TO_SETTLE = 150
+_MOST_ROWS_JUDGED = 200_000
 _NO_ROWS = np.empty(0, dtype=np.intp)
 
 
 @dataclass(frozen=True)
 class BoostingResult:
+    """`judged_rows` are the held-out rows or, where there are none, some of the training rows."""
+
     model: Ensemble | RegressorSum
     training_scores: NDArray[Any]
     history: History
+    judged_rows: NDArray[np.intp]
+    judged_scores: NDArray[Any]
+    adversary_failed: bool
 
 
 def boost(
@@ -64,15 +71,24 @@ def boost(
             adversary = Adversary(plan.adversary, data.n_groups, grid, seed)
         penalty = _Penalty(space, validation.rows, adversary)
         decides = _grow(plan, models, validation, penalty, progress or (lambda _: None))
+        # Beside a goal the multipliers keep the promise, and its status reports on them.
+        failed = False
+        if adversary is not None and plan.goal is None:
+            above = grid.share_above(validation.cut_off)
+            failed = adversary.misses_the_gap(validation.histogram, above, len(validation.rows))
 
-    history, kept = validation.history(), models[-1]
+    history, kept, rounds_kept = validation.history(), models[-1], len(decides)
+    rows, judged = validation.rows, validation.scores
     if plan.goal is None or decides[-1] or not any(decides):
-        return BoostingResult(kept.finish(len(decides)), kept.scores, history)
-    # One decision for everyone is perfectly "fair" and useless: go back to a round that decides.
-    rounds_kept = 1 + int(np.where(decides, shortfalls(history, plan.goal), np.inf).argmin())
-    model = kept.finish(rounds_kept)
-    history = {name: values[:rounds_kept] for name, values in history.items()}
-    return BoostingResult(model, model.raw_scores(data.matrix), history)
+        model, scores = kept.finish(rounds_kept), kept.scores
+    else:
+        # One decision for everyone is perfectly "fair" and useless: go back to a round with both.
+        rounds_kept = 1 + int(np.where(decides, shortfalls(history, plan.goal), np.inf).argmin())
+        history = {name: values[:rounds_kept] for name, values in history.items()}
+        model = kept.finish(rounds_kept)
+        scores, judged = model.raw_scores(data.matrix), validation.scores_after(rounds_kept)
+    every = 1 if plan.goal else 1 + len(rows) // _MOST_ROWS_JUDGED
+    return BoostingResult(model, scores, history, rows[::every].copy(), judged[::every], failed)
 
 
 def _grow(
@@ -91,7 +107,8 @@ def _grow(
         stalled_rounds += (stalled := validation.has_stalled(slopes))
         if stalled and (penalty.settled or stalled_rounds > _MOST_ROUNDS_TO_SETTLE):
             break
-        gamma = kept.add_tree(slopes, None if plan.line_search else plan.learning_rate)
+        rate = plan.learning_rate * plan.boldness(done)
+        gamma = kept.add_tree(slopes, None if plan.line_search else rate)
         for model in fold_models:
             model.add_tree(slopes, gamma)
         lowest, highest = kept.scores.min(), kept.scores.max()
@@ -124,8 +141,15 @@ def _make_learners(
     data: TrainingData, plan: FitPlan, weak_learner: Any, count: int, seed: int
 ) -> list[Learner]:
     if weak_learner is None:
-        from fagtb.boosting.lightgbm_trees import lightgbm_learners
-
+        try:
+            from fagtb.boosting.lightgbm_trees import lightgbm_learners
+        except OSError as error:
+            if not re.search(r"lib[gi]?omp", str(error)):
+                raise
+            raise FagtbError(
+                "LightGBM needs the OpenMP library: run `apt-get install libgomp1` (Debian, "
+                "Ubuntu), `dnf install libgomp` (Fedora, RHEL) or `brew install libomp` (macOS)"
+            ) from error
         return list(lightgbm_learners(data, plan.trees, count, seed))
     regressor = make_regressor(weak_learner, data, plan.trees)
     return [RegressorLearner(regressor, data.matrix, plan.newton, seed) for _ in range(count)]
@@ -140,6 +164,8 @@ class _Validation:
             (model, model.held_out) for model in models if len(model.held_out)
         ] or [(models[0], np.arange(len(space.outputs)))]
         self.rows = np.concatenate([rows for _, rows in self._parts])
+        self._cells = space.data.cells[self.rows]
+        self._weights = None if space.weights is None else space.weights[self.rows]
         self._recent: deque[Table] = deque(maxlen=(space.plan.patience or 0) + 1)
         self._selected: list[NDArray[np.float64]] = []
         self._losses: list[float] = []
@@ -150,8 +176,8 @@ class _Validation:
 
     def _look(self) -> None:
         plan, grid = self._space.plan, self._space.grid
-        scores = np.concatenate([model.scores[rows] for model, rows in self._parts])
-        self.histogram = self._space.histogram(scores, self.rows)
+        self.scores = np.concatenate([model.scores.take(rows) for model, rows in self._parts])
+        self.histogram = self._space.histogram(self.scores, self._cells, self._weights)
         self.cut_off = float(logit(plan.threshold))
         if plan.selection_rate is not None:
             self.cut_off = grid.cut_off_selecting(self.histogram, plan.selection_rate)
@@ -178,6 +204,12 @@ class _Validation:
             gain += np.vdot(change, penalties)
         return bool(gain < _SMALLEST_GAIN * (self.histogram * self._objective).sum())
 
+    def scores_after(self, rounds: int) -> NDArray[np.float64]:
+        matrix = self._space.data.matrix
+        return np.concatenate(
+            [model.finish(rounds).raw_scores(matrix[rows]) for model, rows in self._parts]
+        )
+
     def history(self) -> History:
         return summarise(self._selected, self.histogram.sum(axis=2), self._losses)
 
@@ -196,6 +228,7 @@ class _Penalty:
             squares = None if space.weights is None else space.weights**2
             self._steering = Steering(
                 space.plan.goal,
+                space.plan.confidence,
                 space.grid,
                 space.data.cell_sums(space.weights, watched),
                 space.data.cell_sums(squares, watched),
@@ -224,5 +257,6 @@ class _Penalty:
                 self._adversary.train(
                     validation.histogram, WARM_START_STEPS if first else plan.steps
                 )
-            self._adversarial_slopes = -plan.weight * self._adversary.loss_slopes()
+            weight = plan.weight / self._plan.boldness(rounds_done)
+            self._adversarial_slopes = -weight * self._adversary.loss_slopes()
         return self._adversarial_slopes if slopes is None else slopes + self._adversarial_slopes

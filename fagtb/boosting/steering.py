@@ -8,22 +8,25 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from fagtb.boosting.grid import BINS, ScoreGrid, Table
 from fagtb.model.card import Goal
 
 Vector = NDArray[np.float64]
 
-_LABELS_COMPARED = {"p_rule": [[0, 1]], "fpr_fnr": [[0], [1]], "fnr": [[1]]}
-_LARGEST_PUSH = 2.0
+LABELS_COMPARED = {"p_rule": [[0, 1]], "fpr_fnr": [[0], [1]], "fnr": [[1]]}
+# A push acts on its own group's rows, so a small group needs a larger one to sway the trees.
+_LARGEST_PUSH, _LARGE_SHARE, _SMALL_SHARE = 2.0, 0.25, 0.05
 _GAIN = 0.5
 _INTEGRAL_SHARE = 0.7
 _SCALE_UP, _SCALE_RECOVERY, _SCALE_DOWN = 1.06, 1.35, 0.5
 _MIN_GAIN_SCALE, _MAX_GAIN_SCALE = 0.2, 10.0
 # Margins, in standard errors of a group's rate; and the share of the goal that is cheap to spend.
 _LEAST_MARGIN, _MOST_MARGIN, _CHEAP_SHARE = 0.5, 1.5, 0.15
-_PUSH_THAT_ENDS_MARGIN = 1.5
+_SATURATION_THAT_ENDS_MARGIN = 0.75
+# Steering is not exact, so it aims to spend only this much of the allowed chance of a miss.
+RISK_SPENT = 0.36
 
 
 class Steering:
@@ -32,6 +35,7 @@ class Steering:
     def __init__(
         self,
         goal: Goal,
+        confidence: float | None,
         grid: ScoreGrid,
         weights: NDArray[np.float64],
         square_weights: NDArray[np.float64],
@@ -41,15 +45,17 @@ class Steering:
         self._grid = grid
         self._class_weights = class_weights
         self._shape = (len(weights), 2, BINS)
+        compared = LABELS_COMPARED[goal["metric"]]
+        risk = None if confidence is None else (1 - confidence) / len(compared)
         self._bands = [
-            _Band(goal, labels, weights[:-1], square_weights[:-1])
-            for labels in _LABELS_COMPARED[goal["metric"]]
+            _Band(goal, risk, labels, weights[:-1], square_weights[:-1])
+            for labels in compared
             if np.count_nonzero(weights[:-1, labels].sum(axis=1)) > 1
         ]
 
     @property
     def settled(self) -> bool:
-        """Whether every rate is where it should be, or is pushed as hard as is allowed."""
+        """Whether every rate is where it should be."""
         return all(band.settled for band in self._bands)
 
     def penalty_slopes(self, histogram: Table, cut_off: float, step: float) -> Table:
@@ -84,10 +90,12 @@ class _Band:
     def __init__(
         self,
         goal: Goal,
+        risk: float | None,
         labels: list[int],
         weights: NDArray[np.float64],
         square_weights: NDArray[np.float64],
     ) -> None:
+        """`risk` is the allowed chance that the goal fails on new rows."""
         self.labels = labels
         self.groups = np.flatnonzero(weights[:, labels].sum(axis=1))
         self.settled = True
@@ -102,6 +110,10 @@ class _Band:
         self._gain_scale = 1.0
         # The more groups, the further the unluckiest of them strays.
         self._extra_margin = 0.7 * np.sqrt(2 * np.log(len(self.groups) / 2))
+        self._caps = _LARGEST_PUSH * _LARGE_SHARE / self._shares.clip(_SMALL_SHARE, _LARGE_SHARE)
+        # Most pairs are at risk when half of the groups lie on each edge of the band.
+        pairs = len(self.groups) ** 2 // 4
+        self._pair_margin = 0.0 if risk is None else -ndtri(RISK_SPENT * risk / pairs)
 
     def _pick(self, by_cell: NDArray[np.float64]) -> Vector:
         return (by_cell @ self._label_mask)[self.groups]
@@ -127,8 +139,7 @@ class _Band:
         self._adapt_gain(self._multipliers - before, rates, errors)
         pushes, _ = self._project(rates, widths, gain)
 
-        outside = np.abs(rates - self._centre) - widths > 0.2 * errors
-        self.settled = not (outside & (np.abs(pushes) < 0.99 * _LARGEST_PUSH)).any()
+        self.settled = bool((np.abs(rates - self._centre) - widths <= 0.2 * errors).all())
         return pushes
 
     def _adapt_gain(self, move: Vector, rates: Vector, errors: Vector) -> None:
@@ -154,8 +165,12 @@ class _Band:
         # Aim inside the goal, since each rate is measured with noise.
         cheap = np.minimum(_CHEAP_SHARE * allowed, _MOST_MARGIN * errors)
         margins = np.maximum(cheap, _LEAST_MARGIN * errors) + self._extra_margin * errors
+        # Any two groups' margins together cover the error of their difference.
+        second, first = np.sort(errors)[-2:]
+        pair_errors = np.hypot(np.minimum(errors, second), first)
+        margins = np.maximum(margins, self._pair_margin * pair_errors / 2)
         # A margin is not worth a push so hard that it drowns the labels.
-        saturation = np.abs(self._multipliers).max() / _PUSH_THAT_ENDS_MARGIN
+        saturation = np.abs(self._multipliers / self._caps).max() / _SATURATION_THAT_ENDS_MARGIN
         margins *= min(max(2 - 2 * saturation, 0), 1)
         # Where noise exceeds the whole goal, widen again: forcing a small group's sample to the
         # centre would only fit its luck.
@@ -164,7 +179,7 @@ class _Band:
     def _project(self, rates: Vector, widths: Vector, gain: float) -> tuple[Vector, float]:
         """One proximal step on the multipliers, about the centre at which they balance."""
         leaning = rates + self._multipliers / gain
-        low, high, most = leaning - widths, leaning + widths, _LARGEST_PUSH / gain
+        low, high, most = leaning - widths, leaning + widths, self._caps / gain
 
         def excess(centre: Any) -> Vector:
             unbounded = np.maximum(low - centre, 0) + np.minimum(high - centre, 0)

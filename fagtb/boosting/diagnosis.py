@@ -1,0 +1,149 @@
+"""How a finished fit stands against its goal, and what its user should be told."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from fagtb.boosting.inputs import TrainingData
+from fagtb.boosting.plan import FitPlan
+from fagtb.boosting.rounds import BoostingResult
+from fagtb.boosting.selection import rough_plain_share, selected_share, threshold_selecting
+from fagtb.boosting.steering import LABELS_COMPARED, RISK_SPENT
+from fagtb.metrics.goal_status import MIN_ROWS, GoalStatus, Standing, goal_status, miss_chance
+from fagtb.model.card import Goal
+
+_FAR_FEWER = 2 / 3
+_ROW_FACTORS = np.geomspace(1.25, 10_000, 80)
+
+
+def diagnose(
+    data: TrainingData, plan: FitPlan, fitted: BoostingResult, threshold: float
+) -> tuple[GoalStatus | None, list[str]]:
+    """The goal's status, and the warnings to give."""
+    rows, scores = fitted.judged_rows, expit(fitted.judged_scores, dtype=np.float64)
+    weights = None if data.weights is None else data.weights[rows]
+    cut_off = threshold
+    if plan.selection_rate is not None:
+        # The fold models' scores have their own spread.
+        cut_off = threshold_selecting(plan.selection_rate, scores, weights)
+    decisions, groups = scores >= cut_off, data.cells[rows] // 2
+    standing = goal_status(
+        decisions,
+        scores,
+        data.labels[rows],
+        np.where(groups < data.n_groups, groups, -1),
+        goal=plan.goal,
+        weights=weights,
+        confidence=plan.confidence,
+        group_count=data.n_groups,
+    )
+    status = standing.status
+    if status == "confirmed" and not plan.held_out_folds:
+        status = "met"
+
+    problems = []
+    lowest, highest = expit(
+        [fitted.training_scores.min(), fitted.training_scores.max()], dtype=float
+    )
+    if not lowest < threshold <= highest:
+        status = "trivial"
+        problems.append(
+            f"the model gives every training row the same decision at the cut-off {threshold:.3g}, "
+            "which is fair only trivially; set selection_rate, threshold or class_weight"
+        )
+    elif status == "trivial" and (plan.goal or plan.adversary):
+        problems.append(
+            f"the model is fair only trivially, if at all: {standing.why_trivial}; set "
+            "selection_rate, loosen the goal, or add inputs that predict the label"
+        )
+    elif plan.goal and status == "missed":
+        problems.append(_describe_miss(standing, plan.goal))
+    elif plan.goal and plan.confidence and status != "confirmed":
+        problems.append(_describe_doubt(data, rows, decisions, plan.goal, plan.confidence))
+    if fitted.adversary_failed:
+        problems.append(
+            "the adversary cannot tell the groups apart although the decisions do, so "
+            "adversary_weight has had little effect; leave adversary_learning_rate, "
+            "adversary_steps, learning_rate and n_estimators unset, or state a goal"
+        )
+    if (plan.goal or plan.adversary) and plan.selection_rate is None:
+        share = selected_share(fitted.training_scores[rows], threshold, weights)
+        plain = rough_plain_share(data, plan, fitted)
+        if plain is not None and 0 < share < _FAR_FEWER * plain:
+            problems.append(
+                f"the model selects far fewer rows than a plain one would ({share:.1%} against "
+                f'about {plain:.1%}); selection_rate="plain" closes the gap without that'
+            )
+    return status, problems
+
+
+def _limit(goal: Goal) -> tuple[str, float]:
+    return ("max_gap", goal["max_gap"]) if "max_gap" in goal else ("min_ratio", goal["min_ratio"])
+
+
+def _describe_miss(standing: Standing, goal: Goal) -> str:
+    name, limit = _limit(goal)
+    reached = max(each["value"] for each in standing.figures.values() if each["value"] is not None)
+    return (
+        f"training reached {reached:.3f} against {name}={limit}; it needs more trees, more rows "
+        "in the smallest groups, or a looser goal"
+    )
+
+
+def _describe_doubt(
+    data: TrainingData,
+    rows: NDArray[np.intp],
+    decisions: NDArray[np.bool_],
+    goal: Goal,
+    confidence: float,
+) -> str:
+    """Name the goal that this model does hold, and the rows with which a fit could confirm it."""
+    weights = np.ones(len(data.labels)) if data.weights is None else data.weights
+    selected = np.zeros(len(weights))
+    selected[rows] = weights[rows] * decisions
+    compared = []
+    for labels in LABELS_COMPARED[goal["metric"]]:
+        hits, trials, squares = (
+            data.cell_sums(values, rows)[:-1, labels].sum(axis=1)
+            for values in (selected, weights, weights**2)
+        )
+        if (present := trials > 0).sum() > 1:
+            hits, trials, squares = hits[present], trials[present], squares[present]
+            compared.append((hits / trials, trials**2 / squares, hits.sum() / trials.sum()))
+    name, limit = _limit(goal)
+    opening = f"{name}={limit} cannot be confirmed at confidence={confidence}"
+    if not compared:
+        return f"{opening}: no two groups have rows to compare"
+    risk, smallest = 1 - confidence, min(sizes.min() for _, sizes, _ in compared)
+
+    def holds(value: float) -> bool:
+        return sum(miss_chance(rates, sizes, {name: value}) for rates, sizes, _ in compared) <= risk
+
+    def would_do(factor: float) -> bool:
+        """With equal rates, and the room that steering needs."""
+        chance = sum(
+            miss_chance(np.full(len(sizes), pooled), factor * sizes, goal)
+            for _, sizes, pooled in compared
+        )
+        return bool(chance <= RISK_SPENT * risk and factor * smallest >= MIN_ROWS)
+
+    ways = []
+    looser = np.arange(1, 100) / 100
+    looser = looser[looser > limit] if name == "max_gap" else looser[looser < limit][::-1]
+    if smallest < MIN_ROWS:
+        ways.append(f"merge the groups whose rate rests on fewer than {MIN_ROWS} rows")
+    elif (value := _first(holds, looser)) is not None:
+        ways.append(f"ask for {name}={value}, which this model does hold")
+    if would_do(1):
+        ways.append("allow more trees or set selection_rate, as the rows are enough")
+    elif (factor := _first(would_do, _ROW_FACTORS)) is not None:
+        needed = factor * len(data.labels)
+        ways.append(f"train on about {round(needed, 1 - int(math.log10(needed))):,.0f} rows")
+    return f"{opening} on these rows; {', or '.join(ways) or 'it needs a looser goal'}"
+
+
+def _first(is_enough: Callable[[float], bool], values: NDArray[np.float64]) -> float | None:
+    return next(filter(is_enough, values.tolist()), None)
