@@ -47,3 +47,15 @@ def test_the_library_never_imports_the_service():
     assert [
         p for p, text in sources.items() if "from service" in text or "import service" in text
     ] == []
+
+
+@pytest.mark.parametrize(("given", "expected"), [(None, "1"), ("0", "0")])
+def test_onnxruntime_telemetry_is_off_unless_the_user_chose(monkeypatch, given, expected):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    if given:
+        monkeypatch.setenv("ORT_DISABLE_TELEMETRY", given)
+    code = "import os, sys, fagtb; print(os.environ['ORT_DISABLE_TELEMETRY'], *sys.modules)"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    value, *loaded = run.stdout.split()
+    assert value == expected
+    assert "onnxruntime" not in loaded

@@ -13,6 +13,20 @@ from tests.support.compose import ROOT
 from tests.support.processes import free_port, wait_for
 
 
+def point_at(port):
+    """The variables that keep an S3 client to a server on loopback."""
+    return {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": "test-id",
+        "AWS_SECRET_ACCESS_KEY": "test-secret",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "no_proxy": "127.0.0.1",
+    }
+
+
 @contextmanager
 def s3_server(folder):
     """Points this process, and those that it starts, at a new server with the bucket `fagtb`."""
@@ -27,16 +41,7 @@ def s3_server(folder):
         for kind in ("", ".grpc")
     ]
     flags = dict(zip(names, ports, strict=True))
-    variables = {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{flags['s3.port']}",
-        "AWS_ACCESS_KEY_ID": "test-id",
-        "AWS_SECRET_ACCESS_KEY": "test-secret",
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_CONFIG_FILE": os.devnull,
-        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-        "no_proxy": "127.0.0.1",
-    }
+    variables = point_at(flags["s3.port"])
     flags |= {"dir": folder, "s3.ip.bind": "127.0.0.1", "volume.minFreeSpace": "10MiB"}
     flags |= {"master.volumeSizeLimitMB": 64, "volume.max": 16}
     flags |= {f"{part}.localSocket": f"{part}.sock" for part in ("s3", "filer")}

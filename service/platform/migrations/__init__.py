@@ -42,6 +42,8 @@ def migrate(database: Database, target: str = "head") -> None:
             config.attributes["connection"] = connection
             command.upgrade(config, target)
     except (*OUTAGES, exc.DatabaseError, sqlite3.DatabaseError) as error:
+        if getattr(getattr(error, "orig", error), "sqlite_errorname", None) == "SQLITE_CORRUPT":
+            raise _damaged(database) from error
         raise FagtbError(
             f"cannot open the database {database.url}: {outage_reason(error)}"
         ) from error
@@ -71,20 +73,17 @@ def _check_sqlite_version() -> None:
 
 def _check_sqlite_file(database: Database) -> None:
     """A small file is read whole. A large one's newest rows show a copy that stopped short."""
-    try:
-        with database.read() as connection:
-            run = connection.exec_driver_sql
-            if Path(str(database.url.database)).stat().st_size <= _MOST_CHECKED_BYTES:
-                if run("PRAGMA quick_check(1)").scalar() == "ok":
-                    return
-            else:
-                for name in run(_ROWID_TABLES).scalars().all():
-                    run(f'SELECT * FROM "{name}" ORDER BY rowid DESC LIMIT 1').all()
-                return
-    except exc.DatabaseError as error:
-        if isinstance(error, OUTAGES):
-            raise
-    raise FagtbError(
+    with database.read() as connection:
+        run = connection.exec_driver_sql
+        if Path(str(database.url.database)).stat().st_size > _MOST_CHECKED_BYTES:
+            for name in run(_ROWID_TABLES).scalars().all():
+                run(f'SELECT * FROM "{name}" ORDER BY rowid DESC LIMIT 1').all()
+        elif run("PRAGMA quick_check(1)").scalar() != "ok":
+            raise _damaged(database)
+
+
+def _damaged(database: Database) -> FagtbError:
+    return FagtbError(
         f"the database {database.url.database} is damaged, or was not copied whole; restore a "
         "backup, or copy it again with the service stopped"
     )
