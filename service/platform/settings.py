@@ -84,8 +84,12 @@ class Settings(BaseSettings):
 
     @property
     def table_limits(self) -> TableLimits:
+        alike = ("max_rows", "max_columns", "max_expansion")
         return TableLimits(
-            max_bytes=self.max_upload_bytes, max_rows=self.max_rows, max_columns=self.max_columns
+            max_bytes=self.max_upload_bytes,
+            **{name: getattr(self, name) for name in alike},
+            names={"max_bytes": "FAGTB_MAX_UPLOAD_BYTES"}
+            | {n: f"FAGTB_{n.upper()}" for n in alike},
         )
 
     def exceeded(self, limit: str, cause: str) -> LimitError:

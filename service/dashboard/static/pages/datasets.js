@@ -11,6 +11,7 @@ const LISTS = ["missing", "text_columns"];
 function Upload() {
   const [{ file, ...options }, bind] = useForm({
     sheet: "", delimiter: "", decimal: "", date_order: "", encoding: "", header_row: "", missing: "", text_columns: "",
+    skip_rows: "", skip_footer: "", latest_year: "",
   });
   async function upload() {
     const lists = LISTS.map((name) => [name, options[name].split(",").map((part) => part.trim())]);
@@ -21,7 +22,7 @@ function Upload() {
   return html`
     <${Card} title="Upload a table" about="One row a case, with its outcome and its groups.">
       <${Form} submit="Upload" onSubmit=${upload}>
-        <${Field} label="File" type="file" required hint="CSV, TSV, xlsx, Parquet, JSON or JSON Lines, gzipped or not." ...${bind("file")} />
+        <${Field} label="File" type="file" required hint="CSV, TSV, xlsx, xls, Parquet, JSON or JSON Lines, gzipped or not." ...${bind("file")} />
         <details>
           <summary>Reading options, if the upload asks for one</summary>
           <div class="fields wide">
@@ -31,6 +32,9 @@ function Upload() {
             <${Field} label="date_order" options=${[DETECT, ["dmy", "dmy: day first"], ["mdy", "mdy: month first"], ["ymd", "ymd: year first"]]} ...${bind("date_order")} />
             <${Field} label="encoding" hint="Such as cp1250" ...${bind("encoding")} />
             <${Field} label="header_row" type="number" min="0" hint="0 if there is none" ...${bind("header_row")} />
+            <${Field} label="skip_rows" type="number" min="0" hint="Lines to leave out at the start" ...${bind("skip_rows")} />
+            <${Field} label="skip_footer" type="number" min="0" hint="Lines to leave out at the end" ...${bind("skip_footer")} />
+            <${Field} label="latest_year" type="number" hint="The last year that two digits can mean" ...${bind("latest_year")} />
             <${Field} label="missing" hint="More spellings, with commas between" ...${bind("missing")} />
             <${Field} label="text_columns" hint="Names, with commas between" ...${bind("text_columns")} />
           </div>
