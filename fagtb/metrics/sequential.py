@@ -1,7 +1,7 @@
 """A test of a fairness rule that may be looked at after every row, for ever."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -65,11 +65,14 @@ class SequentialTest:
         self._in_breach = restore("in_breach", bool, size, size)
         self._age = restore("age", np.int64, size, size)
         self._wealth = restore("wealth", float, size, size, len(betting.EFFECTS))
+        # The test's age when it last let go of a group, in case that was its only one.
+        self._least_age: int = saved.get("least_age", 0)
 
     def to_json(self) -> dict[str, Any]:
         arrays = ("waiting_codes", "waiting_values", "recent", "in_breach", "age", "wealth")
         return {
             "rows": self.rows,
+            "least_age": self._least_age,
             "groups": [list(group) for group in self._groups],
             **{name: getattr(self, f"_{name}").ravel().tolist() for name in arrays},
         }
@@ -82,9 +85,36 @@ class SequentialTest:
 
     @property
     def breaches(self) -> list[Breach]:
-        """The pairs in breach, as the group with the lower rate and the one with the higher."""
+        """The pairs in breach, each as the lower rate's group and the higher's; largest first."""
         labels = [dict(zip(self.columns, group, strict=True)) for group in self._groups]
-        return [{"lower": labels[a], "higher": labels[b]} for a, b in np.argwhere(self._in_breach)]
+        pairs = np.argwhere(self._in_breach)
+        pairs = pairs[np.argsort((1 / (1 + self._recent[0][pairs])).sum(axis=1), kind="stable")]
+        return [{"lower": labels[a], "higher": labels[b]} for a, b in pairs]
+
+    @property
+    def groups(self) -> list[Group]:
+        return list(self._groups)
+
+    @property
+    def groups_in_breach(self) -> list[Group]:
+        return [self._groups[place] for place in np.unique(np.argwhere(self._in_breach))]
+
+    def keep(self, groups: Collection[Group]) -> None:
+        """Forget every other group. Its bets are lost, which can never cause a false alarm."""
+        keys = set(map(group_key, groups))
+        is_kept = np.array([group_key(group) in keys for group in self._groups], dtype=bool)
+        if is_kept.all():
+            return
+        places, stays = np.flatnonzero(is_kept), is_kept[self._waiting_codes]
+        pairs = np.ix_(places, places)
+        self._least_age = int(self._age.max(initial=self._least_age))
+        self._groups = [self._groups[place] for place in places]
+        self._waiting_codes = places.searchsorted(self._waiting_codes[stays])
+        self._waiting_values = self._waiting_values[stays]
+        self._recent = self._recent[:, places]
+        self._in_breach = self._in_breach[pairs]
+        self._age = self._age[pairs]
+        self._wealth = self._wealth[pairs]
 
     @property
     def summary(self) -> str:
@@ -166,7 +196,8 @@ class SequentialTest:
             self._recent = np.pad(self._recent, ((0, 0), (0, new)))
             self._in_breach = np.pad(self._in_breach, pairs)
             # A late group shares what is left of the allowance; a fresh one would break the bound.
-            self._age = np.pad(self._age, pairs, constant_values=self._age.max(initial=0))
+            age = self._age.max(initial=self._least_age)
+            self._age = np.pad(self._age, pairs, constant_values=age)
             self._wealth = np.pad(self._wealth, (*pairs, (0, 0)), constant_values=betting.NO_WEALTH)
         return np.fromiter(map(codes.__getitem__, groups), np.intp, len(groups))
 

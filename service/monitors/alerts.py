@@ -8,7 +8,7 @@ import orjson
 from sqlalchemy import Connection, func, insert, select, update
 
 from fagtb.errors import show
-from service.monitors.schemas import Alert, AlertEvent, AlertFilter, Delivery, Finding
+from service.monitors.schemas import Alert, AlertEvent, AlertFilter, AlertKind, Delivery, Finding
 from service.monitors.tables import alerts, deliveries
 from service.platform import clock
 from service.platform.database import Database
@@ -17,6 +17,8 @@ from service.platform.ids import new_id
 from service.registry.store import get_model
 from service.web.paging import Page, fetch_page
 
+GONE = "the receiver answered 410, so it is sent nothing until `webhook` is set again"
+
 
 def raise_alert(connection: Connection, monitor: Any, finding: Finding) -> None:
     """`monitor` is its row, which the transaction has locked."""
@@ -24,15 +26,20 @@ def raise_alert(connection: Connection, monitor: Any, finding: Finding) -> None:
         id=new_id(),
         model_id=monitor.model_id,
         monitor_id=monitor.id,
-        finding=finding.model_dump(),
+        kind=finding.kind,
+        finding=finding.model_dump(exclude={"kind"}),
         fired_at=clock.now(),
     )
     _queue(connection, monitor, connection.execute(raised.returning(alerts)).one())
 
 
-def resolve_alert(connection: Connection, monitor: Any, resolution: str) -> None:
-    """End the monitor's open alert, if it has one."""
+def resolve_alerts(
+    connection: Connection, monitor: Any, resolution: str, kind: AlertKind | None = None
+) -> None:
+    """End the monitor's open alerts: it can have one of each kind."""
     resolved = update(alerts).filter_by(monitor_id=monitor.id, resolved_at=None)
+    if kind:
+        resolved = resolved.filter_by(kind=kind)
     resolved = resolved.values(resolved_at=clock.now(), resolution=resolution)
     for alert in connection.execute(resolved.returning(alerts)).all():
         _queue(connection, monitor, alert)
@@ -41,6 +48,12 @@ def resolve_alert(connection: Connection, monitor: Any, resolution: str) -> None
 def cancel_deliveries(connection: Connection, monitor_id: str, reason: str) -> None:
     pending = update(deliveries).filter_by(monitor_id=monitor_id, status="pending")
     connection.execute(pending.values(status="failed", next_attempt_at=None, last_error=reason))
+
+
+def end_throttling(connection: Connection, monitor_id: str) -> None:
+    held = update(deliveries).filter_by(monitor_id=monitor_id, status="pending")
+    held = held.where(deliveries.c.throttled_until.is_not(None))
+    connection.execute(held.values(next_attempt_at=clock.now(), throttled_until=None))
 
 
 def get_alert(database: Database, alert_id: str) -> Alert:
@@ -55,6 +68,8 @@ def list_alerts(database: Database, wanted: AlertFilter) -> Page[Alert]:
     query = select(alerts)
     if wanted.monitor:
         query = query.filter_by(monitor_id=wanted.monitor)
+    if wanted.kind:
+        query = query.filter_by(kind=wanted.kind)
     if wanted.state:
         is_open = alerts.c.resolved_at.is_(None)
         query = query.where(is_open if wanted.state == "firing" else ~is_open)
@@ -89,11 +104,14 @@ def _queue(connection: Connection, monitor: Any, alert: Any) -> None:
             next_attempt_at=clock.now(),
         )
     )
+    if monitor.webhook_gone_at:
+        cancel_deliveries(connection, monitor.id, GONE)
 
 
 def _event(row: Any) -> AlertEvent:
     return AlertEvent(
         id=row.id,
+        kind=row.kind,
         monitor=row.monitor_id,
         state="resolved" if row.resolved_at else "firing",
         fired_at=clock.rfc3339(row.fired_at),

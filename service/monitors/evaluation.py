@@ -4,9 +4,11 @@ The work is done outside any write transaction. Its result is stored only if the
 changed meanwhile, so of several workers that take the same step, one alone counts.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,45 +23,119 @@ from fagtb.metrics.report import ReportOptions, report_from_cells
 from fagtb.metrics.sequential import BLOCK_ROWS, SequentialTest, Transition
 from service.log.codes import NONE
 from service.log.query.cells import read_cells
-from service.log.query.feed import FeedRows, Marks, Position, read_amended, read_logged
+from service.log.query.feed import (
+    FeedRows,
+    Marks,
+    Position,
+    Sweep,
+    cohorts_remain,
+    read_amended,
+    read_logged,
+)
 from service.log.query.scope import resolve_scope
-from service.monitors.alerts import raise_alert, resolve_alert
+from service.monitors.alerts import raise_alert, resolve_alerts
 from service.monitors.coverage import why_batch_is_selective
-from service.monitors.schemas import Finding, MonitorRule, Standing
+from service.monitors.following import choose_groups, overflow_fault
+from service.monitors.schemas import AlertKind, Finding, MonitorRule, Standing
 from service.monitors.tables import monitors
 from service.monitors.waiting import WaitingRows
 from service.platform import clock
 from service.platform.clock import DAY
 from service.platform.context import Platform
-from service.registry.store import model_by_id
+from service.platform.database import OUTAGES
+from service.platform.json_logging import describe_crash
+from service.registry.store import model_by_id, model_name
+
+logger = logging.getLogger(__name__)
 
 _MOST_BREACHES = 20
 # The test's work grows with the rows times the square of the groups.
 _PAIRED_ROWS_PER_PIECE = 100_000_000
+_LONGEST_WAIT = DAY
+_RETRY_AFTER_CRASH = 60 * clock.SECOND
 _RECOVERED = "Later rows show that the rule holds again."
+_WAITED = "The monitor has waited for over a day, because outcomes are selective."
+_CRASHED = "The monitor keeps meeting an unexpected error, which the worker's log describes."
 
 
 def take_step(platform: Platform, monitor_id: str, marks: Marks) -> bool:
     """Says whether more of the log is waiting."""
     with platform.database.read() as connection:
-        monitor = connection.execute(select(monitors).filter_by(id=monitor_id)).first()
-        if monitor is None or monitor.position is None:
+        query = select(monitors, model_name(monitors.c.model_id).label("model"))
+        monitor = connection.execute(query.where(monitors.c.id == monitor_id)).first()
+        if monitor is None:
             return False
-        step = _Step(connection, monitor, platform.settings.monitor_piece_rows)
-        result = step.run(marks)
+        result = _evaluate(connection, monitor, marks, platform.settings.monitor_piece_rows)
     with platform.database.write() as connection:
-        unchanged = update(monitors).filter_by(id=monitor_id, revision=monitor.revision)
-        stored = result.values | {"revision": monitor.revision + 1, "checked_at": clock.now()}
-        if not connection.execute(unchanged.values(stored)).rowcount:
+        unchanged = select(monitors.c.id).filter_by(id=monitor_id, revision=monitor.revision)
+        if not connection.scalar(unchanged.with_for_update()):
             return False
+        # A group that was erased meanwhile must not be written back.
+        if not cohorts_remain(connection, result.cohort_ids):
+            return True
+        stored = {"seen_logged": marks.logged, "seen_amended": marks.amended, "due_at": None}
+        stored |= result.values | {"revision": monitor.revision + 1, "checked_at": clock.now()}
+        connection.execute(update(monitors).filter_by(id=monitor_id).values(stored))
         if result.waiting:
             result.waiting.save(connection)
+        _report_fault(connection, monitor, result.values.get("standing", monitor.standing))
         for finding in result.findings:
             if finding:
                 raise_alert(connection, monitor, finding)
             else:
-                resolve_alert(connection, monitor, _RECOVERED)
+                resolve_alerts(connection, monitor, _RECOVERED, "breach")
     return result.has_more
+
+
+def _evaluate(connection: Connection, monitor: Any, marks: Marks, piece_rows: int) -> "_Result":
+    standing = monitor.standing
+    if monitor.position is None:
+        # An earlier release stopped monitors without raising an alert.
+        fault = standing.get("fault") or standing["summary"]
+        return _Result({"standing": standing | {"fault": fault}})
+    try:
+        return _Step(connection, monitor, piece_rows).run(marks)
+    except OUTAGES:
+        raise
+    except InputError as error:
+        # Reading on would not help, so it has no position until it is changed or restarted.
+        fault = f"The monitor has stopped until it is changed: {error}."
+        values: dict[str, Any] = {"position": None}
+    except Exception as error:
+        logger.error("monitor %s could not be evaluated: %s", monitor.id, describe_crash(error))
+        fault, values = _CRASHED, {"due_at": clock.now() + _RETRY_AFTER_CRASH}
+    values["standing"] = standing | {"fault": fault, "caught_up": False}
+    if standing["state"] != "firing":
+        values["standing"] |= {"state": "no_data", "summary": fault}
+    return _Result(values)
+
+
+def _report_fault(connection: Connection, monitor: Any, standing: dict[str, Any]) -> None:
+    fault, earlier = standing.get("fault"), monitor.standing.get("fault")
+    if earlier and fault != earlier:
+        ending = "Another fault took its place." if fault else "The monitor works again."
+        resolve_alerts(connection, monitor, ending, "fault")
+    if fault and fault != earlier:
+        found = {"summary": fault, "rows": standing["rows"], "breaches": [], "overall": None}
+        raise_alert(connection, monitor, _finding(monitor, "fault", found))
+
+
+def _finding(monitor: Any, kind: AlertKind, found: dict[str, Any]) -> Finding:
+    named = {"kind": kind, "model": monitor.model, "monitor_name": monitor.name}
+    return Finding.model_validate(monitor.rule | named | found)
+
+
+def _too_long(waiting_since: str) -> int:
+    return clock.to_micros(datetime.fromisoformat(waiting_since)) + _LONGEST_WAIT
+
+
+def _reached(position: Position) -> dict[str, Any]:
+    return {
+        "position": position,
+        "seen_logged": position.logged.done,
+        "seen_amended": position.amended.done,
+        "due_at": 0 if position.is_under_way else None,
+    }
 
 
 class _Piece(NamedTuple):
@@ -70,12 +146,16 @@ class _Piece(NamedTuple):
 
 @dataclass
 class _Result:
-    """`findings` has one for each time that the test fired, and None each time it resolved."""
+    """`findings` has one for each time that the test fired, and None each time it resolved.
+
+    `cohort_ids` has one cohort of each group that the result may name.
+    """
 
     values: dict[str, Any]
     waiting: WaitingRows | None = None
     findings: list[Finding | None] = field(default_factory=list)
     has_more: bool = False
+    cohort_ids: Collection[int] = ()
 
 
 class _Step:
@@ -84,31 +164,43 @@ class _Step:
         self._rule = rule = MonitorRule(**monitor.rule)
         self._before = Standing(**monitor.standing)
         self._position = Position.from_json(monitor.position)
-        self._test = SequentialTest(rule.tested, rule.by, monitor.test)
+        if self._before.caught_up and monitor.seen_logged > self._position.logged.done:
+            # The rows between are other models'.
+            self._position = self._position._replace(logged=Sweep(monitor.seen_logged))
+        self._test = test = SequentialTest(rule.tested, rule.by, monitor.test)
         model = model_by_id(connection, monitor.model_id)
         since = monitor.started_at // DAY * DAY if rule.start == "now" else None
-        self._scope = resolve_scope(
+        scope = resolve_scope(
             connection, model, rule.by, rule.where, rule.version, rule.role, since
         )
-        pairs = max(len(set(self._scope.groups.values())), 1) ** 2
+        following = choose_groups(connection, scope, test.groups_in_breach)
+        test.keep([*following.groups, *test.groups_in_breach])
+        # From here on, a row of a group that is set aside is a row of unknown group.
+        groups = {
+            n: group if group in following.groups else None for n, group in scope.groups.items()
+        }
+        self._scope = replace(scope, groups=groups)
+        pairs = max(len(following.groups), 1) ** 2
         self._most = min(piece_rows, max(_PAIRED_ROWS_PER_PIECE // pairs, 20 * BLOCK_ROWS))
         self._overall: Disparity | None = None
-        self._note = ""
+        self._note = following.note
+        self._fault = overflow_fault(connection, scope) or following.fault
 
     def run(self, marks: Marks) -> _Result:
-        try:
-            return self._read_and_test(marks)
-        except InputError as error:
-            # Reading on would not help, so it has no position until it is changed or restarted.
-            stopped = self._standing(f"The monitor has stopped until it is changed: {error}.")
-            return _Result({"standing": stopped, "position": None})
+        result = self._read_and_test(marks)
+        result.cohort_ids = {group: n for n, group in self._scope.groups.items() if group}.values()
+        since = result.values.get("standing", {}).get("waiting_since")
+        if since and not result.has_more and _too_long(since) > clock.now():
+            result.values["due_at"] = _too_long(since)
+        return result
 
     def _read_and_test(self, marks: Marks) -> _Result:
         # A monitor that has fallen behind may be waiting, and then need not read its piece.
         piece = self._read_piece(marks) if self._before.caught_up else None
-        if piece and not len(piece.rows) and piece.position.amended == self._position.amended:
-            # Only other models have been logging.
-            return _Result({"position": piece.position})
+        is_unchanged = piece and piece.position.amended == self._position.amended
+        if piece and is_unchanged and not len(piece.rows) and self._monitor.due_at is None:
+            # Only other versions have been logging.
+            return _Result(_reached(piece.position))
         refused, pause = self._judge_whole_log()
         if pause:
             return _Result({"standing": self._standing(pause)})
@@ -126,11 +218,10 @@ class _Step:
         changes = self._observe(rows[counted])
         standing = self._standing(pause, has_changed=bool(changes))
         standing["caught_up"] = not position.is_under_way
-        values = {"standing": standing, "position": position}
         if counted.any():
             standing["last_row_at"] = clock.rfc3339(clock.now())
-            values["test"] = self._test.to_json()
-        findings = [self._finding(change) if change.firing else None for change in changes]
+        values = _reached(position) | {"standing": standing, "test": self._test.to_json()}
+        findings = [self._breach(change) if change.firing else None for change in changes]
         return _Result(values, waiting, findings, position.is_under_way)
 
     def _judge_whole_log(self) -> tuple[Collection[Group], str | None]:
@@ -146,7 +237,7 @@ class _Step:
         reason = next(iter(refused.values()))
         if len(report["groups"]) - len(refused) < 2:
             return refused, f"The test is waiting: {reason}."
-        self._note = f" It leaves out {len(refused):,} of the groups, whose {reason}."
+        self._note += f" It leaves out {len(refused):,} of the groups, whose {reason}."
         return refused, None
 
     def _read_piece(self, marks: Marks) -> _Piece:
@@ -205,24 +296,24 @@ class _Step:
             summary += " Taken all together, though, its rows are in breach."
         if state == "ok" and (has_changed or self._before.state == "resolved"):
             state = "resolved"
+        since = pause and (self._before.waiting_since or clock.rfc3339(clock.now()))
+        fault = _WAITED if since and _too_long(since) <= clock.now() else self._fault
         return self._before.model_dump() | {
             "state": state,
-            "summary": summary,
+            "summary": f"{summary} {self._fault}" if self._fault else summary,
+            "waiting_since": since,
+            "fault": fault,
             "rows": test.rows,
             "breaches": test.breaches[:_MOST_BREACHES],
             "overall": self._overall,
             "caught_up": False,
         }
 
-    def _finding(self, change: Transition) -> Finding:
-        return Finding.model_validate(
-            {
-                **self._rule.model_dump(),
-                "model": self._scope.model.name,
-                "monitor_name": self._monitor.name,
-                "summary": change.summary,
-                "rows": change.rows,
-                "breaches": change.breaches[:_MOST_BREACHES],
-                "overall": self._overall,
-            }
-        )
+    def _breach(self, change: Transition) -> Finding:
+        found = {
+            "summary": change.summary,
+            "rows": change.rows,
+            "breaches": change.breaches[:_MOST_BREACHES],
+            "overall": self._overall,
+        }
+        return _finding(self._monitor, "breach", found)

@@ -21,10 +21,12 @@ from fagtb.metrics.disparities import DISPARITIES
 from fagtb.metrics.report import report_from_cells
 from service.log.query.cells import last_logged_day, read_cells
 from service.log.query.scope import resolve_scope
+from service.log.room import read_usage
 from service.monitors.schemas import MonitorState
 from service.monitors.store import SHOWN, present
 from service.monitors.tables import deliveries
 from service.platform import clock
+from service.platform.cleanup import count_pending_deletions
 from service.platform.clock import DAY, SECOND
 from service.platform.context import Platform
 from service.platform.database import OUTAGES, outage_reason
@@ -37,8 +39,10 @@ _MOST_GROUPS = 20
 _MOST_REMEMBERED_CELLS = 200
 _FIGURE = ("model", "by", "metric")
 _GROUP = ("model", "by", "group")
+_COLUMN = ("model", "column")
 _MONITOR = ("model", "monitor", "metric")
 _GAUGES = {
+    "database_up": ("0 if the database did not answer, so the other gauges are absent.", ()),
     "fairness_value": ("A disparity over the model's latest days.", _FIGURE),
     "fairness_low": ("The lower end of its 95% interval.", _FIGURE),
     "fairness_high": ("The upper end of its 95% interval.", _FIGURE),
@@ -49,10 +53,15 @@ _GAUGES = {
     "fairness_last_day_timestamp_seconds": ("When the last of those days began.", ("model",)),
     "group_rows": ("A group's rows in those days.", _GROUP),
     "group_selection_rate": ("A group's selection rate in those days.", _GROUP),
+    "log_cohorts": ("Combinations of groups and segments in the log.", ("model",)),
+    "log_values": ("A group or segment column's different values.", _COLUMN),
+    "log_overflow_rows": ("Records whose value was logged as unknown for lack of room.", _COLUMN),
     "monitor_state": ("1 for the monitor's state, 0 for the others.", (*_MONITOR, "state")),
     "monitor_threshold": ("The monitor's threshold.", _MONITOR),
     "monitor_rows": ("Rows that the monitor's test has counted.", _MONITOR),
     "monitor_checked_timestamp_seconds": ("When a worker last looked, or its start.", _MONITOR),
+    "monitor_fault": ("1 if the monitor cannot do its work, or not all of it.", _MONITOR),
+    "pending_deletions": ("Deleted files or logs that are still stored.", ()),
     "webhook_deliveries": ("Webhooks not yet delivered, or given up.", ("status",)),
 }
 
@@ -64,16 +73,18 @@ class _Sample(NamedTuple):
 
 
 class FairnessGauges:
-    def __init__(self, platform: Platform) -> None:
-        self._platform = platform
+    def __init__(self, platform: Platform, *, is_away: bool = False) -> None:
+        """`is_away` spares a second wait for a database that has just failed to answer."""
+        self._platform, self._is_away = platform, is_away
 
     def collect(self) -> Iterator[Metric]:
         """Without the database there are none, and the replica's own metrics are still served."""
+        samples = [_Sample("database_up", (), 0)]
         try:
-            samples = self._samples()
+            if not self._is_away:
+                samples = [_Sample("database_up", (), 1), *self._samples()]
         except OUTAGES as error:
             logger.warning("the fairness gauges are unavailable: %s", outage_reason(error))
-            return
         families = {
             name: GaugeMetricFamily(f"fagtb_{name}", text, labels=labels)
             for name, (text, labels) in _GAUGES.items()
@@ -86,9 +97,19 @@ class FairnessGauges:
         days = self._platform.settings.gauge_window_days
         with self._platform.database.read() as connection:
             samples = list(_monitor_samples(connection))
+            samples.append(_Sample("pending_deletions", (), count_pending_deletions(connection)))
             for model in all_models(connection):
                 samples += _model_samples(connection, model, days)
+                samples += _usage_samples(connection, model)
         return samples
+
+
+def _usage_samples(connection: Connection, model: Model) -> Iterator[_Sample]:
+    usage = read_usage(connection, model)
+    yield _Sample("log_cohorts", (model.name,), usage.cohorts)
+    for column, values in usage.values.items():
+        yield _Sample("log_values", (model.name, column), values)
+        yield _Sample("log_overflow_rows", (model.name, column), usage.overflow[column])
 
 
 def _model_samples(connection: Connection, model: Model, days: int) -> Iterator[_Sample]:
@@ -144,6 +165,7 @@ def _monitor_samples(connection: Connection) -> Iterator[_Sample]:
         for state in get_args(MonitorState):
             yield _Sample("monitor_state", (*labels, state), state == monitor.state)
         yield _Sample("monitor_threshold", labels, monitor.tested.limit)
+        yield _Sample("monitor_fault", labels, monitor.fault is not None)
         yield _Sample("monitor_rows", labels, monitor.rows)
         checked_at = row.checked_at or row.started_at
         yield _Sample("monitor_checked_timestamp_seconds", labels, checked_at / SECOND)

@@ -13,11 +13,10 @@ from service.monitors.schemas import (
     NewMonitor,
 )
 from service.web.paging import Page
-from service.web.queries import NO_REPEATS
 from service.web.routing import CurrentPlatform, new_router
 
 router = new_router("monitoring")
-_AUDIT = [requires("audit"), NO_REPEATS]
+_AUDIT = [requires("audit")]
 
 
 @router.post("/monitors", dependencies=_AUDIT, status_code=201)

@@ -3,18 +3,27 @@
 import logging
 import random
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import Connection, select, update
 
-from service.log.query.feed import Marks, Position, settled_marks
+from service.log.query.feed import (
+    Marks,
+    last_amendment,
+    last_rows,
+    settled_last_row,
+    settled_marks,
+)
 from service.monitors.evaluation import take_step
 from service.monitors.tables import monitors
 from service.monitors.webhooks import send_due_webhooks
 from service.platform import clock
 from service.platform.context import Platform
-from service.platform.database import OUTAGES
+from service.platform.database import OUTAGES, in_chunks
+from service.platform.exceptions import Unavailable
+from service.platform.json_logging import describe_crash
 
 logger = logging.getLogger(__name__)
 
@@ -22,66 +31,88 @@ _LONGEST_RUN_SECONDS = 10
 # Half of a sorted file is no fair sample, but files that overlap must not blind a monitor.
 _LONGEST_WAIT_FOR_BULK_WRITE = 900 * clock.SECOND
 
+_LISTED = select(
+    *monitors.c["id", "model_id", "started_at", "checked_at", "due_at"],
+    *monitors.c["seen_logged", "seen_amended"],
+    monitors.c.position.is_(None).label("has_stopped"),
+    last_amendment(monitors.c.model_id).label("amended"),
+)
+
 
 def run_monitoring(platform: Platform) -> None:
-    """Test what has been logged and send what is due. Several workers may run it at once.
+    """Both of a worker's tasks in turn. A worker runs them side by side."""
+    evaluate_monitors(platform)
+    send_due_webhooks(platform)
+
+
+def evaluate_monitors(platform: Platform) -> None:
+    """Test what has been logged. Several workers may run it at once.
 
     A round gives each monitor one piece of its backlog, so none waits long for another.
     """
     deadline = time.monotonic() + _LONGEST_RUN_SECONDS
-    while True:
-        has_more = _step_every_monitor(platform)
-        has_sent = send_due_webhooks(platform)
-        if not (has_more or has_sent) or time.monotonic() > deadline:
-            return
+    while _step_due_monitors(platform) and time.monotonic() < deadline:
+        pass
 
 
-def _step_every_monitor(platform: Platform) -> bool:
-    columns = monitors.c
-    query = select(
-        columns.id, columns.model_id, columns.position, columns.started_at, columns.checked_at
-    )
-    with platform.database.read() as connection:
-        listed = list(connection.execute(query))
-    marks = listed and settled_marks(platform.database, {each.model_id for each in listed})
+def _step_due_monitors(platform: Platform) -> bool:
+    """Those with nothing to read share a few statements, however many they are."""
+    database = platform.database
+    last_row = settled_last_row(database)
+    if last_row is None:
+        return False
+    with database.read() as connection:
+        due, idle = _due_and_idle(connection, last_row)
+    if idle:
+        database.transact(lambda connection: _note_checked(connection, idle, last_row))
+    marks = due and settled_marks(database, {monitor.model_id for monitor in due})
     if not marks:
         return False
     # Workers then seldom take the same step at the same time.
-    random.shuffle(listed)
-    idle, has_more = [], False
-    for monitor in listed:
+    random.shuffle(due)
+    has_more = False
+    for monitor in due:
         own_marks = marks[monitor.model_id]
-        if clock.now() - (monitor.checked_at or monitor.started_at) > _LONGEST_WAIT_FOR_BULK_WRITE:
-            own_marks = own_marks._replace(has_bulk_write=False)
-        if _is_idle(monitor, own_marks):
-            idle.append(monitor.id)
-        elif not own_marks.has_bulk_write:
+        waited = clock.now() - (monitor.checked_at or monitor.started_at)
+        if not own_marks.has_bulk_write or waited > _LONGEST_WAIT_FOR_BULK_WRITE:
             has_more |= _try_step(platform, monitor.id, own_marks)
-    if idle:
-        _note_checked(platform, idle)
+        elif monitor.due_at != 0:
+            # Or each round would look through the growing file to find it due again.
+            with database.write() as connection:
+                connection.execute(update(monitors).filter_by(id=monitor.id).values(due_at=0))
     return has_more
 
 
-def _is_idle(monitor: Any, marks: Marks) -> bool:
-    if monitor.position is None:
-        return True
-    logged, amended = Position.from_json(monitor.position)
-    has_read_all = logged.done >= marks.logged and amended.done >= marks.amended
-    return has_read_all and monitor.checked_at is not None
+def _due_and_idle(connection: Connection, last_row: int) -> tuple[list[Any], list[Any]]:
+    due, others, now = [], [], clock.now()
+    for monitor in connection.execute(_LISTED):
+        is_amended = not monitor.has_stopped and (monitor.amended or 0) > monitor.seen_amended
+        is_due = is_amended or (monitor.due_at is not None and monitor.due_at <= now)
+        (due if is_due else others).append(monitor)
+    running = [monitor for monitor in others if not monitor.has_stopped]
+    oldest = min((monitor.seen_logged for monitor in running), default=last_row)
+    latest = last_rows(connection, oldest, last_row)
+    behind = {each.id: each for each in running if latest.get(each.model_id, 0) > each.seen_logged}
+    return due + list(behind.values()), [each for each in others if each.id not in behind]
 
 
 def _try_step(platform: Platform, monitor_id: str, marks: Marks) -> bool:
     try:
         return take_step(platform, monitor_id, marks)
-    except OUTAGES:
+    except (*OUTAGES, Unavailable):
         raise
-    except Exception:
-        logger.exception("monitor %s could not be evaluated", monitor_id)
+    except Exception as error:
+        logger.error("monitor %s could not be evaluated: %s", monitor_id, describe_crash(error))
         return False
 
 
-def _note_checked(platform: Platform, monitor_ids: Sequence[str]) -> None:
-    # A restart clears `checked_at`, to ask for a first step.
-    seen = update(monitors).where(monitors.c.id.in_(monitor_ids), monitors.c.checked_at > 0)
-    checked = seen.values(checked_at=clock.now())
-    platform.database.transact(lambda connection: connection.execute(checked))
+def _note_checked(connection: Connection, idle: Sequence[Any], last_row: int) -> None:
+    by_seen = defaultdict(list)
+    for monitor in idle:
+        by_seen[monitor.seen_logged].append(monitor.id)
+    for seen, ids in by_seen.items():
+        # Another worker may have moved one since, and a restart clears `checked_at`.
+        unmoved = update(monitors).where(monitors.c.seen_logged == seen, monitors.c.checked_at > 0)
+        checked = unmoved.values(checked_at=clock.now(), seen_logged=max(seen, last_row))
+        for some in in_chunks(ids):
+            connection.execute(checked.where(monitors.c.id.in_(some)))

@@ -13,6 +13,7 @@ from service.web.routing import RequestBody, VersionNumber
 
 MonitorState = Literal["no_data", "ok", "firing", "resolved"]
 AlertState = Literal["firing", "resolved"]
+AlertKind = Literal["breach", "fault"]
 Event = Literal["alert.firing", "alert.resolved"]
 
 
@@ -79,6 +80,8 @@ class Standing(BaseModel):
     )
     caught_up: bool = Field(False, description="False while logged rows wait to be read.")
     last_row_at: str | None = Field(None, description="When the test last took a row.")
+    waiting_since: str | None = Field(None, description="Since when outcomes have held it up.")
+    fault: str | None = Field(None, description="Why it cannot do its work, or not all of it.")
 
 
 class Monitor(Standing, MonitorSettings):
@@ -93,6 +96,9 @@ class Monitor(Standing, MonitorSettings):
 
 
 class Finding(BaseModel):
+    kind: AlertKind = Field(
+        "breach", description="`breach`: the rule is broken. `fault`: the monitor cannot work."
+    )
     model: str
     monitor_name: str | None
     metric: DisparityName
@@ -144,3 +150,4 @@ class MonitorFilter(RequestBody):
 class AlertFilter(MonitorFilter):
     monitor: Text | None = None
     state: AlertState | None = None
+    kind: AlertKind | None = None

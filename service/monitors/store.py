@@ -13,7 +13,8 @@ from service.log.query.feed import Position, Sweep, read_marks
 from service.log.query.histograms import is_beyond_unit, read_score_cells
 from service.log.query.scope import Scope, resolve_scope
 from service.monitors.addresses import check_webhook
-from service.monitors.alerts import cancel_deliveries, resolve_alert
+from service.monitors.alerts import GONE, cancel_deliveries, end_throttling, resolve_alerts
+from service.monitors.following import SMALLEST_GROUP, choose_groups
 from service.monitors.schemas import (
     Monitor,
     MonitorChange,
@@ -61,7 +62,7 @@ def create_monitor(platform: Platform, wanted: NewMonitor, actor: str) -> Monito
         existing = connection.scalar(select(func.count()).select_from(monitors)) or 0
         if existing >= settings.max_monitors:
             raise settings.exceeded("max_monitors", "there is no room for another monitor")
-        values = wanted.model_dump(include=_OTHER_SETTINGS) | _afresh(connection, model, rule)
+        values = wanted.model_dump(include=_OTHER_SETTINGS) | _afresh(connection, model.id, rule)
         values |= {"id": monitor_id, "model_id": model.id, "created_at": clock.now(), "revision": 0}
         connection.execute(insert(monitors).values(**values, webhook_secret=secret))
         return _record(connection, monitor_id, actor, "monitor.created")
@@ -90,25 +91,33 @@ def change_monitor(
         values = {name: given[name] for name in given.keys() & _OTHER_SETTINGS}
         if given.get("webhook", old.webhook) != old.webhook:
             values["webhook_secret"] = new_secret() if change.webhook else None
+            end_throttling(connection, monitor_id)
+        if "webhook" in given:
+            values["webhook_gone_at"] = None
         if change.restart or rule != old_rule:
-            resolve_alert(connection, old, "The monitor was changed or restarted.")
-            connection.execute(delete(waiting_rows).filter_by(monitor_id=monitor_id))
-            values |= _afresh(connection, model, rule)
+            values |= restart(connection, old, rule, "The monitor was changed or restarted.")
         if given.get("webhook", old.webhook) is None:
             cancel_deliveries(connection, monitor_id, "the monitor's webhook was removed")
         changed = update(monitors).filter_by(id=monitor_id)
         connection.execute(changed.values(**values, revision=old.revision + 1))
-        shown_once = {"webhook_secret": values.get("webhook_secret"), "warnings": warnings}
-        return _record(connection, monitor_id, actor, "monitor.changed").model_copy(
-            update=shown_once
-        )
+        monitor = _record(connection, monitor_id, actor, "monitor.changed")
+        monitor.webhook_secret = values.get("webhook_secret")
+        monitor.warnings += warnings
+        return monitor
 
     return platform.database.transact(apply)
 
 
+def restart(connection: Connection, monitor: Any, rule: MonitorRule, why: str) -> dict[str, Any]:
+    """Close a locked monitor's alerts, and give the values with which its test starts afresh."""
+    resolve_alerts(connection, monitor, why)
+    connection.execute(delete(waiting_rows).filter_by(monitor_id=monitor.id))
+    return _afresh(connection, monitor.model_id, rule)
+
+
 def delete_monitor(database: Database, monitor_id: str, actor: str) -> None:
     def remove(connection: Connection) -> None:
-        resolve_alert(connection, _locked(connection, monitor_id), "The monitor was deleted.")
+        resolve_alerts(connection, _locked(connection, monitor_id), "The monitor was deleted.")
         cancel_deliveries(connection, monitor_id, "the monitor was deleted")
         _record(connection, monitor_id, actor, "monitor.deleted")
         connection.execute(delete(monitors).filter_by(id=monitor_id))
@@ -135,6 +144,7 @@ def present(row: Any) -> Monitor:
         model=row.model,
         created_at=clock.rfc3339(row.created_at),
         checked_at=row.checked_at and clock.rfc3339(row.checked_at),
+        warnings=[f"webhook: {GONE}"] if row.webhook_gone_at else [],
         **{name: getattr(row, name) for name in _OTHER_SETTINGS},
         **row.rule,
         **row.standing,
@@ -166,10 +176,10 @@ def _checked_rule(
             f"metric: {show(model.name)} only has scores, so expected 'mean_score_difference', "
             f"got {show(wanted.metric)}"
         )
-    if (groups := len(set(scope.groups.values()) - {None})) > MAX_MONITORED_GROUPS:
+    if beyond := choose_groups(connection, scope).crowded_out:
         raise LimitError(
-            f"by: {show_all(scope.columns)} form {groups:,} groups; the limit for a monitor is "
-            f"{MAX_MONITORED_GROUPS}"
+            f"by: {show_all(scope.columns)} form {MAX_MONITORED_GROUPS + beyond:,} groups of "
+            f"{SMALLEST_GROUP} rows or more; the limit for a monitor is {MAX_MONITORED_GROUPS}"
         )
     resolved = {"threshold": tested.limit, "by": scope.columns, "where": scope.where}
     return MonitorRule(**wanted.model_dump(include=_RULE_FIELDS) | resolved), list(scope.warnings)
@@ -183,8 +193,8 @@ def _check_score_range(connection: Connection, scope: Scope, wanted: MonitorRule
         )
 
 
-def _afresh(connection: Connection, model: Model, rule: MonitorRule) -> dict[str, Any]:
-    marks = read_marks(connection, model.id)
+def _afresh(connection: Connection, model_id: int, rule: MonitorRule) -> dict[str, Any]:
+    marks = read_marks(connection, model_id)
     return {
         "rule": rule.model_dump(),
         "started_at": clock.now(),
@@ -194,6 +204,7 @@ def _afresh(connection: Connection, model: Model, rule: MonitorRule) -> dict[str
         "test": {},
         "standing": Standing(summary=_STARTS[rule.start]).model_dump(),
         "checked_at": None,
+        "due_at": 0,
     }
 
 

@@ -32,6 +32,11 @@ monitors = Table(
     Column("test", JSON, nullable=False),
     Column("standing", JSON, nullable=False),
     Column("checked_at", BigInteger),
+    # It needs a step when its model's log passes these marks, or else at this time.
+    Column("seen_logged", BigInteger, nullable=False, server_default="0"),
+    Column("seen_amended", BigInteger, nullable=False, server_default="0"),
+    Column("due_at", BigInteger, server_default="0"),
+    Column("webhook_gone_at", BigInteger),
     Index(None, "model_id"),
 )
 
@@ -55,6 +60,7 @@ alerts = Table(
     Column("fired_at", BigInteger, nullable=False),
     Column("resolved_at", BigInteger),
     Column("resolution", Text),
+    Column("kind", Text, nullable=False, server_default="breach"),
     Index(None, "model_id"),
     Index(None, "monitor_id"),
 )
@@ -71,6 +77,8 @@ deliveries = Table(
     Column("attempts", Integer, nullable=False),
     Column("next_attempt_at", BigInteger),
     Column("last_error", Text),
+    # Until then its receiver is sent nothing, by any monitor.
+    Column("throttled_until", BigInteger),
     Index(None, "alert_id"),
     Index(None, "monitor_id"),
     Index(None, "status"),

@@ -6,18 +6,28 @@ piece of a file that is sorted by group or by decision is a fair sample of it.
 """
 
 import time
-from collections.abc import Collection
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, func, literal, select, text, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    func,
+    literal,
+    literal_column,
+    select,
+    text,
+    tuple_,
+)
 
 from service.log.bulk_writes import has_bulk_write
 from service.log.query.scope import Scope, scrambled
-from service.log.tables import predictions
-from service.platform.database import Database
+from service.log.tables import cohorts, predictions
+from service.platform.database import Database, in_chunks
 
+T = TypeVar("T")
 FeedRows = NDArray[np.void]
 
 _ROW = np.dtype(
@@ -69,31 +79,62 @@ class Marks(NamedTuple):
     has_bulk_write: bool
 
 
-def read_marks(connection: Connection, model_id: int) -> Marks:
+def last_amendment(model_id: int | ColumnElement[int]) -> ColumnElement[int]:
     updated_at = predictions.c.updated_at
     amendments = (predictions.c.model_id == model_id) & updated_at.is_not(None)
+    return select(func.max(updated_at)).where(amendments).scalar_subquery()
+
+
+def read_marks(connection: Connection, model_id: int) -> Marks:
     return Marks(
-        connection.scalar(select(func.max(predictions.c.seq))) or 0,
-        connection.scalar(select(func.max(updated_at)).where(amendments)) or 0,
+        _last_row(connection),
+        connection.scalar(select(last_amendment(model_id))) or 0,
         has_bulk_write(connection, model_id),
     )
 
 
 def settled_marks(database: Database, model_ids: Collection[int]) -> dict[int, Marks] | None:
-    """Marks at or below which no more rows will appear; None if that is not known yet.
+    """Marks at or below which no more rows will appear; None if that is not known yet."""
+    return _settled(database, lambda connection: {n: read_marks(connection, n) for n in model_ids})
 
-    A model's amendments commit in order. But PostgreSQL numbers a new row before its transaction
-    commits, so a low number can appear late. Such a transaction already holds its lock on the
-    table, so it is enough to outwait those that hold it now.
+
+def settled_last_row(database: Database) -> int | None:
+    return _settled(database, _last_row)
+
+
+def last_rows(connection: Connection, after: int, until: int) -> dict[int, int]:
+    """Each model's last row among these row numbers."""
+    # "+ 0" keeps the database from walking an index of the whole log.
+    seq, model_id = predictions.c.seq, predictions.c.model_id + literal_column("0")
+    query = select(model_id, func.max(seq)).where(seq > after, seq <= until).group_by(model_id)
+    return {row[0]: row[1] for row in connection.execute(query)}
+
+
+def cohorts_remain(connection: Connection, ids: Collection[int]) -> bool:
+    count = select(func.count()).select_from(cohorts)
+    return all(
+        connection.scalar(count.where(cohorts.c.id.in_(some))) == len(some)
+        for some in in_chunks(list(ids))
+    )
+
+
+def _last_row(connection: Connection) -> int:
+    return connection.scalar(select(func.max(predictions.c.seq))) or 0
+
+
+def _settled(database: Database, read: Callable[[Connection], T]) -> T | None:
+    """A model's amendments commit in order. But PostgreSQL numbers a new row before its
+    transaction commits, so a low number can appear late. Such a transaction already holds its lock
+    on the table, so it is enough to outwait those that hold it now.
     """
     with database.read() as connection:
-        marks = {model_id: read_marks(connection, model_id) for model_id in model_ids}
+        found = read(connection)
         writers = set() if database.is_sqlite else set(connection.scalars(_WRITERS))
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while writers and time.monotonic() < deadline:
             time.sleep(0.02)
             writers &= set(connection.scalars(_WRITERS))
-    return None if writers else marks
+    return None if writers else found
 
 
 def read_logged(

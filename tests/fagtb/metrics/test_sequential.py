@@ -138,6 +138,26 @@ def test_one_group_and_unknown_groups_are_no_data(test):
     assert len(test.to_json()["waiting_codes"]) < 5000
 
 
+def test_forgetting_a_group_leaves_the_others_as_they_were(rng, test):
+    test.observe(*traffic(rng, 5050, (0.3, 0.3, 0.4), (0.5, 0.2, 0.5)))
+    before, gone = test.to_json(), test.groups.index(("g0",))
+    test.keep([("G1",), ("g2",)])
+    after = SequentialTest(P_RULE, ["group"], test.to_json())
+    assert after.breaches == [{"lower": {"group": "g1"}, "higher": {"group": "g2"}}]
+    wealth = np.delete(np.delete(np.reshape(before["wealth"], (3, 3, -1)), gone, 0), gone, 1)
+    assert after.to_json()["wealth"] == wealth.ravel().tolist()
+    waiting = [before["groups"][code] for code in before["waiting_codes"] if code != gone]
+    assert [list(after.groups[code]) for code in after.to_json()["waiting_codes"]] == waiting
+
+
+def test_groups_that_come_back_get_no_fresh_allowance(rng, test):
+    test.observe(*traffic(rng, 5000, EQUAL, FAIR))
+    test.keep([])
+    resumed = SequentialTest(P_RULE, ["group"], test.to_json())
+    resumed.observe(*traffic(rng, 100, EQUAL, FAIR))
+    assert resumed.to_json()["age"] == [51] * 4
+
+
 def test_too_many_groups_leave_the_state_alone(test):
     groups = [(str(number),) for number in range(MAX_MONITORED_GROUPS + 1)]
     with pytest.raises(LimitError, match="201 groups"):

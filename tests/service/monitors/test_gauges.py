@@ -59,3 +59,17 @@ def test_every_replica_shows_the_same_monitor_state(site, open_bench):
         states = scrape(api, "monitor_state", **labels)
         assert states == {("no_data",): 0, ("ok",): 0, ("firing",): 1, ("resolved",): 0}
         assert scrape(api, "monitor_rows", **labels) == {(): 1000}
+
+
+def test_without_the_database_the_replicas_own_metrics_remain(postgres, postgres_site, open_bench):
+    api = open_bench(postgres_site).api
+    name = model_with(api, counted(a=(1, 2)))
+    assert scrape(api, "database_up") == {(): 1}
+    postgres.stop()
+    try:
+        assert scrape(api, "database_up") == {(): 0}
+        assert scrape(api, "request_seconds_count", route="/models/{name}/log")
+        assert scrape(api, "fairness_rows") == {}
+    finally:
+        postgres.start()
+    assert scrape(api, "fairness_rows") == {(name,): 2}

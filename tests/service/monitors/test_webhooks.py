@@ -1,6 +1,9 @@
 """Deliveries go to a receiver that the test starts; refusals involve no connection at all."""
 
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
 from functools import partial
 from pathlib import Path
 
@@ -9,14 +12,15 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from fagtb.errors import InputError
 from service.monitors.addresses import check_webhook
-from service.monitors.runner import run_monitoring
+from service.monitors.runner import evaluate_monitors, run_monitoring
 from service.monitors.schemas import AlertEvent
 from service.monitors.signatures import new_secret
-from service.monitors.webhooks import RETRY_DELAYS
+from service.monitors.webhooks import RETRY_DELAYS, send_due_webhooks
 from service.platform import clock
 from service.platform.settings import Settings
 from tests.support.decisions import drawn, model_with
 from tests.support.log import send
+from tests.support.processes import wait_for
 
 ALLOWED = "https://hooks.example.test/team, pager.example.test  relay.example.test:8080,[::1]:9"
 
@@ -28,16 +32,6 @@ def no_network(monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
     monkeypatch.setattr(socket.socket, "connect", refuse)
-
-
-@pytest.fixture
-def pass_time(monkeypatch):
-    def advance(seconds):
-        later = clock.now() + round(seconds * clock.SECOND)
-        monkeypatch.setattr(clock, "now", lambda: later)
-
-    advance(0)
-    return advance
 
 
 def firing_monitor(open_bench, site, receiver, timeout=120):
@@ -189,3 +183,73 @@ def test_a_new_address_has_a_new_secret_and_takes_over_the_retries(
     bench.look(monitor)
     bench.change(monitor, webhook=None)
     assert [delivery["status"] for delivery in deliveries(bench)] == ["delivered", "failed"]
+
+
+def test_410_stops_a_webhook_until_it_is_set_again(site, open_bench, receiver, pass_time):
+    bench, monitor = firing_monitor(open_bench, site, receiver)
+    receiver.statuses = [410]
+    assert "410" in bench.look(monitor)["warnings"][0]
+    bench.change(monitor, restart=True)
+    pass_time(86_400)
+    bench.look(monitor)
+    assert [(d["status"], "410" in d["last_error"]) for d in deliveries(bench)] == [
+        ("failed", True)
+    ] * 3
+    assert len(receiver.requests) == 1
+    assert bench.change(monitor, webhook=monitor["webhook"])["warnings"] == []
+    bench.change(monitor, threshold=0.1)
+    bench.look(monitor)
+    assert len(receiver.requests) == 2
+
+
+def test_a_receiver_that_asks_for_a_pause_gets_it(sqlite_site, open_bench, receiver, pass_time):
+    bench, monitor = firing_monitor(open_bench, sqlite_site, receiver)
+    bench.look(monitor)
+    for status, asked, seconds in [
+        (429, "90", 90),
+        (503, lambda: formatdate(clock.now() // clock.SECOND + 600, usegmt=True), 600),
+        (429, None, 30),
+        (502, "soon", 30),
+        (429, "9" * 400, 86_400),
+    ]:
+        receiver.requests.clear()
+        receiver.statuses = [status]
+        receiver.headers = {"Retry-After": asked() if callable(asked) else asked} if asked else {}
+        bench.look(bench.watch(monitor["model"], webhook=monitor["webhook"]))
+        # Another monitor's alert for the same address waits too.
+        other = bench.watch(monitor["model"], webhook=monitor["webhook"])
+        pass_time(seconds - 2)
+        bench.look(other)
+        assert len(receiver.requests) == 1
+        pass_time(2)
+        bench.look(other)
+        assert len(receiver.requests) == 3
+
+
+def test_a_receiver_may_take_longer_than_a_connection_may(sqlite_site, open_bench, receiver):
+    bench = open_bench(sqlite_site, webhook_allowlist=receiver.url)
+    name = model_with(bench.api, drawn(1000, a=0.2, b=0.6))
+    bench.watch(name, webhook=f"{receiver.url}/slow")
+    evaluate_monitors(bench.platform)
+    threading.Timer(6, receiver.release.set).start()
+    send_due_webhooks(bench.platform)
+    assert [(d["status"], d["attempts"]) for d in deliveries(bench)] == [("delivered", 1)]
+
+
+def test_a_slow_receiver_holds_up_no_other(sqlite_site, open_bench, receiver):
+    bench = open_bench(sqlite_site, webhook_allowlist=receiver.url, webhook_timeout_seconds=600)
+    name = model_with(bench.api, drawn(300, a=0.05, b=0.95))
+    for _ in range(35):
+        bench.watch(name, webhook=f"{receiver.url}/slow")
+    evaluate_monitors(bench.platform)
+    with ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(send_due_webhooks, bench.platform)
+        try:
+            wait_for(lambda: receiver.requests)
+            bench.watch(name, webhook=f"{receiver.url}/quick")
+            evaluate_monitors(bench.platform)
+            wait_for(lambda: deliveries(bench)[0]["status"] == "delivered")
+        finally:
+            receiver.release.set()
+        sending.result()
+    assert [(d["status"], d["attempts"]) for d in deliveries(bench)] == [("delivered", 1)] * 36

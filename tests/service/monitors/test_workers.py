@@ -3,11 +3,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from sqlalchemy import event
+
 from service.log.rows import LogRow, append_rows
 from service.monitors import evaluation, webhooks
-from service.monitors.runner import run_monitoring
+from service.monitors.runner import evaluate_monitors
 from tests.support.decisions import drawn, model_with
-from tests.support.log import send, stored
+from tests.support.log import declare, send, stored
 from tests.support.processes import wait_for
 
 
@@ -30,13 +32,19 @@ def test_workers_that_take_the_same_step_store_and_send_one_alert(
     def in_step(owner, name):
         """No worker goes on from this reading until all have made it."""
         read = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *given: (read(*given), barrier.wait())[0])
+
+        def read_together(*given):
+            found = read(*given)
+            barrier.wait()
+            monkeypatch.setattr(owner, name, read)
+            return found
+
+        monkeypatch.setattr(owner, name, read_together)
 
     in_step(evaluation._Step, "run")
     in_step(webhooks, "_due")
-    monkeypatch.setattr("service.monitors.runner._LONGEST_RUN_SECONDS", -1)
     with ThreadPoolExecutor(len(workers)) as pool:
-        list(pool.map(run_monitoring, workers))
+        list(pool.map(evaluate_monitors, workers))
         list(pool.map(webhooks.send_due_webhooks, workers))
     (alert,) = bench.alerts()
     assert [(each["status"], each["attempts"]) for each in alert["deliveries"]] == [
@@ -76,3 +84,24 @@ def test_one_failing_monitor_does_not_stop_the_others(sqlite_site, open_bench, m
 
     monkeypatch.setattr("service.monitors.runner.take_step", take_step)
     assert (bench.look(sound)["rows"], bench.look(broken)["checked_at"]) == (200, None)
+
+
+def test_another_models_traffic_costs_the_same_for_any_number_of_monitors(bench):
+    busy, statements, costs = declare(bench.api), [], []
+    engine = bench.platform.database.engine
+    event.listen(engine, "before_cursor_execute", lambda *given: statements.append(given[2]))
+    labeled = [r | {"outcome": 1} if r["decision"] else r for r in drawn(200, a=0.5, b=0.5)]
+    for models in (1, 4):
+        for _ in range(models):
+            name = model_with(bench.api, labeled)
+            running, waiting = bench.watch(name), bench.watch(name, metric="fnr_difference")
+        before = bench.look(waiting)
+        assert before["waiting_since"]
+        send(bench.api, busy, "log", drawn(1500, models, a=0.5, b=0.5))
+        statements.clear()
+        evaluate_monitors(bench.platform)
+        costs.append(len(statements))
+    assert 0 < costs[0] == costs[1] < 12
+    assert bench.look(waiting)["checked_at"] > before["checked_at"]
+    send(bench.api, name, "log", drawn(100, 1, a=0.5, b=0.5))
+    assert bench.look(running)["rows"] == 300
