@@ -9,6 +9,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.model }} breaches its limit on {{ $labels.metric }}"
+      - alert: MonitorCannotWork
+        expr: max by (model, monitor) (fagtb_monitor_fault) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "A monitor of {{ $labels.model }} cannot judge all of its rows"
       - alert: MonitorHasNoData
         expr: max by (model, monitor) (fagtb_monitor_state{state="no_data"}) == 1
         for: 1d
@@ -42,7 +47,19 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot be scraped; it, or its database, is away"
+          summary: "{{ $labels.instance }} cannot be scraped"
+      - alert: DatabaseIsDown
+        expr: fagtb_database_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its database"
+      - alert: DeletionIsStuck
+        expr: max(fagtb_pending_deletions) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Data that was deleted is still stored
       - alert: RequestsFail
         expr: >
           sum(rate(fagtb_request_seconds_count{status=~"5.."}[5m]))

@@ -15,7 +15,8 @@ from service.jobs.lease import TRANSIENT_ERRORS, requeue_abandoned, retire_worke
 from service.jobs.queue import UnitQueue
 from service.jobs.runner import run_unit
 from service.log.retention import apply_retention, clean_up_logs
-from service.monitors.runner import run_monitoring
+from service.monitors.runner import evaluate_monitors
+from service.monitors.webhooks import send_due_webhooks
 from service.platform.cleanup import clean_up_files
 from service.platform.context import Platform, open_platform
 from service.platform.database import outage_reason
@@ -98,7 +99,9 @@ class _Heartbeat:
 def _start_periodic_tasks(platform: Platform, queue: UnitQueue) -> None:
     _repeat(queue.dispatch, _DISPATCH_SECONDS)
     _repeat(queue.forget_finished, _SWEEP_SECONDS)
-    _repeat(partial(run_monitoring, platform), platform.settings.monitor_interval_seconds)
+    interval = platform.settings.monitor_interval_seconds
+    _repeat(partial(evaluate_monitors, platform), interval)
+    _repeat(partial(send_due_webhooks, platform), min(1.0, interval))
     _repeat(remove_abandoned_scratch, _SWEEP_SECONDS)
     for sweep in (apply_retention, clean_up_logs, clean_up_files):
         _repeat(partial(sweep, platform), _SWEEP_SECONDS)

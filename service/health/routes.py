@@ -30,7 +30,8 @@ async def readiness(request: Request) -> dict[str, str]:
     response_class=Response,
     responses={200: {"content": {"text/plain": {}}}},
 )
-def metrics(platform: CurrentPlatform) -> Response:
+def metrics(request: Request, platform: CurrentPlatform) -> Response:
     """Prometheus metrics: this replica's traffic, and each monitor's fairness figures."""
-    text = generate_latest(replica_registry()) + generate_latest(FairnessGauges(platform))
+    gauges = FairnessGauges(platform, is_away="database_away" in request.scope)
+    text = generate_latest(replica_registry()) + generate_latest(gauges)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,9 +1,6 @@
-"""A service with no worker, whose monitoring the test runs by hand, and a webhook receiver."""
+"""A service with no worker, whose monitoring the test runs by hand."""
 
-import threading
 from contextlib import ExitStack
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import pytest
 from fastapi.testclient import TestClient
@@ -52,31 +49,3 @@ def open_bench(monkeypatch):
 @pytest.fixture
 def bench(site, open_bench):
     return open_bench(site, monitor_piece_rows=1_000)
-
-
-@pytest.fixture
-def receiver():
-    """Answers with each of `statuses` in turn and then with 204; for a None, it never answers."""
-    state, closing = SimpleNamespace(requests=[], statuses=[]), threading.Event()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["content-length"]))
-            state.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
-            status = state.statuses.pop(0) if state.statuses else 204
-            if status is None:
-                closing.wait()
-                return
-            self.send_response(status)
-            self.send_header("Location", "/hooks/elsewhere")
-            self.end_headers()
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        state.url = f"http://127.0.0.1:{server.server_port}/hooks"
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        yield state
-        closing.set()
-        server.shutdown()

@@ -51,7 +51,7 @@ function Monitor({ model, monitor, onSaved }) {
   return html`
     <${Card} title=${monitor.name ?? rule} about=${about}
       aside=${html`<${Action} confirm="Delete this monitor? Its alerts are kept." onClick=${remove}>Delete<//>`}>
-      <${Verdict} status=${monitor.state}>${monitor.summary}<//>
+      <${Verdict} status=${monitor.fault && monitor.state === "ok" ? "inconclusive" : monitor.state}>${monitor.summary}<//>
       <${Warnings} items=${monitor.warnings} />
       <details><summary>Change</summary><${MonitorForm} key=${rule + monitor.by + monitor.name + monitor.webhook} ...${{ model, monitor, onSaved }} /></details>
     <//>`;
