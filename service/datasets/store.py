@@ -17,7 +17,7 @@ from service.platform import clock
 from service.platform.blobs import Blobs, file_sha256
 from service.platform.cleanup import delete_files_later
 from service.platform.context import Platform
-from service.platform.exceptions import NotFound
+from service.platform.exceptions import NotFound, Unauthorized
 from service.platform.ids import new_id
 from service.web.bodies import Upload
 from service.web.paging import Page, PageRequest, fetch_page
@@ -57,6 +57,9 @@ def create_dataset(
             row = connection.execute(addition.returning(datasets)).one()
             # A commit that reports an error may still have happened; its file must then stay.
             attempted = True
+    except Unauthorized:  # the key was revoked meanwhile, and nothing was committed
+        attempted = False
+        raise
     finally:
         if not attempted:
             platform.blobs.delete(_key(dataset_id))
