@@ -1,5 +1,6 @@
 """The library's exceptions, and helpers for wording them."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -36,4 +37,7 @@ def unknown_column(name: object, available: Iterable[object], role: str = "colum
     names = [str(column) for column in available]
     close = get_close_matches(str(name)[:200], names, n=1)
     hint = f"did you mean {show(close[0])}?" if close else f"the columns are {show_all(names, 30)}"
+    # One column whose name holds the wanted one is a header that was not split.
+    if len(names) == 1 and str(name).lower() in re.split(r"[\s:~^\x01\x1f]+", names[0].lower()):
+        hint = f"its one column is {show(names[0])}; if that is several, set the option delimiter"
     return InputError(f"{role} {show(name)} is not in the table; {hint}")

@@ -2,10 +2,13 @@
 
 import csv
 import io
+import zipfile
+from datetime import date, time
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import xlwt
 
 
 def csv_text(rows, **dialect):
@@ -26,6 +29,40 @@ def workbook_bytes(**sheets):
         sheet = workbook.create_sheet(name)
         for row in rows:
             sheet.append(row)
+    content = io.BytesIO()
+    workbook.save(content)
+    return content.getvalue()
+
+
+def xlsx_with_shared_strings(strings, indices, count=2):
+    """A workbook of one column that refers to a table of strings, as Excel writes them."""
+    items = "".join(f"<si><t>{text}</t></si>" for text in strings)
+    rows = "".join(f'<row><c t="s"><v>{index}</v></c></row>' for index in indices)
+    return xlsx_with_rows(rows, f'<sst uniqueCount="{count}">{items}</sst>')
+
+
+def xlsx_with_rows(rows, strings="<sst/>"):
+    template, content = zipfile.ZipFile(io.BytesIO(workbook_bytes(data=[]))), io.BytesIO()
+    parts = {name: template.read(name) for name in template.namelist()} | {
+        "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>",
+        "xl/sharedStrings.xml": strings,
+    }
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
+    return content.getvalue()
+
+
+def xls_bytes(hidden=(), **sheets):
+    """A sheet is a list of rows, or a dict of cells by row and column from 0."""
+    workbook, dated = xlwt.Workbook(), xlwt.easyxf(num_format_str="yyyy-mm-dd hh:mm")
+    for name, cells in sheets.items():
+        sheet = workbook.add_sheet(name)
+        sheet.visibility = int(name in hidden)
+        if isinstance(cells, list):
+            cells = {(r, c): cell for r, row in enumerate(cells) for c, cell in enumerate(row)}
+        for (row, column), cell in cells.items():
+            sheet.write(row, column, cell, *[dated] * isinstance(cell, date | time))
     content = io.BytesIO()
     workbook.save(content)
     return content.getvalue()

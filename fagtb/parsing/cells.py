@@ -34,7 +34,8 @@ def parse_number(
     trained = trained_column(column, trained_with)
     if trained.get("type") == "date":
         try:
-            return parse_time(text, trained.get("date_order")).timestamp()
+            latest_year = (trained_with or {}).get("latest_year")
+            return parse_time(text, trained.get("date_order"), latest_year).timestamp()
         except InputError as error:
             raise InputError(f"{show(column)} needs a date: {error}") from None
     found = numeral(text)
@@ -71,11 +72,14 @@ def _decimal(found: Numeral, trained: Mapping[str, Any]) -> DecimalMark | None:
     return decimal or ("." if found.separator == "." or trained.get("type") == "integer" else None)
 
 
-def parse_time(text: str, order: DateOrder | None = None) -> datetime:
+def parse_time(
+    text: str, order: DateOrder | None = None, latest_year: int | None = None
+) -> datetime:
     """The moment in a text, in UTC. One without a zone is taken to be in UTC."""
     day, clock = split_time(clean_text(text))
     orders: tuple[DateOrder, ...] = (order or "dmy", "dmy", "mdy")
-    readings = [days for each in orders if (days := days_since_epoch(day, each)) is not None]
+    found = (days_since_epoch(day, each, latest_year) for each in orders)
+    readings = [days for days in found if days is not None]
     if len(set(readings)) > 1 and not order and "." not in day:
         raise InputError(
             f"{show(text)} may have the day or the month first; write it like 2024-01-31"

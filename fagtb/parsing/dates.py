@@ -46,6 +46,7 @@ _CLOCK = re.compile(
     r" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d)(?::?(?P<minutes>\d\d))?)?",
     _FLAGS,
 )
+_POSIX_LATEST_YEAR = 2068
 _EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -63,8 +64,11 @@ def looks_like_time(text: str) -> bool:
 
 
 @lru_cache(maxsize=2**15)
-def days_since_epoch(text: str, order: DateOrder) -> int | None:
-    """None if the text is no day. `order` matters only where the spelling does not show it."""
+def days_since_epoch(text: str, order: DateOrder, latest_year: int | None = None) -> int | None:
+    """None if the text is no day. `order` matters only where the spelling does not show it.
+
+    A year of two digits is the last such year up to `latest_year`.
+    """
     if ordered := _ORDERED.fullmatch(text):
         fields = dict(zip(order, ordered.group(1, 3, 4), strict=True))
         year, month, day = fields["y"], fields["m"], fields["d"]
@@ -72,10 +76,10 @@ def days_since_epoch(text: str, order: DateOrder) -> int | None:
         year, month, day = found.group("year", "month", "day")
     else:
         return None
-    # Two-digit years turn where POSIX turns them: 69 is 1969 and 68 is 2068.
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+    latest = latest_year or _POSIX_LATEST_YEAR
+    full_year = int(year) if len(year) == 4 else latest - (latest - int(year)) % 100
     try:
-        read = date(century + int(year), _MONTHS.get(month.lower()) or int(month), int(day))
+        read = date(full_year, _MONTHS.get(month.lower()) or int(month), int(day))
     except ValueError:
         return None
     return read.toordinal() - _EPOCH

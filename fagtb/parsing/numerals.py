@@ -46,6 +46,8 @@ _DIGITS: dict[DecimalMark, re.Pattern[str]] = {
 # Shared with the vectorised conversion, so they keep to what both `re` and RE2 accept.
 NEGATIVE = r"^\(|(?:^|[^eE])[-−]"
 DRESSING = r"USD|EUR|GBP|CHF|[^0-9.,eE]*[-−]$|^[^0-9.,]+|[^0-9.,eE+-]"
+INFINITY = r"^[-+−]?(?:[Ii][Nn][Ff]|[Ii]nfinity|INFINITY|∞)$"
+_INFINITY = re.compile(INFINITY)
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,10 @@ def _numeral(text: str) -> Numeral | None:
         plain=digits.replace(".", "", 1).isdigit()
         and text.removeprefix("-") == digits + (dressed["exponent"] or ""),
     )
+
+
+def is_infinity(text: str) -> bool:
+    return _INFINITY.fullmatch(text) is not None
 
 
 def other_mark(mark: str) -> DecimalMark:

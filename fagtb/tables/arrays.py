@@ -99,10 +99,11 @@ def iso_times(values: pa.Array) -> pa.Array | None:
     return None
 
 
-def spelt_times(values: pa.Array, order: DateOrder) -> pa.Array:
+def spelt_times(values: pa.Array, order: DateOrder, latest_year: int | None) -> pa.Array:
     """The times in any spelling; null where a value is no real time under this order."""
     day, clock = pc.extract_regex(values, DAY_AND_CLOCK).flatten()
-    days = map_distinct(day, partial(days_since_epoch, order=order), pa.int64())
+    read_day = partial(days_since_epoch, order=order, latest_year=latest_year)
+    days = map_distinct(day, read_day, pa.int64())
     since_midnight = map_distinct(clock, microseconds_since_midnight, pa.int64())
     return _within_range(pc.add(pc.multiply(days, MICROSECONDS_PER_DAY), since_midnight))
 

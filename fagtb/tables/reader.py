@@ -7,17 +7,19 @@ types are decided from the whole file; blocks are converted when they are asked 
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from fagtb.errors import InputError, LimitError, unknown_column
 from fagtb.parsing.cells import trained_column
 from fagtb.tables.arrays import string_bytes
 from fagtb.tables.formats.detect import read_blocks
-from fagtb.tables.formats.source import Block, Source, place
+from fagtb.tables.formats.source import Block, Source, block_scale, place
 from fagtb.tables.headers import clean_name, unique_names
 from fagtb.tables.options import ReadOptions, TableLimits
 from fagtb.tables.prefetch import prefetched
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BATCH_BYTES = 2**23
+_LONGEST_UNTRIMMED = 2**20
 _MOST_WARNINGS = 30
 _NO_OPTIONS, _DEFAULT_LIMITS = ReadOptions(), TableLimits()
 
@@ -47,23 +50,23 @@ class Column(NamedTuple):
 class Table:
     """A file that has been read and checked. It no longer needs the file, and can be read again."""
 
-    def __init__(
-        self,
-        spool: Spool,
-        plans: Mapping[int, ColumnPlan],
-        rows: int,
-        warnings: list[str],
-        read_as: dict[str, Any],
-    ) -> None:
-        self._spool = spool
-        self._plans = plans
-        self.rows = rows
+    def __init__(self, scan: "_Scan", plans: Mapping[int, ColumnPlan]) -> None:
+        source = scan.source
+        self._spool, self._plans, self._source = scan.spool, plans, source
+        self.rows, self.decoded_bytes, self.read_as = scan.rows, scan.decoded_bytes, source.read_as
+        self.doubts = [doubt.message for doubt in source.doubts]  # signs that it was misread
+        warnings = [*self.doubts, *source.warnings]
+        if len(warnings) > _MOST_WARNINGS:
+            warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more warnings"]
         self.warnings = warnings
-        self.read_as = read_as
         self.columns = [
-            Column(plan.name, plan.type, rows - plan.present) for plan in plans.values()
+            Column(plan.name, plan.type, self.rows - plan.present) for plan in plans.values()
         ]
         self.schema = pa.schema((column.name, ARROW_TYPES[column.type]) for column in self.columns)
+
+    def explained(self, error: InputError) -> InputError:
+        """An error about an absent column, with any sign that the file was misread."""
+        return _explained(error, self._source)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The rows in order, a few megabytes at a time."""
@@ -104,7 +107,7 @@ def open_table(
     trained_with: Mapping[str, Any] | None = None,
     only: Collection[str] | None = None,
 ) -> Table:
-    """Read a CSV, xlsx, Parquet or JSON file, gzipped or not. The content shows which it is.
+    """Read a CSV, xlsx, xls, Parquet or JSON file, gzipped or not. The content shows which it is.
 
     `types` forces columns, which take its spelling of their names; absent ones are ignored.
     `trained_with` is an earlier `Table.read_as`, which settles what this file leaves ambiguous.
@@ -113,70 +116,104 @@ def open_table(
     """
     trained_with = trained_with or {}
     needed = None if only is None else {column_key(name) for name in (*only, *types)}
-    source = Source(
-        options, limits, lambda name: needed is None or column_key(clean_name(name)) in needed
-    )
     missing = {text.strip().lower() for text in options.missing}
     missing.update(trained_with.get("missing", ()))
-    scan = _Scan(source, missing)
+    source = Source(
+        options,
+        limits,
+        lambda name: needed is None or column_key(clean_name(name)) in needed,
+        missing,
+    )
+    latest_year = options.latest_year or trained_with.get("latest_year")
+    scan = _Scan(source, latest_year)
     with closing(read_blocks(path, source)) as blocks:
         for block in blocks:
             scan.add(block)
     plans = _plans(scan, types, trained_with)
     decide(list(plans.values()), source, trained_with.get("delimiter"))
 
-    warnings = source.warnings
-    if len(warnings) > _MOST_WARNINGS:
-        warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more warnings"]
-    if missing:
-        source.read_as["missing"] = sorted(missing)
+    given = {
+        "skip_rows": options.skip_rows,
+        "skip_footer": options.skip_footer,
+        "latest_year": latest_year,
+        "missing": sorted(missing),
+    }
+    source.read_as |= {option: value for option, value in given.items() if value}
     source.read_as["columns"] = {plan.name: plan.to_json() for plan in plans.values()}
-    return Table(scan.spool, plans, scan.rows, warnings, source.read_as)
+    return Table(scan, plans)
+
+
+def _explained(error: InputError, source: Source) -> InputError:
+    doubts = (doubt.message for doubt in source.doubts[:1])
+    return type(error)("; ".join([str(error), *doubts]))
 
 
 class _Scan:
     """The first pass over a file's blocks."""
 
-    def __init__(self, source: Source, missing: Collection[str]) -> None:
-        self.source = source
-        self.cleaner = Cleaner(missing)
+    def __init__(self, source: Source, latest_year: int | None) -> None:
+        self.source, self.latest_year = source, latest_year
+        self.cleaner = Cleaner(source.missing)
         self.spool = Spool()
         self.surveys: list[Survey] = []
         self.rows = 0
-        self.text_bytes = 0
+        self.decoded_bytes = 0  # the text of every cell, and a byte more for each
 
     def add(self, block: Block) -> None:
         source = self.source
-        self.rows += len(block.rows)
-        source.limits.check_rows(self.rows)
         for name in source.names[len(self.surveys) :]:
-            self.surveys.append(Survey(source.options.date_order, not source.is_needed(name)))
+            text_only = not source.is_needed(name)
+            self.surveys.append(Survey(source.options.date_order, self.latest_year, text_only))
+        row_bytes = self._measure(block)
         is_csv = source.read_as["format"] == "csv"
         columns = [self.cleaner.clean(column, is_csv) for column in block.columns]
-        size = 0
         for name, survey, column in zip(source.names, self.surveys, columns, strict=True):
-            if pa.types.is_dictionary(column.type) and len(column.dictionary):
-                lengths = np.diff(string_bytes(column.dictionary)[0])
-                if lengths.max() > source.limits.max_cell_length:
-                    self._check_length(column, name, block)
-                # Compact formats can hold far more text than their own size.
-                size += 0 if is_csv else int(lengths[column.indices.drop_null().to_numpy()].sum())
+            if pa.types.is_dictionary(column.type):
+                self._check_length(column, name, block)
             survey.add(column, block.rows)
-        self.text_bytes += size
-        source.limits.check_bytes(self.text_bytes, "the file, once decompressed,")
         if not columns:
             columns = [pa.nulls(len(block.rows))]
         batch = pa.record_batch(columns, names=[str(at) for at in range(len(columns))])
-        step = max(1, len(batch) * _BATCH_BYTES // max(size, _BATCH_BYTES))
-        for start in range(0, len(batch), step):
-            self.spool.append(batch.slice(start, step))
+        # Repeated text is spelt out when a batch is converted.
+        parts = np.cumsum(row_bytes) // (_BATCH_BYTES * block_scale(len(columns)))
+        for start, end in pairwise([0, *(np.flatnonzero(np.diff(parts)) + 1), len(batch)]):
+            self.spool.append(batch.slice(start, end - start))
+
+    def _measure(self, block: Block) -> NDArray[np.int64]:
+        """Each row's decoded size. The limits are checked before any work is done on the cells."""
+        source = self.source
+        self.rows += len(block.rows)
+        source.limits.check_rows(self.rows)
+        source.limits.check_cells(self.rows * len(source.names))
+        row_bytes = np.full(len(block.rows), len(block.columns), np.int64)
+        for name, column in zip(source.names, block.columns, strict=True):
+            if pa.types.is_dictionary(column.type):
+                lengths = pc.binary_length(column.dictionary).take(column.indices)
+                lengths = lengths.fill_null(0).to_numpy()
+            elif pa.types.is_string(column.type):
+                lengths = np.diff(string_bytes(column)[0])
+            else:
+                continue
+            if lengths.max(initial=0) > _LONGEST_UNTRIMMED + 4 * source.limits.max_cell_length:
+                raise self._too_long(block.rows[lengths.argmax()], name)
+            row_bytes += lengths
+        self.decoded_bytes += int(row_bytes.sum())
+        if source.read_as["format"] != "csv":  # which spells everything out
+            source.check_decoded(self.decoded_bytes)
+        return row_bytes
 
     def _check_length(self, column: pa.DictionaryArray, name: str, block: Block) -> None:
         limit = self.source.limits.max_cell_length
-        long = pc.greater(pc.utf8_length(column.dictionary), limit).take(column.indices)
-        if long.true_count:
-            where = place(block.rows[long.index(True).as_py()], name)
-            raise LimitError(f"{where} is longer than the limit of {limit:,} characters")
+        if column.dictionary.nbytes > limit:
+            long = pc.greater(pc.utf8_length(column.dictionary), limit)
+            if long.true_count:
+                raise self._too_long(
+                    block.rows[long.take(column.indices).index(True).as_py()], name
+                )
+
+    def _too_long(self, row: int, name: str) -> LimitError:
+        limit = self.source.limits.max_cell_length
+        return LimitError(f"{place(row, name)} is longer than the limit of {limit:,} characters")
 
 
 def _plans(
@@ -185,19 +222,21 @@ def _plans(
     """A plan for each column, by its position in the file."""
     source = scan.source
     if not scan.rows:
-        raise InputError(
-            "the file has " + ("column names but no rows" if source.names else "no rows")
-        )
+        fault = "the file has " + ("column names but no rows" if source.names else "no rows")
+        raise _explained(source.empty(fault), source)
     cleaned = [clean_name(name) for name in source.names]
     # A column with neither a name nor a value is a margin, or a separator at the end of each row.
     kept = [at for at, name in enumerate(cleaned) if name or scan.surveys[at].kinds]
     if not kept:
         raise InputError("the file has no columns")
-    names = unique_names([cleaned[at] for at in kept], types, source.warnings)
+    # Where the header itself is in doubt, its faults would only distract from that.
+    in_doubt = source.doubt_at(source.read_as.get("header_row", 0))
+    names = unique_names([cleaned[at] for at in kept], types, [] if in_doubt else source.warnings)
     verbatim = set()
     for name in source.options.text_columns:
         if (found := find_column(name, names)) is None:
-            raise unknown_column(name, names, "in the option text_columns, column")
+            error = unknown_column(name, names, "in the option text_columns, column")
+            raise _explained(error, source)
         verbatim.add(found)
     return {
         position: ColumnPlan(

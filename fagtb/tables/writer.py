@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from fagtb.files import replacing
 from fagtb.tables.arrays import iso_text
+from fagtb.tables.formats.source import block_scale
 from fagtb.tables.formulas import FORMULA, SIGNED_NUMBER
 
 TableFormat = Literal["csv", "parquet", "jsonl"]
@@ -124,7 +125,7 @@ def _row_groups(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterato
     for batch in batches:
         pending.append(batch)
         size += batch.get_total_buffer_size()
-        if size >= _ROW_GROUP_BYTES:
+        if size >= _ROW_GROUP_BYTES * block_scale(len(schema)):
             yield pa.Table.from_batches(pending, schema)
             pending, size = [], 0
     if pending:

@@ -9,12 +9,15 @@ import typer
 
 # ReadOptions' field: the flag, its value's name in the help, its type and its help.
 _FLAGS: dict[str, tuple[str, str, Any, str]] = {
-    "format": ("--file-format", "FORMAT", str, "csv, xlsx, parquet or json."),
+    "format": ("--file-format", "FORMAT", str, "csv, xlsx, xls, parquet or json."),
     "sheet": ("--sheet", "NAME", str, "A workbook's sheet, by name or number from 1."),
     "delimiter": ("--delimiter", "CHAR", str, "Between cells: a character, tab or space."),
     "encoding": ("--encoding", "NAME", str, "The text encoding, such as cp1250."),
     "decimal": ("--decimal", "MARK", str, "The decimal mark: point or comma."),
     "date_order": ("--date-order", "ORDER", str, "How to read 01/02/2024: dmy, mdy or ymd."),
+    "latest_year": ("--latest-year", "YEAR", int, "The last year that two digits can mean."),
+    "skip_rows": ("--skip-rows", "LINES", int, "Lines to leave out at the start."),
+    "skip_footer": ("--skip-footer", "LINES", int, "Lines to leave out at the end."),
     "header_row": ("--header-row", "ROW", int, "The row of column names, from 1; 0 for none."),
     "missing": ("--missing", "TEXT", list[str], "A spelling of a missing value. Repeatable."),
     "text_columns": ("--text-columns", "COLUMN", list[str], "Keep as text. Repeatable."),

@@ -20,7 +20,7 @@ async def upload_dataset(
     platform: CurrentPlatform,
     name: Annotated[str | None, Query(description="A name in place of the file's own.")] = None,
 ) -> Dataset:
-    """Store a CSV, xlsx, Parquet or JSON table, gzipped or not. The reply says how it was read."""
+    """Store a CSV, Excel, Parquet or JSON table, gzipped or not. The reply says how it was read."""
     options = read_options(request)
     async with receive_file(request, platform.settings) as upload:
         return await run_in_threadpool(store.create_dataset, platform, upload, name, options)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -11,14 +12,17 @@ from numpy.typing import NDArray
 
 from fagtb.errors import InputError, show
 from fagtb.parsing.dates import looks_like_time
-from fagtb.parsing.numerals import MISSING_WORDS, numeral
-from fagtb.tables.formats.source import Block, Blocks, Source
+from fagtb.parsing.numerals import MISSING_WORDS, is_infinity, numeral
+from fagtb.tables.formats.source import Block, Blocks, Doubt, Source, place
+from fagtb.values import clean_text
 
 SAMPLE_ROWS = 40
+MOST_FOOTER_ROWS = 10
 
 _MOST_NOTE_ROWS = 12
 _UNIT = re.compile(r"-|\[\D{1,12}\]|\(\D{1,12}\)")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|average|mean)\b", re.IGNORECASE)
 
 
 def filled(cells: Sequence[str]) -> int:
@@ -36,12 +40,19 @@ def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
     return max(widths.items(), key=lambda entry: entry[::-1], default=(0, 0))
 
 
+def sample_rows(source: Source) -> int:
+    """How many of a file's first rows `take_header` needs."""
+    return SAMPLE_ROWS + max(source.options.header_row or 0, source.options.skip_rows)
+
+
 def take_header(rows: Sequence[Sequence[str]], source: Source) -> int:
     """Name the source's columns from a file's first rows, and return how many rows that used."""
     width, _ = usual_width(rows)
     if not width:
-        raise InputError("the file is empty")
+        raise source.empty("the file is empty")
     number = source.options.header_row
+    if number == 1:
+        number += source.options.skip_rows
     if number is None:
         number = _find_header(rows, width, source) + 1
     elif number and (number > len(rows) or not filled(rows[number - 1])):
@@ -55,7 +66,45 @@ def take_header(rows: Sequence[Sequence[str]], source: Source) -> int:
     if below and len(source.names) > 1 and all(map(_UNIT.fullmatch, below)):
         source.warnings.append(f"row {number + 1} holds only units or dashes, so it was skipped")
         return number + 1
+    if not source.options.header_row:
+        _doubt_first_row(rows, number, source)
     return number
+
+
+def _doubt_first_row(rows: Sequence[Sequence[str]], header: int, source: Source) -> None:
+    """A first row of data with words above all the numbers is more likely names, or a note."""
+    body = [(number, row) for number, row in enumerate(rows[header:], header + 1) if filled(row)]
+    if len(body) < 2 or _data_in(body[0][1]):
+        return
+    (number, first), below = body[0], [row for _, row in body[1:MOST_FOOTER_ROWS]]
+
+    def values(cells: Sequence[str]) -> list[str]:
+        texts = ((cell, cell.strip().lower()) for cell in cells)
+        return [
+            cell
+            for cell, text in texts
+            if text not in MISSING_WORDS and text not in source.missing and not is_infinity(text)
+        ]
+
+    columns = zip(source.names, first, zip_longest(*below, fillvalue=""), strict=False)
+    typed = [
+        (name, cell)
+        for name, cell, column in columns
+        if (found := values(column)) and len(_data_in(found)) == len(found)
+    ]
+    words = [(name, cell) for name, cell in typed if values([cell])]
+    if words and (len(words) > len(typed) / 2 or not header):
+        advice = (
+            f"if that row holds the column names, set the option header_row to {number}"
+            if header
+            else f"if that row is not data, set the option skip_rows to {number}"
+        )
+        if header and len(words) == 1:
+            advice += "; otherwise correct the value, or list it in the option missing"
+        message = (
+            f"{place(number, words[0][0])} has {show(words[0][1])} above numbers or dates; {advice}"
+        )
+        source.doubts.append(Doubt(message, range(header or number, number + 1)))
 
 
 def _find_header(rows: Sequence[Sequence[str]], width: int, source: Source) -> int:
@@ -68,17 +117,20 @@ def _find_header(rows: Sequence[Sequence[str]], width: int, source: Source) -> i
     header = next((index for index in later if _follows_notes(rows, index)), header)
     above = [index for index in range(header) if counts[index]]
     data = _data_in(rows[header])
+    no_names = "if the file has no names, set the option header_row to 0" + (
+        f" and skip_rows to {header}" if above else ""
+    )
     if data and header - 1 in above:
         if len(rows[header - 1]) == width and not rows[header - 1][0].strip():
             return header - 1  # pandas leaves its index without a name
         raise InputError(
             f"row {header} has too few cells to name the columns, and row {header + 1} has "
-            f"{show(data[0])}, which looks like data; set the option header_row or delimiter"
+            f"{show(data[0])}, which looks like data; {no_names}; otherwise set the option "
+            "header_row or delimiter"
         )
     if data and (len(data) > counts[header] / 3 or len(data) > 2):
         source.warnings.append(
-            f"row {header + 1} was taken for the column names, but has {show(data[0])}; if the "
-            "file has no names, set the option header_row to 0"
+            f"row {header + 1} was taken for the column names, but has {show(data[0])}; {no_names}"
         )
     elif above:
         source.warnings.append(
@@ -101,7 +153,7 @@ def _follows_notes(rows: Sequence[Sequence[str]], index: int) -> bool:
 
 
 def _data_in(cells: Sequence[str]) -> list[str]:
-    return [cell for cell in map(str.strip, cells) if numeral(cell) or looks_like_time(cell)]
+    return [cell for cell in map(clean_text, cells) if numeral(cell) or looks_like_time(cell)]
 
 
 def data_rows(blocks: Blocks, source: Source) -> Blocks:
@@ -122,7 +174,9 @@ def data_rows(blocks: Blocks, source: Source) -> Blocks:
                 yield previous
             previous = block
     if previous:
-        yield _without_totals(previous, source)
+        table = _without_totals(previous, source)
+        _doubt_last_rows(table, int(previous.rows[-1]), source)
+        yield table
 
 
 def _rows_equal_to(block: Block, cells: Sequence[str]) -> NDArray[np.bool_]:
@@ -163,3 +217,24 @@ def _without_totals(block: Block, source: Source) -> Block:
         return block
     source.warnings.append(f"row {block.rows[-1]} says {show(label)}, so it was skipped")
     return _without(block, block.rows == block.rows[-1])
+
+
+def _doubt_last_rows(block: Block, end: int, source: Source) -> None:
+    """A row near the end that has a label such as Total, or a lone phrase, may be a footer."""
+    start = max(len(block.rows) - MOST_FOOTER_ROWS, 1)
+    rows = list(zip(*(column[start - 1 :].to_pylist() for column in block.columns), strict=True))
+    cells = [[(at, cell) for at, cell in enumerate(row) if cell not in (None, "")] for row in rows]
+    for offset, row in enumerate(cells[1:], 1):
+        at, label = row[0] if row else (0, None)
+        if not isinstance(label, str):
+            continue
+        is_note = " " in label.strip() and not _data_in([label]) and len(cells[offset - 1]) > 2
+        is_note = is_note and all(len(later) == 1 for later in cells[offset:])
+        is_summary = len(block.columns) > 1 and _SUMMARY.match(label.strip())
+        position = start - 1 + offset
+        if (is_note or is_summary) and block.columns[at].index(label).as_py() == position:
+            number = int(block.rows[position])
+            advice = source.footer_advice(end - number + 1)
+            message = f"row {number} says {show(label)}, but was read as data; {advice}"
+            source.doubts.append(Doubt(message, range(number, end + 1)))
+            return

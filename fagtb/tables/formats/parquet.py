@@ -1,6 +1,8 @@
 """Parquet, with its many types brought down to the reader's five."""
 
 import re
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import IO
 
 import numpy as np
@@ -10,10 +12,13 @@ import pyarrow.parquet as pq
 
 from fagtb.errors import InputError
 from fagtb.tables.arrays import TIME, outside_calendar
-from fagtb.tables.formats.source import NATIVE, Block, Blocks, Source, place
+from fagtb.tables.formats.source import NATIVE, Block, Blocks, Source, block_scale, place
+from fagtb.tables.options import TableLimits
 
 _BLOCK_CELLS = 400_000
 _BLOCK_BYTES = 2**22
+_MOST_BATCH_BYTES = 2**25  # if every value were as long as its column's longest
+_TEXT = ("STRING", "ENUM", "NONE")
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -29,46 +34,89 @@ def read_parquet(file: IO[bytes], source: Source) -> Blocks:
 
 
 def _blocks(file: IO[bytes], source: Source) -> Blocks:
-    metadata = pq.read_metadata(file)
-    source.limits.check_rows(metadata.num_rows)
+    metadata, options = pq.read_metadata(file), source.options
+    source.limits.check_rows(metadata.num_rows - options.skip_rows - options.skip_footer)
     source.limits.check_columns(metadata.num_columns)
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    size = sum(group.total_byte_size for group in groups)
-    source.limits.check_bytes(size, "the file, once decompressed,")
+    _check_size(groups, source)
     names = metadata.schema.to_arrow_schema().names
     kept = [position for position, name in enumerate(names) if not _PANDAS_INDEX.fullmatch(name)]
     source.names += (names[position] for position in kept)
-
+    # INT96 times would otherwise be read as nanoseconds, which wrap around after the year 2262.
+    open_file = partial(
+        pq.ParquetFile,
+        file,
+        metadata=metadata,
+        buffer_size=2**16,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit="us",
+    )
+    first, last = options.skip_rows + 1, metadata.num_rows - options.skip_footer
     row = 1
-    for index, group in enumerate(groups):
-        rows = min(
-            _BLOCK_CELLS // max(1, len(names)),
-            _BLOCK_BYTES * group.num_rows // max(1, group.total_byte_size),
-        )
-        reader = pq.ParquetFile(
-            file,
-            metadata=metadata,
-            read_dictionary=_repetitive_columns(group),
-            buffer_size=2**16,
-            pre_buffer=False,
-        )
-        for batch in reader.iter_batches(max(1, rows), row_groups=[index], use_threads=False):
+    for index in range(len(groups)):
+        for batch in _batches(open_file, metadata, index, source.limits):
             batch.validate(full=True)
-            columns = [_column(batch.column(at), names[at], row, source) for at in kept]
-            yield Block(np.arange(row, row + batch.num_rows), columns)
-            row += batch.num_rows
+            rows = np.arange(max(row, first), min(row + len(batch), last + 1))
+            if len(rows):
+                wanted, start = batch.slice(rows[0] - row, len(rows)), int(rows[0])
+                yield Block(rows, [_column(wanted[at], names[at], start, source) for at in kept])
+            row += len(batch)
 
 
-def _repetitive_columns(group: pq.RowGroupMetaData) -> list[int]:
-    """The text columns that are far smaller as a dictionary than they would be spelt out."""
-    chunks = (group.column(position) for position in range(group.num_columns))
-    return [
-        position
-        for position, chunk in enumerate(chunks)
-        if chunk.physical_type == "BYTE_ARRAY"
-        and chunk.has_dictionary_page
-        and chunk.total_uncompressed_size < _BLOCK_BYTES + 3 * chunk.num_values
-    ]
+def _check_size(groups: list[pq.RowGroupMetaData], source: Source) -> None:
+    """What the footer shows. The length of repeated text is known only as it is read."""
+    cells = size = 0
+    for group in groups:
+        for chunk in map(group.column, range(group.num_columns)):
+            source.limits.check_decoded(chunk.total_uncompressed_size, chunk.total_compressed_size)
+            cells, size = cells + chunk.num_values, size + chunk.total_uncompressed_size
+    source.limits.check_cells(cells)
+    source.check_decoded(max(cells, size))
+
+
+def _batches(
+    open_file: Callable[..., pq.ParquetFile],
+    metadata: pq.FileMetaData,
+    index: int,
+    limits: TableLimits,
+) -> Iterator[pa.RecordBatch]:
+    """A row group, in batches that stay small however often a long text is repeated in them."""
+    group = metadata.row_group(index)
+    if not group.num_rows:
+        return iter(())
+    repetitive, cells, row_bytes = [], 0, 0
+    for at in range(group.num_columns):
+        chunk, column = group.column(at), metadata.schema.column(at)
+        size, per_row = chunk.total_uncompressed_size, -(-chunk.num_values // group.num_rows)
+        # A value that is stored whole adds nothing here: the size of its page covers it.
+        longest = max(column.length, 0)
+        if chunk.physical_type == "BYTE_ARRAY":
+            is_flat_text = column.path == column.name and column.logical_type.type in _TEXT
+            if "DELTA_BYTE_ARRAY" in chunk.encodings or not is_flat_text:
+                longest = min(size, limits.max_cell_length)
+            elif chunk.has_dictionary_page and size < _BLOCK_BYTES + 3 * chunk.num_values:
+                repetitive.append(at)  # far smaller as a dictionary than spelt out
+            elif chunk.has_dictionary_page:
+                longest = _longest_entry(open_file(read_dictionary=[at]), index, column.path)
+        cells, row_bytes = cells + per_row, row_bytes + per_row * longest
+    scale = block_scale(group.num_columns)
+    rows = min(
+        scale * _BLOCK_CELLS // max(1, cells),
+        scale * _BLOCK_BYTES * group.num_rows // max(1, group.total_byte_size),
+        _MOST_BATCH_BYTES // max(1, row_bytes),
+    )
+    batches: Iterator[pa.RecordBatch] = open_file(read_dictionary=repetitive).iter_batches(
+        max(1, rows), row_groups=[index], use_threads=False
+    )
+    return batches
+
+
+def _longest_entry(reader: pq.ParquetFile, group: int, name: str) -> int:
+    """One row brings its column's whole dictionary along."""
+    batch = next(reader.iter_batches(1, [group], [name], use_threads=False), None)
+    columns = batch.columns if batch else []
+    texts = (column.dictionary for column in columns if pa.types.is_dictionary(column.type))
+    return max((pc.max(pc.binary_length(text)).as_py() or 0 for text in texts), default=0)
 
 
 def _column(column: pa.Array, name: str, row: int, source: Source) -> pa.Array:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from fagtb.errors import InputError, LimitError, show
-from fagtb.tables.formats.source import Block, Blocks, Source, column_of, place
+from fagtb.tables.formats.source import Block, Blocks, Source, block_scale, column_of, place
 
 _BLOCK_ROWS, _BLOCK_CHARACTERS = 8192, 2**21
 _SHAPES = 'an array of objects, {"records": [...]} or one object a line'
@@ -24,16 +24,25 @@ def read_records(chunks: Iterator[bytes], source: Source) -> Blocks:
     stream, row = _Stream(map(bytes.decode, chunks), source.limits.max_row_bytes), 1
     records = stream.records()
     while True:
-        rows, end = [], stream.consumed + _BLOCK_CHARACTERS
+        rows, end = [], stream.consumed + _BLOCK_CHARACTERS * block_scale(len(source.names))
         for record in islice(records, _BLOCK_ROWS):
             rows.append(record)
             if stream.consumed > end:
                 break
         if not rows:
             return
-        source.names[:] = dict.fromkeys(chain(source.names, chain.from_iterable(rows)))
+        present = dict.fromkeys(chain.from_iterable(rows))
+        source.names[:] = dict.fromkeys(chain(source.names, present))
         source.limits.check_columns(len(source.names))
-        columns = [_column([r.get(name) for r in rows], name, row, source) for name in source.names]
+        # Records can be far smaller than the table that they make, as they need not have every key.
+        cells = (row - 1 + len(rows)) * len(source.names)
+        source.limits.check_cells(cells)
+        source.limits.check_decoded(cells, stream.consumed)
+        absent = pa.nulls(len(rows))
+        columns = [
+            _column([r.get(name) for r in rows], name, row, source) if name in present else absent
+            for name in source.names
+        ]
         yield Block(np.arange(row, row + len(rows)), columns)
         row += len(rows)
 
@@ -113,11 +122,13 @@ class _Stream:
             whole = json.loads(opening + rest) if opening else rest
             if not (whole["records"] if isinstance(whole, dict) else whole):
                 return
-        raise self._fault(row, "is not a JSON object")
+        option = "skip_rows" if row == 1 else "skip_footer"
+        advice = f", and the option {option} leaves out lines that are not" * (not opening)
+        raise self._fault(row, "is not a JSON object", advice)
 
-    def _fault(self, row: int, fault: str) -> InputError:
+    def _fault(self, row: int, fault: str, advice: str = "") -> InputError:
         found = show(self._text[self._at : self._at + 200])
-        return InputError(f"row {row} {fault}: {found}; JSON must be {_SHAPES}")
+        return InputError(f"row {row} {fault}: {found}; JSON must be {_SHAPES}{advice}")
 
 
 def _column(cells: list[Any], name: str, first_row: int, source: Source) -> pa.Array:

@@ -1,6 +1,6 @@
 """What every format hands to the reader."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fagtb.errors import show
+from fagtb.errors import InputError, show
 from fagtb.tables.options import ReadOptions, TableLimits
 
 # In a column of mixed types, this goes before each value that the file itself stores as a number
@@ -24,6 +24,13 @@ class Block(NamedTuple):
     columns: Sequence[pa.Array]
 
 
+class Doubt(NamedTuple):
+    """A sign that the table was not found where it is. It explains faults in these rows."""
+
+    message: str
+    rows: range = range(0)
+
+
 @dataclass
 class Source:
     """One reading of a file: what the caller asked for, and what the format has found so far."""
@@ -31,13 +38,37 @@ class Source:
     options: ReadOptions
     limits: TableLimits
     is_needed: Callable[[str], bool]
+    missing: Collection[str] = ()  # the caller's spellings, in lower case
+    file_bytes: int = 0
     names: list[str] = field(default_factory=list)  # JSON's may grow from block to block
     keeps_types: bool = False  # the format has numbers of its own, so its strings are not numbers
     read_as: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+
+    def doubt_at(self, row: int) -> str:
+        return next((doubt.message for doubt in self.doubts if row in doubt.rows), "")
+
+    def check_decoded(self, size: int) -> None:
+        self.limits.check_decoded(size, self.file_bytes)
+
+    def empty(self, fault: str) -> InputError:
+        if self.options.skip_rows or self.options.skip_footer:
+            fault += ", apart from what the options skip_rows and skip_footer leave out"
+        return InputError(fault)
+
+    def footer_advice(self, rows: int) -> str:
+        """For a row that is the first of so many at the end of what was read."""
+        rows += self.options.skip_footer
+        return f"if the table ends above it, set the option skip_footer to {rows}"
 
 
 Blocks = Iterator[Block]
+
+
+def block_scale(columns: int) -> int:
+    """How many times larger a wide table's blocks are, as each column has a fixed cost in each."""
+    return min(1 + columns // 128, 8)
 
 
 def place(row: int, column: str) -> str:

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fagtb.parsing.cells import trained_spelling
+from fagtb.parsing.numerals import INFINITY, NEGATIVE
 from fagtb.tables.arrays import (
     TIME,
     has_native_mark,
@@ -48,12 +49,17 @@ def _from_strings(values: pa.Array, plan: ColumnPlan) -> pa.Array:
             for found in plan.survey.numerals
         )
         numbers = without_native_mark(values) if plain else plain_numbers(values, decimal)
+        if plan.survey.count("infinity"):
+            texts = without_native_mark(values)
+            signed = pc.if_else(pc.match_substring_regex(texts, NEGATIVE), "-inf", "inf")
+            numbers = pc.if_else(pc.match_substring_regex(texts, INFINITY), signed, numbers)
         return numbers.cast(ARROW_TYPES[plan.type])
     if plan.spelt_as == "boolean":
         return pc.ends_with(values, "true", ignore_case=True)
     if plan.spelt_as == "date":
-        times = iso_times(values)
-        return spelt_times(values, plan.date_order or "dmy") if times is None else times
+        if (times := iso_times(values)) is not None:
+            return times
+        return spelt_times(values, plan.date_order or "dmy", plan.survey.latest_year)
     if has_native_mark(values):
         return map_distinct(values, _unmarked_text, pa.string())
     return values

@@ -19,7 +19,7 @@ _DOUBTFUL_WORDS = _FILE_WIDE_WORDS | {"na", "nan"}
 def decide(plans: Sequence[ColumnPlan], source: Source, trained_delimiter: str | None) -> None:
     """Complete the plans. Raises where the file is ambiguous or a forced type does not fit."""
     for plan in plans:
-        plan.spelt_as = _forced_number(plan) if plan.forced == "number" else _spelling(plan, source)
+        plan.spelt_as = (_forced_number if plan.forced == "number" else _spelling)(plan, source)
     settle_decimals(
         [plan for plan in plans if plan.spelt_as == "number"], source, trained_delimiter
     )
@@ -27,6 +27,13 @@ def decide(plans: Sequence[ColumnPlan], source: Source, trained_delimiter: str |
     for plan in plans:
         plan.type = plan.forced or _type(plan, source)
     _settle_missing_words(plans, source)
+    for plan in plans:
+        seen = plan.survey.future_year.get(plan.date_order or "dmy")
+        if seen and plan.spelt_as == "date":
+            source.warnings.append(
+                f"{plan.at(seen)}, whose year of two digits was read as one in the future; set the "
+                "option latest_year to the last year that they can mean"
+            )
 
 
 def _earliest(sightings: Iterable[Sighting]) -> Sighting | None:
@@ -37,7 +44,8 @@ def _strays(plan: ColumnPlan, family: Family) -> list[Sighting]:
     """The values that keep a column from being of this family."""
     decimal = own_decimal(plan)
     kinds = plan.survey.kinds.items()
-    strays = [seen for kind, seen in kinds if kind.family not in (family, "missing word")]
+    fitting = (family, "missing word", "infinity" if family == "number" else family)
+    strays = [seen for kind, seen in kinds if kind.family not in fitting]
     if family == "number":
         numerals = [(kind.numeral, seen) for kind, seen in kinds if kind.numeral]
         # "$5" beside "7" is fine; beside "€7" it is not, and neither is "5%" beside "7".
@@ -53,13 +61,17 @@ def _strays(plan: ColumnPlan, family: Family) -> list[Sighting]:
     return strays
 
 
-def _forced_number(plan: ColumnPlan) -> ColumnType:
+def _forced_number(plan: ColumnPlan, source: Source) -> ColumnType:
     # A model takes a date as its seconds since 1970.
     family: Family = "date" if plan.trained.get("type") == "date" else "number"
     if stray := _earliest(_strays(plan, family)):
-        raise InputError(f"{plan.at(stray)}, but the column needs {_expected(plan, family)}")
+        fault = f"{plan.at(stray)}, but the column needs {_expected(plan, family)}"
+        raise InputError("; ".join(filter(None, [fault, source.doubt_at(stray.row)])))
     if unbounded := plan.survey.infinite or plan.survey.overflow:
-        raise InputError(f"{plan.at(unbounded)}, but the column needs finite numbers")
+        raise InputError(
+            f"{plan.at(unbounded)}, but the column needs finite numbers; if it stands for no "
+            "value, list it in the option missing"
+        )
     return "date" if family == "date" else "number"
 
 
@@ -92,11 +104,13 @@ def _spelling(plan: ColumnPlan, source: Source) -> ColumnType:
                 "amounts and not codes, store them as numbers"
             )
         return "text"
-    if stray := _earliest(_strays(plan, family)):
-        source.warnings.append(
-            f"{plan.at(stray)} among {_expected(plan, family)}, so the column was read as text; "
-            "correct the value, or list it in the option missing"
-        )
+    if strays := _strays(plan, family):
+        # Where a row is in doubt, one message covers all its columns.
+        if stray := _earliest(seen for seen in strays if not source.doubt_at(seen.row)):
+            source.warnings.append(
+                f"{plan.at(stray)} among {_expected(plan, family)}, so the column was read as "
+                "text; correct the value, or list it in the option missing"
+            )
         return "text"
     return "number" if family == "number" else "date" if family == "date" else "boolean"
 
@@ -116,7 +130,7 @@ def _type(plan: ColumnPlan, source: Source) -> ColumnType:
         source.warnings.append(
             f"{plan.at(survey.infinite)}; if it stands for no value, list it in the option missing"
         )
-    return "integer" if whole else "number"
+    return "integer" if whole and not survey.infinite else "number"
 
 
 def _settle_missing_words(plans: Sequence[ColumnPlan], source: Source) -> None:
@@ -131,6 +145,9 @@ def _settle_missing_words(plans: Sequence[ColumnPlan], source: Source) -> None:
         elif not plan.verbatim:
             plan.missing_words = file_wide.intersection(words)
             kept: Collection[str] = _DOUBTFUL_WORDS.intersection(words) - file_wide
+            first_word = _earliest(plan.survey.of("word").values())
+            if first_word and source.doubt_at(first_word.row):
+                continue
             if seen := _earliest(words[word] for word in kept):
                 source.warnings.append(
                     f"{plan.at(seen)}, which was kept as text; if it stands for no value, list "

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
@@ -18,6 +19,7 @@ from fagtb.parsing.numerals import (
     LONGEST_VALUE,
     MISSING_WORDS,
     Numeral,
+    is_infinity,
     numeral,
 )
 from fagtb.tables.arrays import (
@@ -30,7 +32,7 @@ from fagtb.tables.arrays import (
 )
 from fagtb.tables.formats.source import EXACT_IN_FLOAT, NATIVE
 
-Family = Literal["number", "boolean", "date", "word", "missing word"]
+Family = Literal["number", "boolean", "date", "word", "missing word", "infinity"]
 
 # With this many distinct shapes of word in one block, a column is text and needs no more study.
 _ENOUGH_WORDS = 200
@@ -52,7 +54,7 @@ class Sighting:
     count: int = 0
 
 
-_WORD = Kind("word")
+_WORD, _INFINITY = Kind("word"), Kind("infinity")
 
 
 @lru_cache(maxsize=8192)
@@ -63,6 +65,8 @@ def _kind_of(shape: str) -> Kind:
         return Kind("missing word", word=text.lower())
     if text.lower() in BOOLEANS:
         return Kind("boolean", native=native)
+    if is_infinity(text):
+        return _INFINITY
     if found := numeral(text):
         if native:
             whole_under = BOTH_MARKS if "." in found.whole_under else frozenset()
@@ -83,17 +87,21 @@ _Sight = Callable[[int], Sighting]
 class Survey:
     """One column's findings. A finding that is a `Sighting` is the first of its kind."""
 
-    def __init__(self, date_order: DateOrder | None, text_only: bool) -> None:
+    def __init__(
+        self, date_order: DateOrder | None, latest_year: int | None, text_only: bool
+    ) -> None:
         self.kinds: dict[Kind, Sighting] = {}
         self._counts: Counter[Family] = Counter()
         self.is_text = text_only
         self.past_float: Sighting | None = None  # an integer that float64 would round
         self.past_integer: Sighting | None = None  # an integer that int64 cannot hold
         self.overflow: Sighting | None = None  # text such as 1e999
-        self.infinite: Sighting | None = None  # the file's own infinity
+        self.infinite: Sighting | None = None
         self.date_orders: tuple[DateOrder, ...] = (date_order,) if date_order else ("dmy", "mdy")
         self.impossible_under: dict[DateOrder, Sighting] = {}
         self.two_way_date: Sighting | None = None  # a different day under each order
+        self.latest_year = latest_year
+        self.future_year: dict[DateOrder, Sighting] = {}  # two digits, read as a year yet to come
 
     @property
     def numerals(self) -> list[Numeral]:
@@ -165,6 +173,7 @@ class Survey:
         totals = np.bincount(codes, weights=counts).astype(np.int64).tolist()
         for code, kind in enumerate(kinds):
             self._note(kind, totals[code], sight, partial(_position_of, code, codes))
+        self.infinite = self.infinite or self.kinds.get(_INFINITY)
 
         def subset(wanted: list[bool]) -> tuple[pa.Array, _Sight]:
             positions = np.flatnonzero(np.array(wanted)[codes])
@@ -194,11 +203,24 @@ class Survey:
         readings = []
         for order in self.date_orders:
             if order not in self.impossible_under:
-                readings.append(spelt_times(values, order) if iso is None else iso)
+                readings.append(
+                    spelt_times(values, order, self.latest_year) if iso is None else iso
+                )
+                if iso is None and not self.latest_year and order not in self.future_year:
+                    self._check_years(values, readings[-1], order, sight)
                 if impossible := _first(readings[-1].is_null(), sight):
                     self.impossible_under[order] = impossible
         if len(readings) == 2:
             self.two_way_date = self.two_way_date or _first(pc.not_equal(*readings), sight)
+
+    def _check_years(
+        self, values: pa.Array, times: pa.Array, order: DateOrder, sight: _Sight
+    ) -> None:
+        this_year = datetime.now(UTC).year
+        if pc.greater(times, datetime(this_year, 12, 31, tzinfo=UTC)).true_count:
+            past = spelt_times(values, order, this_year)
+            if seen := _first(pc.not_equal(times, past), sight):
+                self.future_year[order] = seen
 
 
 def _position_of(code: int, codes: NDArray[np.int32]) -> int:

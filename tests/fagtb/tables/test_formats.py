@@ -14,7 +14,14 @@ import pytest
 
 from fagtb.errors import InputError, LimitError
 from fagtb.tables.options import TableLimits
-from tests.table_files import contents, parquet_bytes, workbook_bytes
+from tests.table_files import (
+    contents,
+    parquet_bytes,
+    workbook_bytes,
+    xls_bytes,
+    xlsx_with_rows,
+    xlsx_with_shared_strings,
+)
 
 DAY = datetime(2024, 1, 31, tzinfo=UTC)
 
@@ -131,17 +138,28 @@ def test_an_unnamed_pandas_index_is_no_column(read):
     assert contents(read(pd.DataFrame({"x": [1, 2]}, index=[7, 3]).to_parquet())) == {"x": [1, 2]}
 
 
-def test_a_workbooks_own_numbers_and_dates_are_never_ambiguous(read):
+EITHER_WORKBOOK = pytest.mark.parametrize("save", [workbook_bytes, xls_bytes])
+
+
+def test_int96_times_keep_their_year(read):
+    days = [datetime(year, 12, 31, tzinfo=UTC) for year in (9999, 1600, 2024)]
+    content = parquet_bytes({"x": days}, use_deprecated_int96_timestamps=True)
+    assert contents(read(content)) == {"x": days}
+
+
+@EITHER_WORKBOOK
+def test_a_workbooks_own_numbers_and_dates_are_never_ambiguous(read, save):
     rows = [["n", "day", 2024], [1.234, date(2024, 1, 2), 1], ["2,5", datetime(2024, 1, 31, 9), 2]]
-    assert contents(read(workbook_bytes(data=rows))) == {
+    assert contents(read(save(data=rows))) == {
         "n": [1.234, 2.5],
         "day": [DAY.replace(day=2), DAY.replace(hour=9)],
         "2024": [1, 2],
     }
 
 
-def test_choosing_a_sheet(read):
-    content = workbook_bytes(First=[["a", "b"], [1, 2]], Second=[["c"], [3]], Blank=[])
+@EITHER_WORKBOOK
+def test_choosing_a_sheet(read, save):
+    content = save(First=[["a", "b"], [1, 2]], Second=[["c"], [3]], Blank=[])
     assert "the sheet 'First' was read" in read(content).warnings[0]
     for choice in ("Second", "second", "2"):
         table = read(content, sheet=choice)
@@ -152,8 +170,9 @@ def test_choosing_a_sheet(read):
         read(content, sheet="Blank")
 
 
-def test_a_workbooks_rows_are_numbered_as_on_screen(read):
-    table = read(workbook_bytes(data=[[], [], ["x", "y"], [1, 1], [], [2, 2], ["many", 3]]))
+@EITHER_WORKBOOK
+def test_a_workbooks_rows_are_numbered_as_on_screen(read, save):
+    table = read(save(data=[[], [], ["x", "y"], [1, 1], [], [2, 2], ["many", 3]]))
     assert table.warnings[0].startswith("row 7, column 'x' has 'many'")
 
 
@@ -163,32 +182,48 @@ def test_one_far_cell_cannot_make_a_workbook_fill_the_memory(read):
     workbook.save(content)
     with pytest.raises(LimitError, match="5,000,000 cells"):
         read(content.getvalue())
+    with pytest.raises(LimitError, match="5,000,000 cells"):
+        read(xls_bytes(data={(0, 0): "x", (65_535, 255): 1}))
 
 
-def with_shared_strings(strings, indices, count=2):
-    """A workbook of one column that refers to a table of strings, as Excel writes them."""
-    items = "".join(f"<si><t>{text}</t></si>" for text in strings)
-    rows = "".join(f'<row><c t="s"><v>{index}</v></c></row>' for index in indices)
-    template, content = zipfile.ZipFile(io.BytesIO(workbook_bytes(data=[]))), io.BytesIO()
-    parts = {name: template.read(name) for name in template.namelist()} | {
-        "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>",
-        "xl/sharedStrings.xml": f'<sst uniqueCount="{count}">{items}</sst>',
-    }
-    with zipfile.ZipFile(content, "w") as archive:
-        for name, part in parts.items():
-            archive.writestr(name, part)
-    return content.getvalue()
+def test_formulas_without_results_are_named_in_the_sheet_that_is_read(read):
+    rows = [["a", "double"], [1, "=A2*2"], [2, "=A3*2"]]
+    content = workbook_bytes(formulas=rows, plain=[["a", "b"], [1, 2]])
+    [warning] = read(content, sheet="formulas").warnings
+    assert warning.startswith("cell B2 has a formula with no saved result")
+    assert "1 more" in warning
+    assert read(content, sheet="plain").warnings == []
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "warning"),
+    [
+        (["><f>1</f><v>0</v>", "><f>2</f><v>4</v>"], [0, 4], ""),
+        ([' t="str"><f>1</f><v></v>', "><f>2</f><v>4</v>"], [None, 4], ""),
+        (["><f>1</f><v>2</v>", "><f>2</f>"], [2, None], "cell B3 has a formula"),
+        (["><f>1</f><v>0</v>", "><f>2</f><v>0</v>"], [0, 0], "every formula's saved result is 0"),
+    ],
+)
+def test_a_formula_gives_its_saved_result(read, cells, values, warning):
+    rows = "".join(
+        f'<row><c><v>1</v></c><c r="B{row}"{cell}</c></row>' for row, cell in enumerate(cells, 2)
+    )
+    table = read(xlsx_with_rows(f"<row/>{rows}"), header_row=0)
+    assert contents(table)["column_2"] == values
+    assert [text[: len(warning)] for text in table.warnings] == [warning] * bool(warning)
 
 
 def test_nor_can_one_long_text_in_many_cells(read):
     strings, limits = ["x", "y" * 30_000], TableLimits(max_bytes=10**6)
-    assert contents(read(with_shared_strings(strings, [0, 1]), limits)) == {"x": strings[1:]}
-    with pytest.raises(LimitError, match="bytes of text"):
-        read(with_shared_strings(strings, [0] + [1] * 100), limits)
+    assert contents(read(xlsx_with_shared_strings(strings, [0, 1]), limits)) == {"x": strings[1:]}
+    with pytest.raises(LimitError, match="once decompressed"):
+        read(xlsx_with_shared_strings(strings, [0] + [1] * 100), limits)
 
 
 def test_nor_can_a_false_count_of_strings(read):
-    assert contents(read(with_shared_strings(["x", "y"], [0, 1], count=10**14))) == {"x": ["y"]}
+    assert contents(read(xlsx_with_shared_strings(["x", "y"], [0, 1], count=10**14))) == {
+        "x": ["y"]
+    }
 
 
 def test_another_zip_archive_is_named(read):

@@ -13,7 +13,14 @@ from hypothesis import strategies as st
 from fagtb.errors import InputError
 from fagtb.parsing.cells import parse_number, parse_time
 from fagtb.values import clean_text
-from tests.table_files import column_text, contents, csv_text, parquet_bytes, workbook_bytes
+from tests.table_files import (
+    column_text,
+    contents,
+    csv_text,
+    parquet_bytes,
+    workbook_bytes,
+    xls_bytes,
+)
 
 fuzz = settings(
     max_examples=int(os.environ.get("FAGTB_FUZZ_EXAMPLES", 120)),
@@ -43,6 +50,7 @@ FILES = [
     json.dumps({"records": [{"x": 1, "t": "é"}] * 9}).encode(),
     parquet_bytes(COLUMNS),
     workbook_bytes(data=ROWS),
+    xls_bytes(data=ROWS),
 ]
 
 

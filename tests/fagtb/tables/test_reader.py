@@ -13,7 +13,7 @@ from fagtb.errors import InputError, LimitError
 from fagtb.tables.options import ReadOptions, TableLimits
 from fagtb.tables.reader import open_table
 from tests.real_data import data_file
-from tests.table_files import contents, csv_text, parquet_bytes, workbook_bytes
+from tests.table_files import contents, csv_text, parquet_bytes, workbook_bytes, xls_bytes
 
 ROWS = [
     ["name", "age", "score", "zip", "joined", "member"],
@@ -31,6 +31,7 @@ EXPECTED = {
 }
 CSV = csv_text(ROWS, lineterminator="\n")
 RECORDS = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
+FORMATS = ("csv", "json", "parquet", "xlsx", "xls")
 TITLE = [["Members, by year"], []]
 SAVED = {
     "csv": CSV,
@@ -65,6 +66,9 @@ SAVED = {
     "xlsx": workbook_bytes(data=ROWS),
     "xlsx with a title": workbook_bytes(data=[[], *([None, *row] for row in TITLE + ROWS)]),
     "xlsx behind a cover": workbook_bytes(cover=[["Read me"]], data=ROWS),
+    "xls": xls_bytes(data=ROWS),
+    "xls with a title": xls_bytes(data=[[], *([None, *row] for row in TITLE + ROWS)]),
+    "xls behind others": xls_bytes(["old"], old=ROWS[:2], cover=[["Read me"]], data=ROWS),
 }
 
 
@@ -177,7 +181,10 @@ REFUSED = {
     "row 2 has a quote that is not closed": ['a,b\n1,"x\n2,y\n', 'a,b\n1,"x\n2,"y"\n3,z\n'],
     "header_row or delimiter": ["x\n1,5\n2,5\n"],
     "binary data": [random.Random(0).randbytes(3000), bytes(100)],
-    "old .xls": [b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)],
+    "xls workbook is damaged, or has a password": [
+        SAVED["xls"][:1500],
+        b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600),
+    ],
     "HTML": ["<!DOCTYPE html>\n<html>"],
     "gzip file is cut short": [gzip.compress(CSV.encode())[:-9]],
     "Parquet file is cut short": [SAVED["parquet"][:-9]],
@@ -208,8 +215,9 @@ def test_a_fault_deep_in_a_file_has_its_own_row_number(read, small_blocks):
         (gzip.compress(b"a\n" * 10**5), {"max_bytes": 5000}, "once decompressed"),
         (parquet_bytes({"a": ["x" * 999] * 999}), {"max_bytes": 10**5}, "once decompressed"),
         (SAVED["xlsx"], {"max_bytes": 6000}, "once decompressed"),
-        *((SAVED[way], {"max_rows": 2}, "2 rows") for way in ("csv", "json", "parquet", "xlsx")),
-        *((SAVED[way], {"max_columns": 5}, "5 col") for way in ("csv", "json", "parquet", "xlsx")),
+        *((SAVED[way], {"max_rows": 2}, "2 rows") for way in FORMATS),
+        *((SAVED[way], {"max_cells": 17}, "17 cells") for way in FORMATS),
+        *((SAVED[way], {"max_columns": 5}, "5 col") for way in FORMATS),
         (CSV, {"max_cell_length": 6}, "row 2, column 'name' is longer"),
         ("a\n" + "x" * 2000, {"max_row_bytes": 400}, "row 2 is longer"),
         (json.dumps({"a": "x" * 2000}), {"max_row_bytes": 400}, "row 1 does not end"),
@@ -223,7 +231,9 @@ def test_limits(read, content, limit, message):
 
 
 def test_a_file_at_its_limits_is_read(read):
-    limits = TableLimits(len(CSV.encode()), max_rows=3, max_columns=6, max_cell_length=10)
+    limits = TableLimits(
+        len(CSV.encode()), max_rows=3, max_columns=6, max_cell_length=10, max_cells=18
+    )
     assert contents(read(CSV, limits)) == EXPECTED
 
 

@@ -1,10 +1,12 @@
 """Which type a column gets, and how ambiguous numbers and dates are settled."""
 
 from datetime import UTC, datetime
+from math import inf
 
 import pytest
 
 from fagtb.errors import InputError
+from fagtb.parsing.cells import parse_number
 from tests.table_files import column_text, contents, parquet_bytes
 
 
@@ -31,6 +33,8 @@ def utc(*fields):
         (["yes", "No", "None"], "text", ["yes", "No", "None"]),
         (["TRUE", "false", "NA"], "boolean", [True, False, None]),
         (["a", "#N/A", "\\N", "-"], "text", ["a", None, None, "-"]),
+        (["INF", "Infinity"], "text", ["INF", "Infinity"]),
+        (["31 Jan 2068", "31 Jan 24"], "date", [utc(2068, 1, 31), utc(2024, 1, 31)]),
         (["1.2.10", "1.3.11"], "text", ["1.2.10", "1.3.11"]),
         (["18-24", "25-34", "65+"], "text", ["18-24", "25-34", "65+"]),
         (["01/02/2024", "31/01/24", "NA"], "date", [utc(2024, 2, 1), utc(2024, 1, 31), None]),
@@ -58,7 +62,7 @@ def test_columns_that_need_no_warning(read, cells, kind, values):
         (["1.5", "2.5", "3,5"], 4),
         (["$1", "€2"], 3),
         (["5%", "7"], 3),
-        (["1", "inf"], 3),
+        (["true", "false", "inf"], 4),
         (["1", "1e999"], 3),
         (["1", str(2**63)], 3),
         (["0.5", "9007199254740993"], 3),
@@ -82,6 +86,50 @@ def test_the_last_row_can_decide_a_type(read, small_blocks, last, kind, first):
     table = read(column_text(["1"] * 500 + [last]), small_blocks)
     assert (table.columns[0].type, contents(table)["x"][0]) == (kind, first)
     assert any("row 502" in warning for warning in table.warnings) == (last == "x")
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1", "inf", "-Inf", "NA"], [1, inf, -inf, None]),
+        (["$1,200.50", "Infinity", "−∞"], [1200.5, inf, -inf]),
+        (["5%", "+INF", "inf", "inf"], [0.05, inf, inf, inf]),
+    ],
+)
+def test_an_infinity_among_numbers_is_a_number_with_a_warning(read, cells, values):
+    table = read(column_text(cells))
+    assert (table.columns[0].type, contents(table)["x"]) == ("number", values)
+    [warning] = table.warnings
+    assert warning.startswith(f"row 3, column 'x' has {cells[1]!r}")
+    assert contents(read(column_text(cells), missing=[cells[1]]))["x"][1] is None
+
+
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        (["7/30/85", "7/10/68"], {}),
+        (["30/7/85", "10/7/68"], {"date_order": "dmy"}),
+        (["85/7/30", "68/7/10"], {"date_order": "ymd"}),
+        (["30-Jul-85", "10-Jul-68"], {}),
+    ],
+)
+def test_a_short_year_in_the_future_names_latest_year(read, cells, options):
+    table = read(column_text(cells), **options)
+    [warning] = table.warnings
+    assert warning.startswith(f"row 3, column 'x' has {cells[1]!r}")
+    assert "latest_year" in warning
+    assert contents(table)["x"] == [utc(1985, 7, 30), utc(2068, 7, 10)]
+    for latest, years in {2010: (1985, 1968), 1968: (1885, 1968), 2085: (2085, 2068)}.items():
+        table = read(column_text(cells), latest_year=latest, **options)
+        assert (tuple(day.year for day in contents(table)["x"]), table.warnings) == (years, [])
+
+
+def test_latest_year_carries_over_to_prediction_files_and_records(read):
+    training = read(column_text(["7/30/85"]), latest_year=2010).read_as
+    later = read(column_text(["7/10/68"]), types={"x": "number"}, trained_with=training)
+    seconds = utc(1968, 7, 10).timestamp()
+    assert (contents(later)["x"], later.warnings) == ([seconds], [])
+    assert parse_number("7/10/68", "x", training) == seconds
 
 
 def test_free_text_still_has_its_missing_values_counted(read):
@@ -176,7 +224,7 @@ def test_forced_text_keeps_each_spelling(read):
     assert contents(read(column_text(cells), types={"x": "text"}))["x"] == cells
 
 
-@pytest.mark.parametrize("cell", ["many", "true", "2024-01-31", "1e999"])
+@pytest.mark.parametrize("cell", ["many", "true", "2024-01-31", "1e999", "inf"])
 def test_a_forced_number_refuses_anything_else(read, cell):
     with pytest.raises(InputError, match=f"row 3, column 'x' has '{cell}', but the column needs"):
         read(column_text(["1", cell]), types={"x": "number"})
