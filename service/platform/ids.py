@@ -1,6 +1,7 @@
 """Ids that sort by time, which keeps inserts at the end of their index."""
 
 import random
+import struct
 
 from service.platform import clock
 
@@ -10,10 +11,11 @@ _random = random.Random()
 
 def new_ids(count: int) -> list[str]:
     """`count` rising ids of 32 hex digits."""
-    prefix = f"{clock.now():014x}"
-    # One bit short of 18 digits, which gives the count room to rise.
-    first = _random.getrandbits(71)
-    return [f"{prefix}{number:018x}" for number in range(first, first + count)]
+    prefix = f"{clock.now():014x}{_random.getrandbits(8):02x}"
+    # One bit short of 16 digits, which gives the count room to rise.
+    first = _random.getrandbits(63)
+    digits = struct.pack(f">{count}Q", *range(first, first + count)).hex(" ", 8)
+    return [prefix + own for own in digits.split()]
 
 
 def new_id() -> str:
