@@ -22,11 +22,13 @@ def test_every_option_has_a_flag_beside_the_commands_own():
         *("--format", "json", "--file-format", "tsv", "--sheet", "2", "--delimiter", "tab"),
         *("--encoding", "cp1250", "--decimal", "comma", "--date-order", "dmy"),
         *("--header-row", "0", "--missing", "x", "--missing", "y", "--text-columns", "zip"),
+        *("--skip-rows", "1", "--skip-footer", "2", "--latest-year", "2010"),
     )
     assert (file, format) == ("data.csv", "json")
     assert options.model_fields_set == set(ReadOptions.model_fields)
     assert (options.format, options.delimiter, options.decimal) == ("csv", "\t", ",")
     assert (options.header_row, options.missing) == (0, ["x", "y"])
+    assert (options.skip_rows, options.skip_footer, options.latest_year) == (1, 2, 2010)
 
 
 def test_no_flags_leave_everything_to_the_reader():
