@@ -116,7 +116,7 @@ class Database:
                 yield connection
                 if check := commit_check.get():
                     check(connection)
-                connection.commit()
+                _commit(connection)
         except exc.OperationalError as error:
             if getattr(error.orig, "sqlstate", None) == _LOCK_TIMED_OUT:
                 self.scalar(_END_STALLED_WRITERS, self._timeout / 2)
@@ -181,6 +181,16 @@ class Database:
             f"; SET LOCAL lock_timeout = {milliseconds}"
             f"; SET LOCAL idle_in_transaction_session_timeout = {milliseconds * idle_timeouts}"
         )
+
+
+def _commit(connection: Connection) -> None:
+    try:
+        connection.commit()
+    except exc.DBAPIError as error:
+        # SQLite may leave the transaction open, while SQLAlchemy takes it to have ended.
+        if not error.connection_invalidated:
+            connection.connection.rollback()
+        raise
 
 
 def database_url(settings: Settings) -> URL:
