@@ -1,13 +1,11 @@
 """Which workers are alive. The database's clock decides, as the workers' own may disagree."""
 
-from typing import Any
-
-from sqlalchemy import ColumnElement, Connection, delete, event, literal_column, select
+from sqlalchemy import ColumnElement, Connection, delete, literal_column, select
 from sqlalchemy.types import BigInteger
 
 from service.jobs.tables import workers
 from service.platform.clock import SECOND
-from service.platform.database import Database, upsert
+from service.platform.database import upsert
 
 _MICROSECONDS_NOW = {
     "sqlite": "CAST((julianday('now') - 2440587.5) * 86400000000 AS INTEGER)",
@@ -32,20 +30,6 @@ def forget_worker(connection: Connection, worker_id: str) -> None:
 
 def forget_dead_workers(connection: Connection) -> None:
     connection.execute(delete(workers).where(workers.c.expires_at <= _now(connection)))
-
-
-def end_stalled_transactions(database: Database, timeout_seconds: float) -> None:
-    """Have PostgreSQL free this process's locks if it stalls, so that others can take its work."""
-    if database.is_sqlite:
-        return
-
-    @event.listens_for(database.engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        milliseconds = round(timeout_seconds * 1000)
-        connection.execute(f"SET idle_in_transaction_session_timeout = {milliseconds}")
-        connection.commit()
-
-    database.engine.dispose()
 
 
 def _now(connection: Connection) -> ColumnElement[int]:

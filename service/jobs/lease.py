@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, and_, exc, or_, select, update
+from sqlalchemy import ColumnElement, Connection, and_, or_, select, update
 
 from service.jobs.heartbeat import forget_dead_workers, forget_worker, live_workers
 from service.jobs.store import Json, end_job, job_row
@@ -24,8 +24,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 Conclude = Callable[[Connection, Any, list[Json]], Json]
 
-# PostgreSQL reports a transaction that it ended for idling as an internal error.
-TRANSIENT_ERRORS = (*OUTAGES, exc.InternalError, Unavailable)
+TRANSIENT_ERRORS = (*OUTAGES, Unavailable)
 _REPORT_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
 _STORAGE_RETRY_SECONDS = 300

@@ -5,17 +5,21 @@ So the API never talks to it, and a database restored without its tables loses n
 """
 
 import logging
+import os
+import signal
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions, error
+from sqlalchemy import exc
 
 from service.jobs.heartbeat import live_workers
 from service.jobs.lease import queued_units
+from service.jobs.queue_storage import is_damage, prepare_queue
 from service.platform.context import Platform
-from service.platform.database import Database
+
+logger = logging.getLogger(__name__)
 
 _QUEUE = "units"
 # A workflow is only a unit's id, so any release can run it. DBOS's default, a hash of the code,
@@ -36,16 +40,23 @@ class UnitQueue:
         self._database = platform.database
         # A logger that has a handler is left alone by DBOS, and so reaches the JSON log.
         logging.getLogger("dbos").addHandler(logging.NullHandler())
+        settings = platform.settings
+        # Behind a pooler a session is shared, so it must hold no setting and no statement.
+        pooled = not (platform.database.is_sqlite or settings.database_prepared_statements)
+        unprepared = {"connect_args": {"prepare_threshold": None}}
         DBOS(
             config={
                 "name": "fagtb",
-                "system_database_url": _system_database_url(platform.database),
+                "system_database_url": prepare_queue(platform.database),
                 "application_version": _APPLICATION_VERSION,
                 "executor_id": worker_id,
                 "serializer": DBOSPortableJSONSerializer(),
                 "use_listen_notify": False,
                 "sys_db_pool_size": 4,
-                "sys_db_idle_transaction_timeout_sec": platform.settings.worker_timeout_seconds,
+                "db_engine_kwargs": unprepared if pooled else None,
+                "sys_db_idle_transaction_timeout_sec": (
+                    0 if pooled else settings.worker_timeout_seconds
+                ),
                 "log_level": "WARNING",
             }
         )
@@ -61,6 +72,15 @@ class UnitQueue:
 
     def dispatch(self) -> None:
         """See to it that each waiting unit has a workflow that a live worker will run."""
+        try:
+            self._dispatch()
+        except exc.DatabaseError as failure:
+            if not is_damage(failure.orig):
+                raise
+            logger.error("a SQLite file is damaged; stopping, as the next start rebuilds the queue")
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    def _dispatch(self) -> None:
         with self._database.read() as connection:
             waiting = queued_units(connection, _MOST_ENQUEUED)
             if not waiting:
@@ -92,11 +112,3 @@ class UnitQueue:
         )
         if finished:
             DBOS.delete_workflows([each.workflow_id for each in finished])
-
-
-def _system_database_url(database: Database) -> str:
-    if not database.is_sqlite:
-        return database.url.render_as_string(hide_password=False)
-    # SQLite has one writer a file, and predictions must not wait for the queue.
-    path = Path(str(database.url.database))
-    return f"sqlite:///{path.with_name(f'{path.stem}-queue.sqlite')}"

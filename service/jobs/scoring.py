@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from service.jobs.submission import requested_dataset
 from service.platform.blobs import file_sha256
 from service.platform.context import Platform
 from service.platform.exceptions import Conflict, NotFound
+from service.platform.scratch import scratch_folder
 from service.registry.deployments import current_deployment
 from service.registry.store import get_model
 from service.registry.versions import get_stored_model
@@ -56,9 +56,9 @@ def score_unit(platform: Platform, lease: Lease) -> Json:
     dataset = lease.with_retries(lambda: get_dataset(platform, job.dataset_id))
     with (
         lease.opened(lambda: dataset.local_file(platform.blobs)) as source,
-        TemporaryDirectory(prefix="fagtb-") as folder,
+        scratch_folder() as folder,
     ):
-        target = Path(folder) / "scores"
+        target = folder / "scores"
         warnings = _write_scores(source, target, scorer, job.plan, lease.report)
         result = ScoringResult(
             url=f"/jobs/{job.id}/result",

@@ -5,12 +5,18 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
+import psycopg
 import pytest
 from sqlalchemy import insert, select
 
+from fagtb.errors import FagtbError
 from service.datasets.tables import datasets
+from service.jobs.queue_storage import prepare_queue
 from service.jobs.tables import jobs, units, workers
+from service.platform.database import Database
+from service.platform.settings import Settings
 from tests.support.jobs import (
     ENDLESS,
     QUICK,
@@ -22,6 +28,7 @@ from tests.support.jobs import (
     upload_lending,
     wait_for_job,
 )
+from tests.support.models import unique_name
 from tests.support.postgres import Postgres
 from tests.support.processes import wait_for
 
@@ -108,6 +115,31 @@ def test_a_stopped_worker_hands_its_job_on_at_no_cost(sqlite_site):
     wait_for(lambda: f"started training unit {job_id}" in successor.log)
     job = api.get(f"/jobs/{job_id}").json()
     assert (job["status"], job["workers_lost"]) == ("running", 0)
+
+
+def test_a_queue_file_that_is_damaged_under_a_worker_is_rebuilt(sqlite_site):
+    server = sqlite_site.serve(workers=1, training_threads=1)
+    wait_for(lambda: "is ready" in server.log.partition("worker")[2])
+    (sqlite_site.folder / "data" / "fagtb-queue.sqlite").write_bytes(b"damage" * 10_000)
+    linear = {"algorithm": "demographic_parity_linear", "params": {}}
+
+    job_id = submit(server.client, lending_job(upload_lending(server.client, 200), **linear))
+
+    assert succeeded(server.client, job_id)["version"] == 1
+    assert server.log.count("is being rebuilt") == 1
+
+
+def test_a_role_without_the_create_right_is_told_what_to_grant(postgres):
+    url, role = postgres.new_database(), unique_name()
+    settings = Settings(database_url=url.replace("fagtb@", f"{role}@"))
+    with psycopg.connect(url, autocommit=True) as owner, closing(Database(settings)) as database:
+        owner.execute(f'CREATE ROLE "{role}" LOGIN')
+        for preparation in ("SELECT 1", "CREATE SCHEMA dbos"):
+            owner.execute(preparation)
+            with pytest.raises(FagtbError, match="CREATE right") as refusal:
+                prepare_queue(database)
+            owner.execute(str(refusal.value).partition("run: ")[2])
+            assert role in prepare_queue(database)
 
 
 @pytest.fixture
