@@ -32,10 +32,10 @@ _CHANCE_AUC = 0.52
 
 
 class Standing(NamedTuple):
-    """`status` is None without a goal, or when fewer than two groups can be judged.
+    """`status` is None without a goal, or when too few groups can be judged to meet it.
 
     `unchecked` holds the codes of the groups too small to judge, and `figures` the goal's
-    disparities between the others. `why_trivial` is a clause for people.
+    disparities between the others, if they are two or more. `why_trivial` is a clause for people.
     """
 
     status: GoalStatus | None
@@ -74,7 +74,7 @@ def goal_status(
         "fpr": (selected, ~positive),
         "fnr": (~selected, positive),
     }
-    figures, unchecked, chance = {}, set(), 0.0
+    figures, unchecked, chance, fewest = {}, set(), 0.0, count
     for name in GOAL_DISPARITIES[goal["metric"]]:
         hit, among = events[DISPARITIES[name].rate]
         sums = (weights * among * hit, weights * among, weights**2 * among)
@@ -82,14 +82,17 @@ def goal_status(
         averages = rates(hits, trials, squares, "there are no such rows")
         figures[name], checked = _judge_large_groups(name, averages, goal)
         unchecked |= set(range(count)) - set(checked)
+        fewest = min(fewest, len(checked))
         chance += miss_chance(averages.values[checked], averages.sizes[checked], goal)
 
     if confidence is None:
         sure = all(figure["verdict"] == "within" for figure in figures.values())
     else:
         sure = chance <= 1 - confidence
-    status = "trivial" if trivial else _status(list(figures.values()), sure and not unchecked)
-    return Standing(status, sorted(unchecked), figures, trivial)
+    measured = fewest >= 2 and all(figure["value"] is not None for figure in figures.values())
+    success: GoalStatus = "confirmed" if sure and not unchecked else "met"
+    status = _shortfall(list(figures.values())) or (success if measured else None)
+    return Standing("trivial" if trivial else status, sorted(unchecked), figures, trivial)
 
 
 def miss_chance(rates: Floats, sizes: Floats, goal: Mapping[str, Any]) -> float:
@@ -106,7 +109,7 @@ def miss_chance(rates: Floats, sizes: Floats, goal: Mapping[str, Any]) -> float:
 def _judge_large_groups(
     name: DisparityName, averages: Averages, goal: Mapping[str, Any]
 ) -> tuple[Disparity, list[int]]:
-    """One disparity, and the groups that it covers."""
+    """One disparity, and the groups that are large enough to judge."""
     options = ReportOptions(**{key: goal[key] for key in ("min_ratio", "max_gap") if key in goal})
     labels = [{"group": str(code)} for code in range(len(averages.sizes) - 1)]
     present = [code for code in range(len(labels)) if not averages.reasons[code]]
@@ -115,10 +118,12 @@ def _judge_large_groups(
         # A small group is large enough when its rows alone establish a miss.
         everyone = judge(DISPARITIES[name], averages, present, labels, options)
         checked |= {labels.index(label) for label in everyone.get("clearest_pair", [])}
+        if len(checked) < 2:
+            return everyone, sorted(checked)
     return judge(DISPARITIES[name], averages, sorted(checked), labels, options), sorted(checked)
 
 
-def _status(figures: list[Disparity], sure: bool) -> GoalStatus | None:
+def _shortfall(figures: list[Disparity]) -> GoalStatus | None:
     misses = [
         (abs(figure["value"] - figure["threshold"]), figure["verdict"])
         for figure in figures
@@ -126,9 +131,7 @@ def _status(figures: list[Disparity], sure: bool) -> GoalStatus | None:
     ]
     if any(by > NEAR + 1e-12 or verdict == "breach" for by, verdict in misses):
         return "missed"
-    if any(figure["value"] is None for figure in figures):
-        return None
-    return "near" if misses else "confirmed" if sure else "met"
+    return "near" if misses else None
 
 
 def _why_trivial(selected: Flags, scores: Floats, positive: Flags, weights: Floats) -> str | None:

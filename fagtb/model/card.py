@@ -15,6 +15,9 @@ from fagtb.model.task import Classification
 from fagtb.values import Label
 
 GoalMetric = Literal["p_rule", "fpr_fnr", "fnr"]
+# As `metrics.goal_status` gives it, which this layer may not import.
+GoalStatus = Literal["confirmed", "met", "near", "missed", "trivial"]
+HELD_BACK: tuple[GoalStatus, ...] = ("missed", "trivial")
 # Each figure by boosting round.
 History = dict[str, list[Any]]
 
@@ -30,6 +33,8 @@ class Evaluation(Report):
     goal_verdict: Verdict | None
     goal_summary: str
     single_decision: bool
+    goal_status: NotRequired[GoalStatus | None]
+    unchecked_groups: NotRequired[list[GroupLabel]]
 
 
 class Parity(TypedDict):
@@ -99,6 +104,7 @@ class Card(TypedDict):
     fairness_cost: FairnessCost | None
     warnings: list[str]
     read_as: NotRequired[dict[str, Any]]
+    unlabeled_rows: NotRequired[Annotated[int, Field(description="Left out, as the job asked.")]]
 
 
 def features_of(card: Card) -> tuple[Feature, ...]:

@@ -80,6 +80,10 @@ class Algorithm(ABC, Generic[P]):
         """What the fit promises of held-out rows."""
         return None
 
+    def carried_over(self, earlier: Given, stated: Given) -> Given:
+        """Those of an earlier fit's parameters that can stand beside the `stated` ones."""
+        return self.parse(earlier).model_dump(mode="json", exclude_defaults=True)
+
     def within_threads(self, given: Given, most: int) -> Given:
         return given
 
@@ -107,9 +111,24 @@ class Algorithm(ABC, Generic[P]):
     def fit(self, given: Given, examples: Examples, progress: Progress) -> FittedModel: ...
 
 
+def _cut_offs(given: Given) -> set[str]:
+    """The parameters that set the cut-off, of which a fit takes one."""
+    return {name for name in ("threshold", "selection_rate") if isinstance(given.get(name), float)}
+
+
 class _Boosting(Algorithm[BoostingParams]):
     def goal(self, given: Given) -> Goal | None:
         return self.parse(given).goal
+
+    def carried_over(self, earlier: Given, stated: Given) -> Given:
+        kept, constraint = super().carried_over(earlier, stated), self.parse(earlier).constraint
+        asked = stated.get("constraint", constraint)
+        if asked is None:
+            kept = self.unconstrained(kept)
+        dropped = {"min_ratio", "max_gap"} if asked != constraint else set()
+        if _cut_offs(stated):
+            dropped |= _cut_offs(kept)
+        return {name: value for name, value in kept.items() if name not in dropped}
 
     def within_threads(self, given: Given, most: int) -> Given:
         asked = int(given.get("n_jobs") or 0)
@@ -128,7 +147,7 @@ class _Boosting(Algorithm[BoostingParams]):
         return given.get("constraint", "default") is not None
 
     def unconstrained(self, given: Given) -> Given:
-        fairness = ("min_ratio", "max_gap", "adversary")
+        fairness = ("min_ratio", "max_gap", "adversary", "confidence")
         kept = {name: value for name, value in given.items() if not name.startswith(fairness)}
         return kept | {"constraint": None}
 

@@ -16,7 +16,7 @@ from fagtb.training.spec import DEFAULT_SEED, TrainingSpec
 from fagtb.training.stored_table import Path, StoredTable
 from fagtb.training.suspects import inspect_column
 from fagtb.training.targets import find_labels, read_targets, target_columns
-from fagtb.values import Label, Labels, exact_text
+from fagtb.values import Label, Labels, exact_text, label_key
 
 MAX_GROUPS = 100
 MIN_ROWS = 10
@@ -33,6 +33,7 @@ class Checked:
     positive_label: Label
     negative_label: Label
     warnings: list[str]
+    unlabeled_rows: int
 
     @property
     def codes(self) -> list[str]:
@@ -57,7 +58,9 @@ def check_training(
         spec = resolve_roles(spec, table.names)
         _check_kinds(table, spec)
         labels = find_labels(table, spec)
-        warnings = _check_targets(table, spec, labels, max_groups)
+        unlabeled = table.drop_blank(spec.label) if spec.skip_unlabeled else 0
+        warnings = _left_out(unlabeled) + _check_targets(table, spec, labels, max_groups)
+        warnings += _unused_merges(table, spec)
         if table.rows < MIN_ROWS:
             raise InputError(f"the table has {table.rows} rows; training needs {MIN_ROWS} or more")
         features, suspicions = _choose_features(table, spec, labels)
@@ -69,12 +72,28 @@ def check_training(
         params = _resolve_params(table, spec, features, labels)
         spec = spec.model_copy(update={"positive_label": labels.positive, "params": params})
         if test_path is not None:
-            _check_test_table(table, test_path, spec, features, labels)
+            skipped = _check_test_table(table, test_path, spec, features, labels)
+            warnings += [f"test dataset: {warning}" for warning in _left_out(skipped)]
             if filecmp.cmp(parquet_path, test_path, shallow=False):
                 warnings.append(
                     "the test dataset is the training table, so its figures are optimistic"
                 )
-    return Checked(spec, features, labels.positive, labels.negatives[0], warnings)
+    return Checked(spec, features, labels.positive, labels.negatives[0], warnings, unlabeled)
+
+
+def _left_out(unlabeled: int) -> list[str]:
+    return [f"{unlabeled:,} rows have no label and were left out"] if unlabeled else []
+
+
+def _unused_merges(table: StoredTable, spec: TrainingSpec) -> list[str]:
+    """A misspelt value would leave its group unmerged."""
+    warnings = []
+    for rule in (rule for rule in spec.sensitive_columns if rule.merge):
+        blocks = table.blocks([rule.column])
+        seen = {label_key(value) for block in blocks for value in block[rule.column].unique()}
+        if absent := [v for _, values in rule.merge for v in values if label_key(v) not in seen]:
+            warnings.append(f"merge: no row of {show(rule.column)} has {show_all(absent)}")
+    return warnings
 
 
 def _check_kinds(table: StoredTable, spec: TrainingSpec) -> None:
@@ -125,7 +144,8 @@ def _check_targets(
     warnings = []
     if small := [name for name, rows in sizes.items() if rows < _SMALL_GROUP]:
         warnings.append(
-            f"groups with fewer than {_SMALL_GROUP} rows have noisy figures: {show_all(small)}"
+            f"groups with fewer than {_SMALL_GROUP} rows have noisy figures: {show_all(small)}; "
+            "`merge` can join them"
         )
     if unknown := table.rows - sizes.total():
         warnings.append(f"{unknown:,} rows have no known group and count towards accuracy only")
@@ -200,11 +220,13 @@ def _resolve_monotone(
 
 def _check_test_table(
     training: StoredTable, path: Path, spec: TrainingSpec, features: Sequence[str], labels: Labels
-) -> None:
+) -> int:
+    """Returns how many rows are left out for having no label."""
     try:
         with StoredTable(path, [*target_columns(spec), *features]) as table:
+            skipped = table.drop_blank(spec.label) if spec.skip_unlabeled else 0
             if table.rows == 0:
-                raise InputError("it has no rows")
+                raise InputError("it has no rows" + " with a label" * bool(skipped))
             _check_kinds(table, spec)
             for block in table.blocks(target_columns(spec)):
                 read_targets(block, spec, labels)
@@ -216,6 +238,7 @@ def _check_test_table(
                     )
     except InputError as error:
         raise InputError(f"test dataset: {error}") from None
+    return skipped
 
 
 def _reads_alike(training: StoredTable, test: StoredTable, name: str, is_code: bool) -> bool:

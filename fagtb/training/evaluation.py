@@ -3,16 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.figures import DisparityName, Estimate, Fields, Metrics, Report, Verdict
+from fagtb.errors import show_all
+from fagtb.figures import Estimate, Fields, GroupLabel, Metrics, Report, Verdict
 from fagtb.groups import UNKNOWN
 from fagtb.metrics.bins import SCORE_BINS, bin_scores
+from fagtb.metrics.counts import group_name
+from fagtb.metrics.goal_status import GOAL_DISPARITIES, Standing, goal_status
+from fagtb.metrics.intervals import Z_95
+from fagtb.metrics.options import ReportOptions
 from fagtb.metrics.report import fairness_report
 from fagtb.model.card import (
     Card,
     Evaluation,
     FairnessCost,
     Goal,
-    GoalMetric,
     ScoreReference,
     goal_limits,
 )
@@ -20,80 +24,116 @@ from fagtb.model.task import Classification
 from fagtb.training.algorithms import ALGORITHMS
 from fagtb.training.targets import Targets
 
-_GOAL_METRICS: dict[GoalMetric, dict[DisparityName, str]] = {
-    "p_rule": {"p_rule": "p-rule"},
-    "fpr_fnr": {"fpr_difference": "FPR gap", "fnr_difference": "FNR gap"},
-    "fnr": {"fnr_difference": "FNR gap"},
-}
+_TITLES = {"p_rule": "p-rule", "fpr_difference": "FPR gap", "fnr_difference": "FNR gap"}
 _USELESS = "The model gives every held-out row the same decision"
 _WORST_FIRST = ("breach", "undefined", "inconclusive", "within")
-_CERTAINTY = {
-    (True, "within"): "met",
-    (True, "inconclusive"): "met, though these rows are too few to be sure of it",
-    (False, "inconclusive"): "missed, though by no more than chance could explain",
-    (False, "breach"): "missed by more than chance could explain",
+_OUTCOMES = {
+    "confirmed": "is met",
+    "met": "is met, though these rows are too few to be sure of it",
+    "near": "is missed, though narrowly and by no more than chance could explain",
+    "missed": "is missed, though these rows are too few to be sure of it",
+    "trivial": "counts as missed",
+    None: "cannot be checked",
 }
+_FAR_FEWER = 0.75
 _COMPARED = ("accuracy", "p_rule", "fpr_difference", "fnr_difference")
 
 
 def evaluate(
-    scores: NDArray[np.float64], task: Classification, targets: Targets, goal: Goal | None
+    scores: NDArray[np.float64],
+    task: Classification,
+    targets: Targets,
+    goal: Goal | None,
+    confidence: float | None = None,
 ) -> Evaluation:
     """The fairness report of these rows, and what it says of the goal."""
-    decisions = task.decide(scores)
+    decisions, limits = task.decide(scores), goal_limits(goal)
     report = fairness_report(
         decisions,
         sensitive_features=targets.group_table(),
         y_true=targets.outcomes,
         scores=scores,
         sample_weight=targets.weights,
+        weights_are_counts=False,
         pos_label=1,
-        **goal_limits(goal),
+        max_score_gap=limits.get("max_gap", ReportOptions.max_gap),
+        **limits,
+    )
+    standing = goal_status(
+        decisions,
+        scores,
+        targets.outcomes,
+        targets.groups.codes,
+        goal=goal,
+        weights=targets.weights,
+        confidence=confidence,
+        group_count=len(targets.groups.values),
     )
     single_decision = bool(decisions.all() or not decisions.any())
-    met, verdict, summary = judge_goal(report["metrics"], goal, single_decision)
+    met, verdict = _judge_all_groups(report["metrics"], goal, single_decision)
+    unchecked = [targets.group_label(code) for code in standing.unchecked]
     return {
         **report,
         "positive_label": task.positive,
         "goal_met": met,
         "goal_verdict": verdict,
-        "goal_summary": summary,
+        "goal_summary": _summarise(standing, goal, confidence, single_decision, unchecked),
         "single_decision": single_decision,
+        "goal_status": standing.status,
+        "unchecked_groups": unchecked,
     }
 
 
-def breach_summary(report: Report, card: Card, single_decision: bool = False) -> str | None:
+def breach_summary(report: Report, card: Card) -> str | None:
     """Why a model's decisions are clearly unfair, or None if they are not.
 
     A model without a goal is held to the report's own thresholds, on its constraint's metrics.
     """
-    if single_decision:
-        return f"{_USELESS}."
-    names = _GOAL_METRICS[ALGORITHMS[card["algorithm"]].judged_by(card["settings"]["params"])]
+    names = GOAL_DISPARITIES[ALGORITHMS[card["algorithm"]].judged_by(card["settings"]["params"])]
     metrics = (report["metrics"][name] for name in names)
     return " ".join(m["summary"] or "" for m in metrics if m["verdict"] == "breach") or None
 
 
-def judge_goal(
+def _judge_all_groups(
     metrics: Metrics, goal: Goal | None, single_decision: bool
-) -> tuple[bool | None, Verdict | None, str]:
-    """Whether the point estimates meet the goal, the intervals' verdict, and both in words."""
+) -> tuple[bool | None, Verdict | None]:
+    """Whether the point estimates meet the goal, and the intervals' verdict."""
     if goal is None:
-        return None, None, f"{_USELESS}." if single_decision else "No fairness goal was set."
-
-    titles = _GOAL_METRICS[goal["metric"]]
-    limit = f"at least {goal['min_ratio']}" if "min_ratio" in goal else f"at most {goal['max_gap']}"
-    wanted = f"The goal ({' and '.join(titles.values())} {limit})"
-    figures = " and ".join(f"the {titles[name]} is {_figure(metrics[name])}" for name in titles)
+        return None, None
     if single_decision:
-        return False, "breach", f"{_USELESS}. {wanted} counts as missed, although {figures}."
-    verdict = min((metrics[name]["verdict"] for name in titles), key=_WORST_FIRST.index)
-    each_met = [metrics[name].get("met") for name in titles]
+        return False, "breach"
+    judged = [metrics[name] for name in GOAL_DISPARITIES[goal["metric"]]]
+    each_met = [metric.get("met") for metric in judged]
     met = False if False in each_met else None if None in each_met else True
-    outcome = (
-        "cannot be checked" if met is None else f"is {_CERTAINTY.get((met, verdict), 'missed')}"
-    )
-    return met, verdict, f"{wanted} {outcome}: on held-out rows {figures}."
+    return met, min((metric["verdict"] for metric in judged), key=_WORST_FIRST.index)
+
+
+def _summarise(
+    standing: Standing,
+    goal: Goal | None,
+    confidence: float | None,
+    single_decision: bool,
+    unchecked: list[GroupLabel],
+) -> str:
+    trivial = standing.why_trivial and f"The model is trivial: {standing.why_trivial}."
+    sentences = [f"{_USELESS}." if single_decision else trivial]
+    if goal is None:
+        return sentences[0] or "No fairness goal was set."
+
+    status, figures = standing.status, standing.figures
+    outcome = _OUTCOMES[status]
+    if status == "missed" and any(figure["verdict"] == "breach" for figure in figures.values()):
+        outcome = "is missed by more than chance could explain"
+    elif status == "confirmed" and confidence is not None:
+        outcome += f" with {confidence * 100:g}% confidence"
+    titles = " and ".join(_TITLES[name] for name in figures)
+    limit = f"at least {goal['min_ratio']}" if "min_ratio" in goal else f"at most {goal['max_gap']}"
+    found = " and ".join(f"the {_TITLES[name]} is {_figure(f)}" for name, f in figures.items())
+    sentences.append(f"The goal ({titles} {limit}) {outcome}: on held-out rows {found}.")
+    if unchecked:
+        names = show_all(map(group_name, unchecked))
+        sentences.append(f"It is not checked for groups with too few held-out rows: {names}.")
+    return " ".join(filter(None, sentences))
 
 
 def _figure(metric: Estimate) -> str:
@@ -115,6 +155,21 @@ def fairness_cost(evaluation: Fields, plain_evaluation: Fields) -> FairnessCost:
     return {"plain": plain, "fair": fair, "difference": difference}
 
 
+def levelling_down(evaluation: Evaluation, plain: Evaluation) -> list[str]:
+    """A warning if a model selects far fewer people than the plain one, on the same rows."""
+    rows = evaluation["decided"]
+    if not rows:
+        return []
+    after, before = (report["selected"] / rows for report in (evaluation, plain))
+    is_clear = (before - after) * rows > Z_95 * np.sqrt((before + after) * rows)
+    if after >= _FAR_FEWER * before or not is_clear:
+        return []
+    return [
+        f"levelling down: the model selects far fewer people than the plain model, {after:.1%} "
+        f'against {before:.1%}; the parameter selection_rate="plain" holds that share'
+    ]
+
+
 def score_reference(scores: NDArray[np.float64], targets: Targets) -> ScoreReference:
     """Each group's share of rows and its scores, against which drift is measured."""
     groups = targets.groups
@@ -122,7 +177,7 @@ def score_reference(scores: NDArray[np.float64], targets: Targets) -> ScoreRefer
         "rows": len(scores),
         "groups": [
             {
-                "group": dict(zip(groups.columns, groups.values[code], strict=True)),
+                "group": targets.group_label(code),
                 "rows": len(own := scores[groups.codes == code]),
                 "score_histogram": np.bincount(bin_scores(own), minlength=SCORE_BINS).tolist(),
             }

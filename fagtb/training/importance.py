@@ -1,44 +1,71 @@
 """Permutation importance: what is lost when one input is shuffled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, logit
 
+from fagtb.model.archive import Terms
 from fagtb.model.card import Importance
-from fagtb.model.encoder import Columns
+from fagtb.model.encoder import Columns, Encoder, Matrix
+from fagtb.model.ensemble import LEAF, Ensemble
 
 # About this many rows are scored in all, whatever the table's shape.
 _BUDGET = 50_000
 _FEWEST_ROWS = 200
 _MOST_SHUFFLES = 5
+# Each run of a graph reads every input, so a run for each input takes time quadratic in them.
+_MOST_INPUTS_BY_GRAPH = 300
 
 
 def permutation_importance(
     score: Callable[[Columns], NDArray[np.float64]],
-    names: Sequence[str],
+    terms: Terms,
+    encoder: Encoder,
     columns: Columns,
     outcomes: NDArray[np.int8],
     threshold: float,
 ) -> list[Importance]:
     """For each input, the fall in accuracy and the share of decisions that change."""
-    random = np.random.default_rng(0)
+    random, names = np.random.default_rng(0), encoder.names
     size = max(_BUDGET // len(names), _FEWEST_ROWS)
     rows = np.tile(np.arange(len(outcomes)), int(np.clip(size // len(outcomes), 1, _MOST_SHUFFLES)))
     rows = random.permutation(rows)[:size]
     sample, truth = [column[rows] for column in columns], outcomes[rows] == 1
-    decisions = score(sample) >= threshold
+    shuffled = [random.permutation(column) for column in sample]
+    scores = score(sample)
+    if len(names) <= _MOST_INPUTS_BY_GRAPH:
+        rescored = (score([*sample[:at], c, *sample[at + 1 :]]) for at, c in enumerate(shuffled))
+    else:
+        matrices = encoder.matrix_of_columns(sample), encoder.matrix_of_columns(shuffled)
+        rescored = (expit(logit(scores) + shift) for shift in _shifts(terms, *matrices))
 
-    entries: list[Importance] = []
-    for position, name in enumerate(names):
-        shuffled = [*sample]
-        shuffled[position] = random.permutation(sample[position])
-        after = score(shuffled) >= threshold
-        entries.append(
-            {
-                "column": name,
-                "importance": float(np.mean(decisions == truth) - np.mean(after == truth)),
-                "changed_decisions": float(np.mean(after != decisions)),
-            }
-        )
+    decisions = scores >= threshold
+    entries: list[Importance] = [
+        {
+            "column": name,
+            "importance": float(np.mean(decisions == truth) - np.mean(after == truth)),
+            "changed_decisions": float(np.mean(after != decisions)),
+        }
+        for name, after in zip(names, (each >= threshold for each in rescored), strict=True)
+    ]
     return sorted(entries, key=lambda entry: (-entry["importance"], -entry["changed_decisions"]))
+
+
+def _shifts(terms: Terms, matrix: Matrix, shuffled: Matrix) -> Iterator[NDArray[np.float64]]:
+    """For each input, what shuffling it adds to the log-odds, from the terms that read it."""
+    if not isinstance(terms, Ensemble):
+        yield from (terms.contributions(shuffled) - terms.contributions(matrix)).T
+        return
+    splits = terms.feature != LEAF
+    inputs, trees = np.unique([terms.feature[splits], terms.tree_of_nodes()[splits]], axis=1)
+    # Each row twice, of which the second has one input shuffled.
+    pairs, rows = np.asfortranarray(np.vstack([matrix, matrix])), len(matrix)
+    for position in range(matrix.shape[1]):
+        own = trees[inputs == position]
+        pairs[rows:, position] = shuffled[:, position]
+        scores = replace(terms, roots=terms.roots[own], gammas=terms.gammas[own]).raw_scores(pairs)
+        pairs[rows:, position] = matrix[:, position]
+        yield scores[rows:] - scores[:rows]

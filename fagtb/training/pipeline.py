@@ -17,7 +17,7 @@ from fagtb.model.ensemble import Ensemble
 from fagtb.scoring.session import OnnxSession
 from fagtb.training.algorithms import FittedModel, Progress
 from fagtb.training.checks import Checked, check_training
-from fagtb.training.evaluation import evaluate, fairness_cost, score_reference
+from fagtb.training.evaluation import evaluate, fairness_cost, levelling_down, score_reference
 from fagtb.training.importance import permutation_importance
 from fagtb.training.parity import check_parity, split_edges
 from fagtb.training.proxies import SAMPLE_ROWS, find_proxies
@@ -64,10 +64,18 @@ def train_model(
     plain = None if spec.constrained else evaluation
     if fits_plain:
         plain = _plain_evaluation(checked, training, held_out, _between(report, 0.7, 0.98))
-    falls_short = evaluation["single_decision"] or (card["goal"] and not evaluation["goal_met"])
-    shortfall = [evaluation["goal_summary"]] if falls_short else []
+    has_met = evaluation["goal_status"] in ("confirmed", "met")
+    falls_short = evaluation["goal_status"] == "trivial" or (card["goal"] and not has_met)
+    shortfall = (
+        [evaluation["goal_summary"]] if falls_short or evaluation["unchecked_groups"] else []
+    )
+    if plain and (levelled := levelling_down(evaluation, plain)):
+        # The estimator says the same from its own rows.
+        raised = levelled + [text for text in raised if "selects far fewer" not in text]
     card["fairness_cost"] = fairness_cost(evaluation, plain) if plain else None
     card["warnings"] = list(dict.fromkeys([*shortfall, *checked.warnings, *raised]))
+    if spec.skip_unlabeled:
+        card["unlabeled_rows"] = checked.unlabeled_rows
     if read_as is not None:
         card["read_as"] = read_as
     report(1.0)
@@ -114,10 +122,12 @@ def _describe(
         "goal": goal,
         "training_rows": len(training.inputs),
         "parity": parity,
-        "evaluation": evaluate(scores, fitted.task, held_out.targets, goal),
+        "evaluation": evaluate(
+            scores, fitted.task, held_out.targets, goal, filled.get("confidence")
+        ),
         "proxies": find_proxies(inputs.join(groups), [*groups], checked.features),
         "importance": permutation_importance(
-            score, checked.features, columns, held_out.targets.outcomes, threshold
+            score, fitted.terms, encoder, columns, held_out.targets.outcomes, threshold
         ),
         "history": fitted.history,
         "reference": score_reference(scores, held_out.targets),

@@ -31,7 +31,9 @@ def resolve_roles(spec: TrainingSpec, columns: Sequence[str]) -> TrainingSpec:
 
     params = {name: value for name, value in spec.params.items() if value is not None}
     sensitive = [
-        BinnedColumn(column=name, bins=list(rule.bins)) if rule.bins else name
+        BinnedColumn(column=name, bins=list(rule.bins), merge={k: [*v] for k, v in rule.merge})
+        if rule.bins or rule.merge
+        else name
         for rule in spec.sensitive_columns
         for name in names(rule.column, "sensitive column")
     ]

@@ -52,11 +52,17 @@ def load_rows(
 ) -> tuple[LabeledRows, LabeledRows]:
     """The training rows and the evaluation rows."""
     spec, features, named = checked.spec, checked.features, target_columns(checked.spec)
+
+    def targets_of(table: StoredTable) -> Targets:
+        if spec.skip_unlabeled:
+            table.drop_blank(spec.label)
+        return read_targets(table.frame(named), spec, checked.labels)
+
     with StoredTable(path) as table:
-        targets = read_targets(table.frame(named), spec, checked.labels)
+        targets = targets_of(table)
         if test_path is not None:
             with StoredTable(test_path, [*named, *features]) as test:
-                test_targets = read_targets(test.frame(named), spec, checked.labels)
+                test_targets = targets_of(test).knowing(targets.groups)
                 return LabeledRows(table.frame(features), targets), LabeledRows(
                     test.frame(features), test_targets
                 )

@@ -1,5 +1,6 @@
 """What a training job asks for."""
 
+from collections.abc import Mapping
 from operator import not_
 from typing import Annotated, Any, Literal
 
@@ -9,12 +10,13 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
+    StrictBool,
     field_validator,
 )
 
 from fagtb.groups import SensitiveColumn
 from fagtb.training.algorithms import ALGORITHMS, Algorithm
-from fagtb.values import Label, value_text
+from fagtb.values import Label, column_key, value_text
 
 DEFAULT_SEED = 0
 
@@ -53,12 +55,25 @@ Merge = Annotated[
 
 
 class BinnedColumn(BaseModel):
-    """A column of numbers, grouped by bins that are closed on the left."""
+    """A column whose numbers are grouped by bins, closed on the left, or whose values merge."""
 
     model_config = ConfigDict(extra="forbid")
 
     column: ColumnName
-    bins: list[FiniteFloat] = Field(default=[], max_length=50, examples=[[25, 60]])
+    bins: list[FiniteFloat] = Field(default=[], max_length=50, exclude_if=not_, examples=[[25, 60]])
+    merge: Merge = {}
+
+    @field_validator("bins", mode="before")
+    @classmethod
+    def _true_is_no_edge(cls, edges: object) -> object:
+        if isinstance(edges, list) and any(isinstance(edge, bool) for edge in edges):
+            raise ValueError("expected numbers, got true or false")
+        return edges
+
+
+Sensitive = Annotated[
+    list[ColumnName | BinnedColumn], Field(min_length=1, max_length=16), BeforeValidator(_listed)
+]
 
 
 class TrainingSpec(BaseModel):
@@ -70,9 +85,7 @@ class TrainingSpec(BaseModel):
     positive_label: Label = Field(
         description="The decision whose rate is compared between groups: the favourable one."
     )
-    sensitive: Annotated[list[ColumnName | BinnedColumn], BeforeValidator(_listed)] = Field(
-        min_length=1,
-        max_length=16,
+    sensitive: Sensitive = Field(
         description="The columns that define groups. They are never inputs; with several, the "
         "goal holds across their intersections.",
     )
@@ -94,6 +107,9 @@ class TrainingSpec(BaseModel):
     unknown_values: list[Annotated[str, BeforeValidator(_as_text)]] = Field(
         default=[], description="Sensitive values that mean that the group is not known."
     )
+    skip_unlabeled: StrictBool = Field(
+        default=False, description="Leave out the rows that have no label, and count them."
+    )
 
     @field_validator("positive_label", mode="before")
     @classmethod
@@ -104,12 +120,8 @@ class TrainingSpec(BaseModel):
 
     @property
     def sensitive_columns(self) -> list[SensitiveColumn]:
-        return [
-            SensitiveColumn(entry)
-            if isinstance(entry, str)
-            else SensitiveColumn(entry.column, tuple(entry.bins))
-            for entry in self.sensitive
-        ]
+        entries = self.model_dump(include={"sensitive"})["sensitive"]
+        return list(map(SensitiveColumn.from_json, entries))
 
     @property
     def trainer(self) -> Algorithm[Any]:
@@ -135,6 +147,23 @@ class TrainingSpec(BaseModel):
 
     def unconstrained(self) -> "TrainingSpec":
         return self.with_params(self.trainer.unconstrained(self.params))
+
+
+def settings_like(settings: Mapping[str, Any], stated: Mapping[str, Any]) -> dict[str, Any]:
+    """The `stated` fields, and the rest from a card's `settings`; `params` join name by name.
+
+    Whatever the stated fields contradict is not carried over.
+    """
+    earlier = TrainingSpec(**settings)
+    fields = earlier.model_dump(mode="json")
+    for given, other in (("features", "exclude"), ("exclude", "features")):
+        if stated.get(given) and fields[other]:
+            named = set(map(column_key, stated[given]))
+            fields[other] = [name for name in fields[other] if column_key(name) not in named]
+    params = dict(stated.get("params", {}))
+    if stated.get("algorithm", earlier.algorithm) == earlier.algorithm:
+        params = earlier.trainer.carried_over(earlier.estimator_params, params) | params
+    return {**fields, **stated, "params": params}
 
 
 def frontier_specs(spec: TrainingSpec, goals: list[float] | None = None) -> list[TrainingSpec]:

@@ -8,8 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from fagtb.training.roles import resolve
+from fagtb.values import value_text
 
 Path = str | os.PathLike[str]
 Kind = Literal["number", "boolean", "text", "date"]
@@ -33,6 +35,7 @@ class StoredTable:
         texts = [own for name, own in self._stored.items() if self.kinds[name] == "text"]
         self._file = pq.ParquetFile(path, read_dictionary=texts)
         self.rows: int = self._file.metadata.num_rows
+        self._kept: NDArray[np.bool_] | None = None
 
     def __enter__(self) -> "StoredTable":
         return self
@@ -40,10 +43,22 @@ class StoredTable:
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
+    def drop_blank(self, name: str) -> int:
+        """From here on, leave out the rows that have no value in this column. Returns how many."""
+        kept = [np.zeros(0, dtype=bool)]
+        for block in self.blocks([name]):
+            codes, values = block[name].factorize()
+            # The spare last entry serves pandas' code for a missing value, -1.
+            kept.append(np.array([*(value_text(v) is not None for v in values), False])[codes])
+        self._kept = np.concatenate(kept)
+        self.rows = int(self._kept.sum())
+        return len(self._kept) - self.rows
+
     def column(self, name: str) -> Any:
         """The whole column, as a pandas Series."""
         stored = self._stored[name]
-        return _series(self._file.read([stored], use_threads=False).column(stored), name)
+        whole = self._file.read([stored], use_threads=False).column(stored)
+        return _series(whole if self._kept is None else whole.filter(self._kept), name)
 
     def frame(self, names: Iterable[str]) -> Any:
         import pandas as pd
@@ -54,11 +69,9 @@ class StoredTable:
         """The columns as DataFrames of a bounded size, indexed by their rows' positions."""
         import pandas as pd
 
-        start, stored = 0, [self._stored[name] for name in names]
-        for batch in self._file.iter_batches(_BLOCK_ROWS, columns=stored, use_threads=False):
+        for batch, positions in self._batches(names):
             columns = {name: _series(batch.column(self._stored[name]), name) for name in names}
-            yield pd.DataFrame(columns, copy=False).set_axis(range(start, start + len(batch)))
-            start += len(batch)
+            yield pd.DataFrame(columns, copy=False).set_axis(positions)
 
     def sample(self, name: str, rows: int) -> Any:
         """At most about `rows` of the column, in file order; the same rows for every column."""
@@ -83,9 +96,16 @@ class StoredTable:
         return False
 
     def _chunks(self, name: str) -> Iterator[Any]:
-        stored = self._stored[name]
-        for batch in self._file.iter_batches(_BLOCK_ROWS, columns=[stored], use_threads=False):
-            yield batch.column(stored)
+        return (batch.column(self._stored[name]) for batch, _ in self._batches([name]))
+
+    def _batches(self, names: Sequence[str]) -> Iterator[tuple[Any, NDArray[np.intp]]]:
+        start, stored = 0, [self._stored[name] for name in names]
+        for batch in self._file.iter_batches(_BLOCK_ROWS, columns=stored, use_threads=False):
+            positions = np.arange(start, start := start + len(batch))
+            if self._kept is None:
+                yield batch, positions
+            elif (kept := self._kept[positions]).any():
+                yield batch.filter(kept), positions[kept]
 
 
 def _kind(arrow_type: Any) -> Kind:

@@ -1,14 +1,16 @@
 """A table's labels, groups and weights, checked and encoded."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fagtb.errors import InputError, show, show_all
+from fagtb.figures import GroupLabel
 from fagtb.groups import Groups, encode_groups
+from fagtb.metrics.counts import group_key
 from fagtb.training.spec import TrainingSpec
 from fagtb.training.stored_table import StoredTable
 from fagtb.values import Label, Labels, Matcher, value_key
@@ -24,6 +26,15 @@ class Targets:
         groups = Groups(self.groups.columns, self.groups.values, self.groups.codes[rows])
         weights = None if self.weights is None else self.weights[rows]
         return Targets(self.outcomes[rows], groups, weights)
+
+    def knowing(self, other: Groups) -> "Targets":
+        """With those of the `other` groups that have no row here, so that they can be named."""
+        own = set(map(group_key, self.groups.values))
+        absent = (group for group in other.values if group_key(group) not in own)
+        return replace(self, groups=replace(self.groups, values=(*self.groups.values, *absent)))
+
+    def group_label(self, code: int) -> GroupLabel:
+        return dict(zip(self.groups.columns, self.groups.values[code], strict=True))
 
     def group_table(self) -> Any:
         """The groups as a DataFrame of their names, with missing values for unknown ones."""
@@ -82,7 +93,7 @@ def _outcomes(column: Any, labels: Labels) -> NDArray[np.int8]:
     if (outcomes < 0).any():
         raise InputError(
             f"{where} is missing in data row {column.index[outcomes.argmin()] + 1}; fill in or "
-            "remove the rows that have no label"
+            "remove the rows that have no label, or leave them out with skip_unlabeled"
         )
     return outcomes
 

@@ -5,8 +5,9 @@ from contextlib import ExitStack, contextmanager
 
 from sqlalchemy import Connection, select
 
-from fagtb.errors import InputError, LimitError
-from fagtb.training.spec import TrainingSpec, frontier_specs
+from fagtb.errors import InputError, LimitError, show
+from fagtb.training.spec import TrainingSpec, frontier_specs, settings_like
+from fagtb.values import column_key
 from service.datasets.offload import offload
 from service.datasets.reading import check_job
 from service.datasets.store import StoredDataset
@@ -15,11 +16,13 @@ from service.jobs.store import Json, NewJob
 from service.jobs.submission import requested_dataset
 from service.jobs.tables import UNFINISHED, jobs
 from service.platform.context import Platform
+from service.platform.exceptions import NotFound
 from service.platform.settings import Settings
+from service.registry.deployments import current_deployment
 from service.registry.model import Model, merged_definition
 from service.registry.schemas import Definition
-from service.registry.store import check_joinable
-from service.registry.versions import definition_of
+from service.registry.store import check_joinable, find_model
+from service.registry.versions import definition_of, get_stored_model, get_version, version_numbers
 
 _PARAMETER_LIMITS = {
     "n_estimators": "max_estimators",
@@ -31,6 +34,8 @@ _PARAMETER_LIMITS = {
 
 def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
     settings = platform.settings
+    if request.like is not None:
+        request = _filled_from(platform, request, request.like)
     try:
         _check_limits(request, settings)
         with training_files(platform, request.dataset, request.test_dataset) as (datasets, paths):
@@ -42,6 +47,7 @@ def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
     definition = definition_of(spec.model_dump() | {"negative_label": negative_label})
     with platform.database.read() as connection:
         _check_definition(connection, request.model, definition)
+        warnings += other_label_warnings(connection, request.model, spec.label)
 
     params = spec.trainer.within_leaves(spec.params, most := settings.max_leaves)
     if params != spec.params:
@@ -61,7 +67,36 @@ def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
         unit_count=len(specs),
         warnings=warnings,
         outcome={"candidates": candidates if request.frontier else []},
+        implied=request.model_dump(include={"dataset", "test_dataset"}, exclude_none=True),
     )
+
+
+def _filled_from(platform: Platform, request: TrainingRequest, number: int) -> TrainingRequest:
+    try:
+        version = get_version(platform, request.model, number).model_dump()
+    except NotFound as error:
+        raise InputError(f"like: {error}") from None
+    with platform.database.read() as connection:
+        tested = connection.scalar(select(jobs.c.test_dataset_id).filter_by(id=version["job"]))
+    stated = request.model_dump(mode="json", exclude_unset=True)
+    datasets = {"dataset": version["dataset"], "test_dataset": tested}
+    return TrainingRequest(**datasets | settings_like(version["settings"], stated))
+
+
+def other_label_warnings(connection: Connection, name: str, label: str) -> list[str]:
+    """Whether the model's live or latest version predicts another column."""
+    model = find_model(connection, name)
+    if model is None:
+        return []
+    live = current_deployment(connection, model).live
+    for number in filter(None, [live, *version_numbers(connection, model)[-1:]]):
+        other = get_stored_model(connection, model, number).card["label"]
+        if column_key(other) != column_key(label):
+            return [
+                f"the label column is {show(label)}, but version {number} of this model predicts "
+                f"{show(other)}; they share one log, so use another name for another outcome"
+            ]
+    return []
 
 
 @contextmanager

@@ -1,17 +1,25 @@
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, model_validator
 
-from fagtb.training.spec import TrainingSpec
+from fagtb.figures import GroupLabel
+from fagtb.model.card import GoalStatus
+from fagtb.training.spec import ColumnName, Sensitive, TrainingSpec
+from fagtb.values import Label
 from service.web.routing import ModelName, RequestBody, VersionNumber
 
 JobKind = Literal["training", "scoring"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "canceled"]
 
+_REQUIRED = ("dataset", "label", "positive_label", "sensitive")
 
-class TrainingRequest(TrainingSpec):
+
+def _described(field: str) -> str | None:
+    return TrainingSpec.model_fields[field].description
+
+
+class TrainingRequest(TrainingSpec, RequestBody):
     model_config = ConfigDict(
-        allow_inf_nan=False,
         json_schema_extra={
             "examples": [
                 {
@@ -27,18 +35,35 @@ class TrainingRequest(TrainingSpec):
         },
     )
 
-    dataset: str
+    # The first four are required, unless `like` gives them.
+    dataset: str = Field(default_factory=str)
+    label: ColumnName = Field(default_factory=str, description=_described("label"))
+    positive_label: Label = Field(default_factory=str, description=_described("positive_label"))
+    sensitive: Sensitive = Field(default_factory=list, description=_described("sensitive"))
     model: ModelName
+    like: VersionNumber | None = Field(
+        None,
+        description="Take every unstated setting, and the datasets, from this version of the "
+        "model. Without it, dataset, label, positive_label and sensitive are required.",
+    )
     test_dataset: str | None = Field(None, description="Replaces the random evaluation split.")
-    deploy: StrictBool | None = Field(
+    deploy: StrictBool | Literal["unless_missed"] | None = Field(
         None,
         description="By default a model's first version goes live, unless it is clearly short of "
-        "its goal or gives everyone one decision.",
+        "its goal or gives everyone one decision. With `unless_missed`, any version goes live "
+        "unless its goal_status is missed or trivial.",
     )
     frontier: StrictBool | Annotated[list[StrictFloat], Field(min_length=1)] | None = Field(
         None,
         description="Also train other goals and the unconstrained model: true, or the goals.",
     )
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        absent = [name for name in _REQUIRED if name not in self.model_fields_set]
+        if absent and self.like is None:
+            raise ValueError(f"{', '.join(absent)}: required, unless `like` names a version")
+        return self
 
     @property
     def spec(self) -> TrainingSpec:
@@ -67,6 +92,8 @@ class Candidate(BaseModel):
     progress: float
     version: int | None = None
     metrics: dict[str, Any] | None = Field(None, description="Held-out figures with intervals.")
+    goal_status: GoalStatus | None = None
+    unchecked_groups: list[GroupLabel] = []
     goal_met: bool | None = None
     goal_verdict: str | None = None
     goal_summary: str | None = None
@@ -92,6 +119,9 @@ class Job(BaseModel):
     model: str
     version: int | None = Field(description="The version trained for the job's goal, or scoring.")
     deployed: bool = Field(False, description="Whether this job made its version live.")
+    goal_status: GoalStatus | None = Field(None, description="Its version's, on held-out rows.")
+    goal_summary: str | None = None
+    unchecked_groups: list[GroupLabel] = Field([], description="Groups too small to judge.")
     candidates: list[Candidate] = Field([], description="A frontier's models, in version order.")
     result: ScoringResult | None = Field(None, description="A scoring job's file.")
     dataset: str

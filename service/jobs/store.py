@@ -24,7 +24,10 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class NewJob:
-    """A request that has passed its checks. `plan` is what workers go by."""
+    """A request that has passed its checks. `plan` is what workers go by.
+
+    `implied` holds the datasets that it uses, whether or not the request names them.
+    """
 
     kind: JobKind
     plan: Json
@@ -32,6 +35,7 @@ class NewJob:
     version: int | None = None
     warnings: Sequence[str] = ()
     outcome: Json = field(default_factory=dict)
+    implied: Json = field(default_factory=dict)
 
 
 def add_job(connection: Connection, job: NewJob, request: Json, actor: str) -> str:
@@ -92,13 +96,23 @@ def unfinished_job_using(connection: Connection, dataset_id: str) -> str | None:
     return job
 
 
+def cancel_jobs_of(connection: Connection, model: str, actor: str) -> bool:
+    """Cancel a model's unfinished jobs, and say whether it had any."""
+    unfinished = select(jobs).where(jobs.c.model == model, jobs.c.status.in_(UNFINISHED))
+    found = connection.execute(unfinished.order_by(jobs.c.id).with_for_update()).all()
+    for job in found:
+        end_job(connection, job, "canceled", warnings=[*job.warnings, "its model was deleted"])
+        record_event(connection, actor, "job.canceled", job.id)
+    return bool(found)
+
+
 def results_of(job_id: str) -> str:
     return f"scores/{job_id}"
 
 
 def get_job(platform: Platform, job_id: str) -> Job:
     with platform.database.read() as connection:
-        return describe_job(connection, job_row(connection, job_id))
+        return describe_job(platform, connection, job_row(connection, job_id))
 
 
 def list_jobs(
@@ -112,7 +126,7 @@ def list_jobs(
             query,
             [jobs.c.id],
             paging,
-            lambda row: describe_job(connection, row),
+            lambda row: describe_job(platform, connection, row),
             descending=True,
         )
 
@@ -139,15 +153,17 @@ def delete_job(platform: Platform, job_id: str, actor: str) -> None:
     clean_up_files(platform)
 
 
-def describe_job(connection: Connection, job: Any) -> Job:
+def describe_job(platform: Platform, connection: Connection, job: Any) -> Job:
     query = select(units.c.progress, units.c.workers_lost).where(units.c.job_id == job.id)
     progress, lost = zip(*connection.execute(query.order_by(units.c.position)), strict=True)
     candidates = [
         Candidate(**candidate, progress=progress[position])
         for position, candidate in enumerate(job.outcome.get("candidates", ()))
     ]
+    result = job.outcome.get("result")
+    result = result and result | {"url": platform.settings.root_path + result["url"]}
     return Job(
-        **job.outcome | {"candidates": candidates},
+        **job.outcome | {"candidates": candidates, "result": result},
         id=job.id,
         kind=job.kind,
         status=job.status,

@@ -33,17 +33,20 @@ def submit(
 
     def earlier_job(connection: Connection) -> Job | None:
         job_id = earlier_answer(connection, _SCOPE, key, fingerprint)
-        return None if job_id is None else describe_job(connection, job_row(connection, job_id))
+        if job_id is None:
+            return None
+        return describe_job(platform, connection, job_row(connection, job_id))
 
     def add(planned: NewJob, connection: Connection) -> Job:
         if earlier := earlier_job(connection):
             return earlier
+        whole = planned.implied | asked
         for field in ("dataset", "test_dataset"):
-            if asked.get(field) is not None:
-                requested_dataset(connection, field, asked[field], hold=True)
-        job_id = add_job(connection, planned, asked, actor)
+            if whole.get(field) is not None:
+                requested_dataset(connection, field, whole[field], hold=True)
+        job_id = add_job(connection, planned, whole, actor)
         remember_answer(connection, _SCOPE, key, fingerprint, job_id)
-        return describe_job(connection, job_row(connection, job_id))
+        return describe_job(platform, connection, job_row(connection, job_id))
 
     # A retry is not checked again: its dataset may be gone by now.
     with platform.database.read() as connection:

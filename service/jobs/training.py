@@ -6,19 +6,20 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from fagtb.model.card import Evaluation
+from fagtb.model.card import HELD_BACK, Evaluation
 from fagtb.training.spec import TrainingSpec
 from service.jobs.lease import Lease
-from service.jobs.planning import training_files
+from service.jobs.planning import other_label_warnings, training_files
 from service.jobs.store import Json
-from service.log.cohorts import Cohort, intern_cohorts
+from service.log.cohorts import pin_values
 from service.platform.context import Platform
 from service.registry.deployments import current_deployment, deploy
 from service.registry.model import Model
 from service.registry.schemas import Deployment
 from service.registry.versions import StoredModel, register_version, store_model
 
-_CANDIDATE_FIELDS = ("metrics", "goal_met", "goal_verdict", "goal_summary", "single_decision")
+_JOB_FIELDS = ("goal_status", "goal_summary", "unchecked_groups")
+_CANDIDATE_FIELDS = (*_JOB_FIELDS, "metrics", "goal_met", "goal_verdict", "single_decision")
 
 
 def fit_unit(platform: Platform, lease: Lease) -> Json:
@@ -47,8 +48,7 @@ def register_fit(
 ) -> tuple[Model, int]:
     model, number = register_version(connection, name, fit, **origin)
     # The log then spells each group as the training data did.
-    seen = [Cohort(entry["group"], {}) for entry in fit.card["reference"]["groups"]]
-    intern_cohorts(connection, model.id, seen, None)
+    pin_values(connection, model.id, (entry["group"] for entry in fit.card["reference"]["groups"]))
     return model, number
 
 
@@ -57,6 +57,8 @@ def register_fits(connection: Connection, job: Any, results: list[Json]) -> Json
     fits = [StoredModel(**result) for result in results]
     if len(fits) > 1:
         fits = _with_fairness_costs(fits)
+    mixed = other_label_warnings(connection, job.model, fits[0].card["label"])
+    fits = [replace(f, card=f.card | {"warnings": f.card["warnings"] + mixed}) for f in fits]
     origin = {"job_id": job.id, "dataset_id": job.dataset_id, "data_hash": job.plan["data_hash"]}
     registered = [register_fit(connection, job.model, fit, **origin) for fit in fits]
     numbers = [number for _, number in registered]
@@ -73,10 +75,11 @@ def register_fits(connection: Connection, job: Any, results: list[Json]) -> Json
         | {"version": number, "fairness_cost": fit.card["fairness_cost"]}
         for planned, fit, number in zip(job.outcome["candidates"], fits, numbers, strict=False)
     ]
+    standing = {name: v for name, v in card["evaluation"].items() if name in _JOB_FIELDS}
     return {
         "version": version,
         "warnings": list(dict.fromkeys([*card["warnings"], *job.warnings, *notes])),
-        "outcome": {"deployed": not refusal, "candidates": candidates},
+        "outcome": {"deployed": not refusal, "candidates": candidates, **standing},
     }
 
 
@@ -93,7 +96,10 @@ def _with_fairness_costs(fits: list[StoredModel]) -> list[StoredModel]:
     ]
 
 
-def _reason_not_to_deploy(asked: bool | None, evaluation: Evaluation, is_first: bool) -> str | None:
+def _reason_not_to_deploy(asked: object, evaluation: Evaluation, is_first: bool) -> str | None:
+    if asked == "unless_missed":
+        status = evaluation["goal_status"]
+        return f"its goal_status is {status}" if status in HELD_BACK else None
     if asked is not None:
         return None if asked else "the job said `deploy: false`"
     if evaluation["single_decision"]:

@@ -1,8 +1,10 @@
 """`fagtb train`: a fair model from a file, with no server."""
 
+import csv
 import json
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -41,17 +43,33 @@ def _columns(text: str, *names: str) -> Any:
 
 @reading_flags
 def train(
+    context: typer.Context,
     file: Annotated[Path, file_argument("FILE", "A table with a row a case.")],
     *,
-    label: Annotated[str, option(_DATA, "COLUMN", "The column to predict: two values.")],
+    label: Annotated[
+        str | None, option(_DATA, "COLUMN", "The column to predict: two values.")
+    ] = None,
     positive_label: Annotated[
-        str, option(_DATA, "VALUE", "The favourable label, whose rate is compared.")
-    ],
-    sensitive: Annotated[list[str], _columns("A column of groups.", "--sensitive", "--by")],
+        str | None, option(_DATA, "VALUE", "The favourable label, whose rate is compared.")
+    ] = None,
+    sensitive: Annotated[
+        list[str] | None, _columns("A column of groups.", "--sensitive", "--by")
+    ] = None,
+    like: Annotated[
+        Path | None,
+        option(_DATA, "FILE", "Take unstated settings, even the three above, from this model."),
+    ] = None,
     bins: Annotated[
         list[str] | None,
         option(_DATA, "COLUMN:EDGES", "Group a column of numbers, as in age:25,60. Repeatable."),
     ] = None,
+    merge: Annotated[
+        list[str] | None,
+        option(_DATA, "COLUMN:NAME=VALUES", "Join groups, as in race:other=A,B. Repeatable."),
+    ] = None,
+    skip_unlabeled: Annotated[
+        bool, option(_DATA, "", "Leave out rows that have no label.", "--skip-unlabeled")
+    ] = False,
     exclude: Annotated[list[str] | None, _columns("Not an input.")] = None,
     feature: Annotated[list[str] | None, _columns("Use only the inputs so named.")] = None,
     categorical: Annotated[list[str] | None, _columns("Numbers that are codes.")] = None,
@@ -72,6 +90,9 @@ def train(
     ] = None,
     max_gap: Annotated[
         float | None, option(_GOAL, "GAP", "The largest gap in error rates; 0.02 by default.")
+    ] = None,
+    confidence: Annotated[
+        float | None, option(_GOAL, "SHARE", "How sure to be that the goal holds on new rows.")
     ] = None,
     algorithm: Annotated[
         str, option(_FIT, "NAME", "fagtb, demographic_parity_linear or equal_opportunity_linear.")
@@ -100,6 +121,15 @@ def train(
         bool,
         option(_RESULT, "", "Exit with status 1 if clearly short of the goal.", "--fail-on-breach"),
     ] = False,
+    unless_missed: Annotated[
+        bool,
+        option(
+            _RESULT,
+            "",
+            "If the goal's status is missed or trivial, write no model and exit with status 1.",
+            "--unless-missed",
+        ),
+    ] = False,
     read_options: "ReadOptions",
 ) -> None:
     """Train a fair model on a file, and report on rows that training never saw.
@@ -107,48 +137,95 @@ def train(
     Example: fagtb train loans.csv --label approved --positive-label yes --sensitive sex
     """
     from fagtb.model.archive import write_model
+    from fagtb.model.card import HELD_BACK
     from fagtb.training.evaluation import breach_summary
-    from fagtb.training.spec import TrainingSpec
 
     check_output(output, "--output", file, test)
     if onnx:
         check_output(onnx, "--onnx", file, test, output)
-    flags = {"min_ratio": min_ratio, "max_gap": max_gap, "random_state": seed}
+    flags = {
+        "min_ratio": min_ratio,
+        "max_gap": max_gap,
+        "confidence": confidence,
+        "random_state": seed,
+    }
     params = _params(param or ()) | {name: v for name, v in flags.items() if v is not None}
     if constraint is not None:
         params["constraint"] = None if constraint == "none" else constraint
-    spec = TrainingSpec.model_validate(
-        {
-            "label": label,
-            "positive_label": positive_label,
-            "sensitive": [rule.to_json() for rule in grouping(sensitive, bins or ())],
-            "exclude": exclude or [],
-            "features": feature or None,
-            "categorical": categorical or [],
-            "sample_weight": sample_weight,
-            "unknown_values": unknown_value or [],
-            "algorithm": algorithm,
-            "params": params,
-        }
-    )
-    spec.checked_params()
+    source = context.get_parameter_source("algorithm")
+    names_algorithm = source is not None and source.name != "DEFAULT"
+    stated = {
+        "label": label,
+        "positive_label": positive_label,
+        "sensitive": _grouping(sensitive or [], bins or [], merge or []),
+        "exclude": exclude,
+        "features": feature,
+        "categorical": categorical,
+        "sample_weight": sample_weight,
+        "unknown_values": unknown_value,
+        "skip_unlabeled": skip_unlabeled,
+        "algorithm": algorithm if names_algorithm else None,
+        "params": params,
+    }
+    spec = _spec({name: value for name, value in stated.items() if value}, like)
 
     model = _train(file, test, spec, read_options, baseline)
-    write_model(output, model)
-    if onnx:
-        onnx.write_bytes(model.graph)
+    evaluation = model.card["evaluation"]
+    held_back = unless_missed and evaluation["goal_status"] in HELD_BACK
+    if not held_back:
+        write_model(output, model)
+        if onnx:
+            onnx.write_bytes(model.graph)
     if format is Format.json:
         typer.echo(json.dumps(model.card, indent=2))
     else:
         _print_card(model.card)
     for warning in model.card["warnings"]:
         tell(f"Warning: {warning}")
+    if held_back:
+        tell(f"No model was written, as its goal status is {evaluation['goal_status']}")
+        raise typer.Exit(BREACH)
     tell(f"Wrote {output}" + (f" and {onnx}" if onnx else ""))
-    evaluation = model.card["evaluation"]
-    breach = breach_summary(evaluation, model.card, evaluation["single_decision"])
+    is_trivial = evaluation["goal_status"] == "trivial"
+    breach = evaluation["goal_summary"] if is_trivial else breach_summary(evaluation, model.card)
     if fail_on_breach and breach:
         tell(f"Breach: {breach}")
         raise typer.Exit(BREACH)
+
+
+def _spec(stated: dict[str, Any], like: Path | None) -> "TrainingSpec":
+    from fagtb.model.archive import read_model
+    from fagtb.training.spec import TrainingSpec, settings_like
+
+    if like is not None:
+        if not like.is_file() or (card := read_model(like).card) is None:
+            raise typer.BadParameter("it must be a model file with a card", param_hint="--like")
+        stated = settings_like(card["settings"], stated)
+    for name in ("label", "positive_label", "sensitive"):
+        if name not in stated:
+            flag = f"--{name.replace('_', '-')}"
+            raise typer.BadParameter("it is required, unless --like is given", param_hint=flag)
+    spec = TrainingSpec.model_validate(stated)
+    spec.checked_params()
+    return spec
+
+
+def _grouping(columns: list[str], bins: list[str], merges: list[str]) -> list[Any]:
+    from fagtb.values import find_column
+
+    merged: dict[str, dict[str, tuple[str, ...]]] = {column: {} for column in columns}
+    for entry in merges:
+        group, _, values = entry.partition("=")
+        named, _, name = group.rpartition(":")
+        column = find_column(named, columns)
+        if column is None or not values:
+            raise typer.BadParameter(
+                f"{entry!r} must be a --by column, a name and values, as in race:other=A,B",
+                param_hint="--merge",
+            )
+        merged[column][name] = (*merged[column].get(name, ()), *next(csv.reader([values])))
+    rules = grouping(columns, bins)
+    return [replace(rule, merge=tuple(merged[rule.column].items())).to_json() for rule in rules]
 
 
 def _params(entries: Sequence[str]) -> dict[str, Any]:
@@ -223,4 +300,6 @@ def _print_card(card: "Card") -> None:
             values = (cost["plain"][name], cost["fair"][name])
             table.add_row(shown, *("undefined" if v is None else f"{v:.3f}" for v in values))
         console.print(table, "")
-    console.print(plain_text(evaluation["goal_summary"], "bold"))
+    if status := evaluation["goal_status"]:
+        console.print(plain_text(f"Goal status: {status}", "bold"))
+    console.print(plain_text(evaluation["goal_summary"]))

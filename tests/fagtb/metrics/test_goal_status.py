@@ -29,6 +29,7 @@ def standing(*groups, goal=RATIO, **options):
         ([(500, 1000), (400, 1000), (2, 4)], "missed", [2]),
         ([(500, 1000), (500, 1000), (0, 25)], "missed", []),
         ([(500, 1000), (2, 4)], None, [1]),
+        ([(7, 20), (10, 20)], "missed", [0, 1]),
     ],
 )
 def test_each_status(groups, status, unchecked):

@@ -3,25 +3,28 @@ import pytest
 
 from fagtb.groups import encode_groups
 from fagtb.model.task import Classification
-from fagtb.training.evaluation import evaluate
+from fagtb.training.evaluation import evaluate, levelling_down
 from fagtb.training.rows import split_rows
 from fagtb.training.targets import Targets
 
 RATIO = {"metric": "p_rule", "min_ratio": 0.8}
 
 
-def judged(a, b, goal, outcomes=(0, 1)):
+def judged(a, b, goal, outcomes=(0, 1), weights=None):
     """`a` and `b` are each group's (selected, rows)."""
-    scores = np.concatenate([np.arange(rows) < selected for selected, rows in (a, b)]) / 2
+    outcomes = np.resize(outcomes, a[1] + b[1]).astype(np.int8)
+    decisions = np.concatenate([np.arange(rows) < selected for selected, rows in (a, b)])
+    scores = decisions / 2 + outcomes / 4
     groups = encode_groups(np.repeat(["a", "b"], [a[1], b[1]]))
-    targets = Targets(np.resize(outcomes, len(scores)).astype(np.int8), groups, None)
+    targets = Targets(outcomes, groups, weights)
     return evaluate(scores, Classification("no", "yes", 0.5), targets, goal)
 
 
 @pytest.mark.parametrize(
     ("a", "b", "goal", "met", "verdict", "words"),
     [
-        ((2, 3), (5, 6), RATIO, True, "inconclusive", "is met, though"),
+        ((2, 3), (5, 6), RATIO, True, "inconclusive", "too few held-out rows: 'a', 'b'"),
+        ((20, 30), (50, 60), RATIO, True, "inconclusive", "is met, though"),
         ((500, 1000), (500, 1000), RATIO, True, "within", "is met: "),
         ((7, 20), (10, 20), RATIO, False, "inconclusive", "0.8) is missed, though"),
         ((250, 1000), (500, 1000), RATIO, False, "breach", "the p-rule is 0.500 (95% interval"),
@@ -44,6 +47,27 @@ def test_one_decision_for_everyone_never_meets_a_goal(selected, goal):
     assert evaluation["single_decision"]
     assert (evaluation["goal_met"], evaluation["goal_verdict"]) == (False, "breach")
     assert "same decision" in evaluation["goal_summary"]
+
+
+def test_almost_one_decision_is_trivial_though_the_figure_is_met():
+    evaluation = judged((5, 1000), (5, 1000), RATIO)
+    assert (evaluation["goal_met"], evaluation["goal_status"]) == (True, "trivial")
+    assert "almost nobody (0.5% of rows)" in evaluation["goal_summary"]
+
+
+def test_amounts_as_weights_never_narrow_an_interval():
+    amounts = np.random.default_rng(0).integers(50_000, 500_000, 600).astype(float)
+    plain, weighted = (judged((150, 300), (140, 300), RATIO, weights=w) for w in (None, amounts))
+    rates = [each["groups"][0]["selection_rate"] for each in (plain, weighted)]
+    assert rates[1]["high"] - rates[1]["low"] > rates[0]["high"] - rates[0]["low"]
+    assert weighted["rows"] == pytest.approx(600)
+
+
+@pytest.mark.parametrize(("selected", "is_warned"), [(90, True), (200, False)])
+def test_selecting_far_fewer_than_the_plain_model_is_warned_of(selected, is_warned):
+    plain = judged((360, 1000), (120, 1000), None)
+    warnings = levelling_down(judged((selected, 1000), (selected, 1000), RATIO), plain)
+    assert ["9.0% against 24.0%" in warning for warning in warnings] == [True] * is_warned
 
 
 def test_a_goal_that_cannot_be_measured_is_not_called_met():

@@ -15,9 +15,10 @@ from fagtb.linear import design
 from fagtb.model.archive import read_model, write_model
 from fagtb.model.encoder import Encoder
 from fagtb.scoring.session import OnnxSession
+from fagtb.training import importance
 from fagtb.training.pipeline import train_model
 from fagtb.training.rows import split_rows
-from fagtb.training.spec import TrainingSpec
+from fagtb.training.spec import TrainingSpec, settings_like
 from fagtb.training.targets import Targets
 
 JOB = {"label": "approved", "positive_label": "yes", "sensitive": ["sex"]}
@@ -271,3 +272,62 @@ def test_the_smallest_table_trains(train, algorithm):
     table = TABLE[:10].assign(approved=["yes", "no"] * 5, sex=np.repeat(["f", "m"], 5))
     card = train(table, algorithm=algorithm, params={"n_jobs": 1}, plain_baseline=True).card
     assert json.loads(json.dumps(card, allow_nan=False))["evaluation"]["rows"] == 2
+
+
+def test_skipping_unlabeled_rows_gives_the_model_of_the_table_without_them(train):
+    table, test = TABLE[:900].copy(), TEST[:300].copy()
+    table.loc[::9, "approved"], table.loc[1, "approved"], test.loc[:9, "approved"] = None, " ", None
+    with pytest.raises(InputError, match=r"data row 1; .* skip_unlabeled"):
+        train(table, params=PLAIN)
+
+    skipped = train(table, test, params=PLAIN, skip_unlabeled=True)
+
+    clean = train(
+        table.drop(1).dropna(subset="approved", ignore_index=True), test[10:], params=PLAIN
+    )
+    assert (skipped.graph, skipped.card["evaluation"]) == (clean.graph, clean.card["evaluation"])
+    assert skipped.card["unlabeled_rows"] == 101
+    assert "test dataset: 10 rows have no label and were left out" in skipped.card["warnings"]
+
+
+def test_small_groups_are_named_as_unchecked_until_they_are_merged(train):
+    table, test = TABLE.copy(), TEST.copy()
+    table.loc[:19, "sex"], table.loc[20:29, "sex"], test.loc[:3, "sex"] = "x", "y", "X"
+    linear = {"algorithm": ALGORITHMS[1], "params": {}}
+    apart = train(table, test, params=SMALL).card["evaluation"]
+    assert apart["unchecked_groups"] == [{"sex": "X"}, {"sex": "y"}]
+    assert apart["goal_status"] != "confirmed"
+
+    rule = {"column": "sex", "merge": {"female": ["x", "Y", "z"]}}
+    card = train(table, test, sensitive=[rule], **linear).card
+    assert [entry["group"]["sex"] for entry in card["evaluation"]["groups"]] == ["female", "male"]
+    assert (card["sensitive"], card["warnings"]) == ([rule], ["merge: no row of 'sex' has 'z'"])
+
+
+@pytest.mark.parametrize(
+    ("stated", "changed"),
+    [
+        ({"params": {"min_ratio": 0.95}}, {"params": {"min_ratio": 0.95, "threshold": 0.3}}),
+        (
+            {"params": {"selection_rate": 0.2}},
+            {"params": {"min_ratio": 0.8, "selection_rate": 0.2}},
+        ),
+        ({"params": {"constraint": None}}, {"params": {"constraint": None, "threshold": 0.3}}),
+        ({"algorithm": ALGORITHMS[1]}, {"algorithm": ALGORITHMS[1], "params": {}}),
+        ({"exclude": ["Age"]}, {"exclude": ["Age"], "features": ["income"]}),
+    ],
+)
+def test_like_keeps_what_is_neither_stated_nor_contradicted(stated, changed):
+    earlier = JOB | {"features": ["age", "income"], "params": {"min_ratio": 0.8, "threshold": 0.3}}
+    settings = earlier | {"params": TrainingSpec(**earlier).checked_params()}
+    assert TrainingSpec(**settings_like(settings, stated)) == TrainingSpec(**earlier | changed)
+
+
+def test_importance_is_the_same_from_the_terms_as_from_the_graph(model, monkeypatch):
+    rows, encoder = TEST[:250], Encoder(model.features)
+    score, outcomes = OnnxSession(model.graph, model.features).scores, rows["approved"] == "yes"
+    arguments = score, model.terms, encoder, encoder.columns(rows), outcomes.to_numpy(), 0.5
+    by_graph = importance.permutation_importance(*arguments)
+    monkeypatch.setattr(importance, "_MOST_INPUTS_BY_GRAPH", 0)
+    assert importance.permutation_importance(*arguments) == by_graph
+    assert by_graph[0]["changed_decisions"] > 0.1

@@ -15,7 +15,7 @@ from tests.support.jobs import (
     upload,
     upload_lending,
 )
-from tests.support.models import lending_records
+from tests.support.models import lending_records, register
 
 on_sqlite = pytest.mark.parametrize("backend", ["sqlite"])
 on_postgresql = pytest.mark.parametrize("backend", ["postgresql"])
@@ -83,6 +83,74 @@ def test_a_model_with_one_decision_is_not_deployed(api):
 
     assert "the same decision" in job["warnings"][-1]
     assert deployment_of(api, job)["live"] is None
+
+
+@on_sqlite
+def test_like_repeats_a_version_and_unless_missed_holds_back_by_status(api):
+    dataset, drifted = upload_lending(api), upload(api, make_lending(3000, random_state=1, drift=1))
+    settings = {"exclude": ["region"], "params": QUICK | {"min_ratio": 0.4, "learning_rate": 0.2}}
+    first = train(api, lending_job(dataset, test_dataset=upload_lending(api, seed=2), **settings))
+    again = {"model": first["model"], "like": 1, "deploy": "unless_missed"}
+
+    same = train(api, again)
+    assert (same["goal_status"], same["deployed"]) == ("confirmed", True)
+    for field in ("onnx_sha256", "settings", "evaluation"):
+        assert version_of(api, same)[field] == version_of(api, first)[field]
+
+    for fields, status in (
+        ({"test_dataset": drifted, "params": {"min_ratio": 0.95}}, "missed"),
+        ({"params": {"threshold": 0.99, "constraint": None, "n_estimators": 5}}, "trivial"),
+    ):
+        job = train(api, again | fields)
+        assert job["goal_status"] == version_of(api, job)["evaluation"]["goal_status"] == status
+        assert f"its goal_status is {status}" in job["warnings"][-1]
+    assert deployment_of(api, first)["live"] == 2
+
+    for body, cause in ((again | {"like": 9}, "no version 9"), (again | {"like": None}, "label")):
+        refusal = api.post("/jobs", json=body)
+        assert (refusal.status_code, cause in refusal.json()["detail"]) == (422, True)
+
+
+@on_sqlite
+def test_merged_groups_are_merged_in_the_log_too(api):
+    rule = {"column": "region", "merge": {"rest": ["East", "west"]}}
+    request = lending_job(upload_lending(api, 500), params=PLAIN, sensitive=[rule])
+    model = train(api, request)["model"]
+
+    api.post(f"/models/{model}/predict", json={"records": lending_records(100)}).raise_for_status()
+
+    groups = api.get("/fairness", params={"model": model}).json()["groups"]
+    assert [entry["group"]["region"] for entry in groups] == ["north", "rest", "south"]
+    assert api.post("/jobs", json=request | {"sensitive": ["region"]}).status_code == 409
+
+
+@on_sqlite
+def test_another_label_column_is_warned_of_on_the_job_and_the_card(api, platform):
+    table = make_lending(500, random_state=0).rename(columns={"approved": "repaid"})
+    fields = {"model": register(platform), "label": "repaid", "params": PLAIN}
+
+    job = train(api, lending_job(upload(api, table), **fields))
+
+    for holder in (job, version_of(api, job)):
+        [warning] = [text for text in holder["warnings"] if "'repaid'" in text]
+        assert "version 1 of this model predicts 'approved'" in warning
+
+
+def test_deleting_a_model_cancels_its_jobs(api, platform):
+    dataset, model = upload_lending(api), register(platform)
+    running = mid_fit(api, submit(api, lending_job(dataset, model=model, params=ENDLESS)))
+    first_of_its_model = lending_job(dataset)
+    waiting, other = (
+        submit(api, first_of_its_model),
+        submit(api, lending_job(dataset, params=PLAIN)),
+    )
+
+    for name in (first_of_its_model["model"], model):
+        assert api.delete(f"/models/{name}").status_code == 204
+
+    statuses = [finished(api, job_id)["status"] for job_id in (other, waiting, running["id"])]
+    assert statuses == ["succeeded", "canceled", "canceled"]
+    assert api.get(f"/models/{model}").status_code == 404
 
 
 @on_sqlite
