@@ -1,6 +1,7 @@
 """skl2onnx converters for our estimators. They compute in float64, whatever the inputs' type."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,17 @@ from fagtb.export.nodes import ML_DOMAIN, Nodes
 from fagtb.export.pipeline_inputs import PipelineInputs
 from fagtb.export.registration import Kind
 from fagtb.export.splits import Splits, ranked_splits
+from fagtb.export.wrappers import check_wrappers, is_calibrated, wrappers_of
 from fagtb.model.ensemble import Ensemble
 
 _CLASSIFIER_OPTIONS = {
     "zipmap": [True, False, "columns"],
     "output_class_labels": [False, True],
     "nocl": [True, False],
+}
+_OPTIONS = {
+    "trees": _CLASSIFIER_OPTIONS,
+    "linear": _CLASSIFIER_OPTIONS | {"raw_scores": [True, False]},
 }
 # skl2onnx stops at this version, whose tree operator has no sets and answers in float32.
 _ML_VERSIONS = {"LabelEncoder": 2, "TreeEnsembleRegressor": 3}
@@ -44,7 +50,7 @@ def register(estimator: type, kind: Kind) -> None:
         _classifier_shapes if is_classifier else _transformer_shapes,
         # skl2onnx checks a converter's signature, so this cannot be a `partial`.
         lambda scope, operator, container: _convert(build, scope, operator, container),
-        options=_CLASSIFIER_OPTIONS if is_classifier else None,
+        options=_OPTIONS.get(kind),
         parser=_parse_classifier if is_classifier else _parse_design if kind == "design" else None,
     )
 
@@ -52,6 +58,14 @@ def register(estimator: type, kind: Kind) -> None:
 def _convert(build: Build, scope: Any, operator: Any, container: Any) -> None:
     model = operator.raw_operator
     nodes = Nodes(scope.get_unique_variable_name("fagtb") + "__")
+    wrappers = wrappers_of(model, [each.raw_operator for each in scope.operators.values()])
+    check_wrappers(model, wrappers, is_float32=isinstance(operator.inputs[0].type, FloatTensorType))
+    if not isinstance(operator.outputs[-1].type, FloatTensorType | DoubleTensorType):
+        raise InputError("skl2onnx would give the scores the inputs' type; declare these as floats")
+    if build is _linear and (
+        container.get_options(model).get("raw_scores") or is_calibrated(model, wrappers)
+    ):
+        build = partial(_linear, raw_scores=True)
     results = build(nodes, PipelineInputs(nodes, operator.inputs, model), model)
     for name, values in nodes.constants.items():
         tensor = numpy_helper.from_array(values)
@@ -95,7 +109,10 @@ def _parse_design(scope: Any, model: Any, inputs: Any, custom_parsers: Any = Non
 
 def _transformer_shapes(operator: Any) -> None:
     width = len(operator.raw_operator.get_feature_names_out())
-    operator.outputs[0].type.shape = [operator.inputs[0].get_first_dimension(), width]
+    output = operator.outputs[0]
+    # skl2onnx gives it the first input's type, which would round the results of whole numbers.
+    kind = DoubleTensorType if isinstance(output.type, DoubleTensorType) else FloatTensorType
+    output.set_type(kind([operator.inputs[0].get_first_dimension(), width]))
 
 
 def _classifier_shapes(operator: Any) -> None:
@@ -124,11 +141,6 @@ def _affine(nodes: Nodes, matrix: str, weights: Any, offsets: Any) -> str:
     return nodes.add(
         "Add", nodes.add("MatMul", matrix, nodes.constant(weights)), nodes.constant(offsets)
     )
-
-
-def _both_probabilities(nodes: Nodes, margin: str, positive: int = 1) -> str:
-    signs = np.array([-1.0, 1.0] if positive else [1.0, -1.0])
-    return nodes.sigmoid(nodes.add("Mul", margin, nodes.constant(signs)))
 
 
 def _filter(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
@@ -172,17 +184,23 @@ def _standardised(
     ]
 
 
-def _linear(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
+def _linear(
+    nodes: Nodes, inputs: PipelineInputs, model: Any, raw_scores: bool = False
+) -> list[str]:
+    """With `raw_scores`, each class's log-odds take the place of its probability."""
     margins = _affine(nodes, inputs.numbers(model.input_col_idx_), model.coef_.T, model.intercept_)
     if len(model.classes_) == 2:
-        is_second = nodes.add("Greater", margins, nodes.constant(0.0))
-        return [_label_of(nodes, model, is_second), _both_probabilities(nodes, margins)]
+        label = _label_of(nodes, model, nodes.add("Greater", margins, nodes.constant(0.0)))
+        both = nodes.add("Mul", margins, nodes.constant([-1.0, 1.0]))
+        return [label, both if raw_scores else nodes.sigmoid(both)]
     if model.multi_class != "ovr":
         raise InputError('multi_class="ovo" gives no probabilities to export; use "ovr"')
+    label = _label_of(nodes, model, nodes.add("ArgMax", margins, axis=1))
+    if raw_scores:
+        return [label, margins]
     each = nodes.sigmoid(margins)
     total = nodes.add("MatMul", each, nodes.constant(np.ones((len(model.classes_), 1))))
-    best = nodes.add("ArgMax", margins, axis=1)
-    return [_label_of(nodes, model, best), nodes.add("Div", each, total)]
+    return [label, nodes.add("Div", each, total)]
 
 
 def _trees(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
@@ -204,7 +222,8 @@ def _trees(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
     positive = model.classes_.tolist().index(model.pos_label_)
     is_refused = nodes.add("Less", nodes.sigmoid(margin), nodes.constant(model.threshold_))
     is_second = nodes.add("Not", is_refused) if positive else is_refused
-    return [_label_of(nodes, model, is_second), _both_probabilities(nodes, margin, positive)]
+    both = nodes.add("Mul", margin, nodes.constant([-1.0, 1.0] if positive else [1.0, -1.0]))
+    return [_label_of(nodes, model, is_second), nodes.sigmoid(both)]
 
 
 def _add_trees(nodes: Nodes, matrix: str, ensemble: Ensemble, splits: Splits) -> str:
