@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date
 from operator import itemgetter
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fagtb.errors import FagtbWarning, InputError, show, show_all
-from fagtb.model.features import Feature
+from fagtb.model.features import Feature, numbers_of
 from fagtb.model.frames import Layout, factorize
 from fagtb.parsing.cells import parse_number, trained_column, trained_spelling
 from fagtb.parsing.columns import Place, read_column
@@ -26,13 +27,26 @@ Matrix = NDArray[np.float64]
 
 _NUMBER_TYPES = frozenset((int, float))
 _UNSEEN_EXAMPLES = 10
+_LAST_SECOND = 2.5e11  # near the year 9999
 
 
-class UnseenCategories:
-    """Collects, over batches, the texts that a model does not know and so scores as missing."""
+class UnseenValues:
+    """Collects, over batches, categories that a model does not know, and implausible numbers."""
 
     def __init__(self) -> None:
         self._examples: dict[str, list[str]] = {}
+        self._far: dict[str, str] = {}
+
+    def add_extremes(self, each: "_NumberInput", lowest: float, highest: float) -> None:
+        low, high = each.plausible
+        if each.range and (lowest < low or highest > high) and each.name not in self._far:
+            example, first, last = map(
+                each.spell, (lowest if lowest < low else highest, *each.range)
+            )
+            self._far[each.name] = (
+                f"{show(each.name)} has values far outside its range in training, {first} to "
+                f"{last}, such as {example}; they are scored, but check their unit"
+            )
 
     def add(self, name: str, texts: set[str]) -> None:
         if texts:
@@ -45,13 +59,16 @@ class UnseenCategories:
             + show_all(examples[:_UNSEEN_EXAMPLES])
             + " and more" * (len(examples) > _UNSEEN_EXAMPLES)
             for name, examples in self._examples.items()
-        ]
+        ] + list(self._far.values())
+
+
+UnseenCategories = UnseenValues
 
 
 @contextmanager
-def warning_of_unseen() -> Iterator[UnseenCategories]:
+def warning_of_unseen() -> Iterator[UnseenValues]:
     """A collection whose findings become Python warnings."""
-    yield (unseen := UnseenCategories())
+    yield (unseen := UnseenValues())
     for message in unseen.warnings():
         warnings.warn(message, FagtbWarning, stacklevel=4)
 
@@ -62,10 +79,21 @@ class _NumberInput:
 
     def __init__(self, feature: Feature, read_as: Mapping[str, Any] | None, strict: bool) -> None:
         self.name, self._read_as, self._strict = feature.name, read_as, strict
+        self.range, self.plausible = feature.range, feature.plausible
+
+    def spell(self, number: float) -> str:
+        is_time = trained_column(self.name, self._read_as).get("type") == "date"
+        if is_time and abs(number) < _LAST_SECOND:
+            return str(np.datetime64(int(number), "s").astype("datetime64[D]"))
+        return f"{number:.8g}"
+
+    def note(self, values: Iterable[Any], unseen: UnseenValues) -> None:
+        if present := [value for value in values if value is not None]:
+            unseen.add_extremes(self, min(present), max(present))
 
     def read(self, value: Any) -> float | None:
-        if isinstance(value, str):
-            return parse_number(value, self.name, self._read_as)
+        if isinstance(value, str | date):
+            return parse_number(str(value), self.name, self._read_as)
         if value is None:
             return None
         try:
@@ -77,18 +105,8 @@ class _NumberInput:
         raise InputError(f"expected a finite number or null, got {show(value)}")
 
     def read_whole(self, column: Any) -> NDArray[np.float64] | None:
-        """The column, if its type makes it numbers already. A time is its seconds since 1970."""
-        import pandas as pd
-
-        kind = column.dtype.kind
-        if kind == "M":
-            column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
-        if kind in "Mm":
-            column = column.dt.total_seconds()
-        if column.dtype.kind not in ("fiu" if self._strict else "fiub"):
-            return None
-        numbers = np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
-        return None if self._strict and np.isinf(numbers).any() else numbers
+        numbers = numbers_of(column, "fiu" if self._strict else "fiub")
+        return None if numbers is None or (self._strict and np.isinf(numbers).any()) else numbers
 
     def codes(self, values: NDArray[Any]) -> NDArray[np.float64]:
         return values
@@ -120,8 +138,8 @@ class _CategoryInput:
         examples = show_all(self._categories[:2])
         raise InputError(f"expected a category such as {examples}, got {show(value)}")
 
-    def read_whole(self, column: Any) -> None:
-        return None
+    def note(self, texts: Iterable[Any], unseen: UnseenValues) -> None:
+        unseen.add(self.name, set(texts) - self.known)
 
     def codes(self, texts: NDArray[Any]) -> NDArray[np.float64]:
         return np.array([self._codes.get(text, np.nan) for text in texts], dtype=np.float64)
@@ -151,6 +169,9 @@ class Encoder:
             for feature in features
         ]
         self._known = [each.known for each in self._inputs]
+        self._plain = [
+            (each.known, *f.plausible) for each, f in zip(self._inputs, features, strict=True)
+        ]
         # With one name `itemgetter` would give a value, not a tuple, so the first comes twice.
         self._pick = itemgetter(*self.names, self.names[0])
 
@@ -164,9 +185,10 @@ class Encoder:
             raise self._absent_features(records, place) from None
         if len(rows) == 1 and (plain := self._plain_row(rows[0])):
             return [plain]
-        unseen, columns = UnseenCategories(), list[Iterable[Any]]()
+        unseen, columns = UnseenValues(), list[Iterable[Any]]()
         for each, values in zip(self._inputs, zip(*rows, strict=True), strict=False):
-            if each.known is None and _are_finite(values):
+            if isinstance(each, _NumberInput) and _are_finite(values):
+                unseen.add_extremes(each, min(values), max(values))
                 columns.append(map(float, values))
             elif each.known is not None and _are_among(values, each.known):
                 columns.append(values)
@@ -182,18 +204,21 @@ class Encoder:
             for values, each in zip(zip(*rows, strict=True), self._inputs, strict=True)
         ]
 
-    def columns(
-        self, X: Any, unseen: UnseenCategories | None = None, first_row: int = 1
-    ) -> Columns:
+    def columns(self, X: Any, unseen: UnseenValues | None = None, first_row: int = 1) -> Columns:
         """A table's inputs. Errors count its rows from `first_row`."""
         table = self._layout.select(X, self.names)
         return [values[at] for values, at in self._read_table(table, unseen, first_row)]
 
-    def matrix(self, X: Any, unseen: UnseenCategories | None = None) -> Matrix:
+    def matrix(self, X: Any, unseen: UnseenValues | None = None) -> Matrix:
         """As `matrix_of_columns(columns(X))`, but quicker. The result may share X's memory."""
         table = self._layout.select(X, self.names)
         if self.is_encoded(table):
-            return np.asarray(table.to_numpy(dtype=np.float64))
+            matrix = np.asarray(table.to_numpy(dtype=np.float64))
+            if unseen is not None:
+                for each, *extremes in zip(self._inputs, *_extremes(matrix), strict=True):
+                    assert isinstance(each, _NumberInput)
+                    unseen.add_extremes(each, *extremes)
+            return matrix
         matrix = np.empty(table.shape, order="F")
         for position, (values, at) in enumerate(self._read_table(table, unseen, 1)):
             matrix[:, position] = self._inputs[position].codes(values)[at]
@@ -220,11 +245,13 @@ class Encoder:
         ]
 
     def _read_table(
-        self, table: Any, unseen: UnseenCategories | None, first_row: int
+        self, table: Any, unseen: UnseenValues | None, first_row: int
     ) -> Iterator[tuple[NDArray[Any], Any]]:
         """For each feature, its distinct values as inputs, and each row's index among them."""
         for each, (_, column) in zip(self._inputs, table.items(), strict=True):
-            if (numbers := each.read_whole(column)) is not None:
+            if isinstance(each, _NumberInput) and (numbers := each.read_whole(column)) is not None:
+                if unseen is not None:
+                    unseen.add_extremes(each, *_extremes(numbers))
                 yield numbers, slice(None)
                 continue
             codes, values = factorize(column, each.name)
@@ -237,10 +264,10 @@ class Encoder:
             yield np.array(read, dtype=each.dtype), codes
 
     def _plain_row(self, values: Row) -> Row | None:
-        """The row, if it holds only finite numbers and known categories."""
+        """The row, if it holds only plausible numbers and known categories."""
         row: list[Any] = []
-        for known, value in zip(self._known, values, strict=False):
-            if known is None and type(value) in _NUMBER_TYPES and math.isfinite(value):
+        for (known, low, high), value in zip(self._plain, values, strict=False):
+            if known is None and type(value) in _NUMBER_TYPES and low <= value <= high:
                 row.append(float(value))
             elif known is not None and type(value) is str and value in known:
                 row.append(value)
@@ -262,13 +289,18 @@ def _read_values(
     each: _NumberInput | _CategoryInput,
     values: Sequence[object],
     place: Place,
-    unseen: UnseenCategories | None,
+    unseen: UnseenValues | None,
 ) -> list[Any]:
     read: Callable[[object], Any] = each.read
     results = read_column(values, read, each.name, place)
-    if unseen is not None and each.known is not None:
-        unseen.add(each.name, set(results) - each.known)
+    if unseen is not None:
+        each.note(results, unseen)
     return results
+
+
+def _extremes(numbers: NDArray[np.float64]) -> tuple[Any, Any]:
+    """Each column's lowest and highest number, passing over NaN."""
+    return np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=-np.inf)
 
 
 def _are_finite(values: Sequence[Any]) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fagtb.containers import as_column
 from fagtb.errors import InputError, show_all
 from fagtb.figures import Report
 from fagtb.groups import SensitiveColumn, encode_groups
@@ -16,7 +17,7 @@ from fagtb.metrics.report import ReportOptions, report_from_cells
 from fagtb.metrics.rows import Rows
 from fagtb.model.archive import SavedModel
 from fagtb.model.card import goal_limits
-from fagtb.model.encoder import Encoder, UnseenCategories
+from fagtb.model.encoder import Encoder, UnseenValues
 from fagtb.scoring.scorer import Scorer
 from fagtb.tables.options import ReadOptions, TableLimits
 from fagtb.tables.reader import Table, open_table
@@ -49,7 +50,7 @@ class BatchScorer:
 
     def __init__(self, scorer: Scorer, *, explain: bool = False) -> None:
         self._scorer, self._explain = scorer, explain
-        self.unseen, self.rows_done = UnseenCategories(), 0
+        self.unseen, self.rows_done = UnseenValues(), 0
         no_rows = {name: [] for name in scorer.encoder.names}  # type: ignore[var-annotated]
         self.fields = [
             pa.field(name, pa.string() if column.dtype == object else pa.array(column).type)
@@ -119,7 +120,7 @@ class ScoredFile:
     def _count(self, batch: pa.RecordBatch, scores: NDArray[np.float64]) -> None:
         if self._card and self._rules:
             groups = encode_groups(
-                {rule.column: batch[name].to_pandas() for name, rule in self._rules.items()},
+                {rule.column: batch[name] for name, rule in self._rules.items()},
                 binned=list(self._rules.values()),
                 unknown_values=self._card["unknown_values"],
             )
@@ -131,7 +132,7 @@ class ScoredFile:
         """A label that the model does not know need not stop the scoring."""
         if self._label is None:
             return np.full(len(batch), -1, np.int8)
-        codes, values = batch[self._label].to_pandas().factorize()
+        codes, values = as_column(batch[self._label], self._label).factorize()
         outcomes = np.full(len(values) + 1, -1, np.int8)
         for code, value in enumerate(values):
             try:

@@ -13,7 +13,7 @@ from fagtb.errors import InputError
 from fagtb.explain.explainer import Explainer
 from fagtb.model.archive import SavedModel, read_model
 from fagtb.model.card import Card
-from fagtb.model.encoder import Columns, Encoder, Row, UnseenCategories, warning_of_unseen
+from fagtb.model.encoder import Columns, Encoder, Row, UnseenValues, warning_of_unseen
 from fagtb.model.ensemble import Ensemble
 from fagtb.model.task import Task, result_columns
 from fagtb.scoring.session import OnnxSession
@@ -56,7 +56,7 @@ class Scorer:
         return self.explainer.explain(matrix, self.task.is_adverse(np.asarray(scores)))
 
     def score_table(
-        self, X: Any, unseen: UnseenCategories, *, explain: bool = False, first_row: int = 1
+        self, X: Any, unseen: UnseenValues, *, explain: bool = False, first_row: int = 1
     ) -> dict[str, NDArray[Any]]:
         """The columns that scoring adds to a table."""
         columns: Columns = self.encoder.columns(X, unseen, first_row)
