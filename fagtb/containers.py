@@ -60,6 +60,24 @@ def as_array(values: Any, role: str) -> NDArray[Any]:
     return values if type(values) is np.ndarray else np.asarray(as_pandas(values, role))
 
 
+def as_labels(y: Any) -> NDArray[Any]:
+    """The labels to fit on, none of them missing. A plain array's type becomes `classes_`'s."""
+    import pandas as pd
+    from sklearn.utils.validation import column_or_1d
+
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None")
+    held = y if type(y) is np.ndarray else as_pandas(y, "y")
+    labels: NDArray[Any] = np.asarray(held)
+    if labels.ndim != 1:
+        labels = column_or_1d(labels, warn=True)
+    if (missing := pd.isna(labels)).any():
+        raise InputError(f"y is missing (NaN) at row {missing.argmax()}; drop such rows")
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise InputError("y contains infinity")
+    return labels
+
+
 def as_numbers(values: Any, role: str) -> NDArray[np.float64]:
     """One column of numbers, with NaN for a missing one."""
     column = as_column(values, role)

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fagtb.containers import warn_of_indexes
 from fagtb.errors import InputError, show, show_all
 from fagtb.figures import Distributions, Fields, Report
 from fagtb.groups import encode_groups
@@ -150,6 +151,7 @@ class ScoreDisplay(_Display):
         pos_label: Label | None = None,
         ax: Axes | None = None,
     ) -> Self:
+        warn_of_indexes(X=X, sensitive_features=sensitive_features)
         scores = estimator.predict_proba(X)[:, _positive_place(estimator, pos_label)]
         threshold = getattr(estimator, "threshold_", None) if pos_label is None else None
         return cls.from_predictions(
@@ -165,6 +167,7 @@ class ScoreDisplay(_Display):
         threshold: float | None = None,
         ax: Axes | None = None,
     ) -> Self:
+        warn_of_indexes(scores=scores, sensitive_features=sensitive_features)
         rows, groups = read_rows(None, scores=scores), encode_groups(sensitive_features)
         return cls(distributions_from_rows(rows, groups), threshold).plot(ax)
 
@@ -233,6 +236,7 @@ class GroupRateDisplay(_Display):
 
 
 def _report_of(estimator: Any, X: Any, y: Any, groups: Any, pos_label: Label | None) -> Report:
+    warn_of_indexes(X=X, sensitive_features=groups)
     decisions, place = estimator.predict(X), _positive_place(estimator, pos_label)
     scores = estimator.predict_proba(X)[:, place] if hasattr(estimator, "predict_proba") else None
     positive = estimator.classes_[place]

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils.validation import column_or_1d
 
 from fagtb.boosting.params import BoostingParams
-from fagtb.containers import as_array, as_numbers, column_positions, labels_of
+from fagtb.containers import as_labels, as_numbers, column_positions, labels_of
 from fagtb.errors import FagtbWarning, InputError, LimitError, show, show_all, unknown_column
 from fagtb.groups import UNKNOWN, encode_groups
 from fagtb.model.encoder import Encoder
@@ -57,14 +56,8 @@ def column_names(wanted: Sequence[str | int] | None, table: pd.DataFrame, role: 
 
 def read_labels(y: Any, pos_label: object) -> tuple[NDArray[Any], int, NDArray[np.bool_]]:
     """The two classes in order, which of them is positive, and whether each row is."""
-    if y is None:
-        raise InputError("fit requires y to be passed, but the target y is None")
-    values = column_or_1d(as_array(y, "y"), warn=True)
-    codes, found = pd.factorize(values)
-    if (codes < 0).any():
-        raise InputError(f"y is missing (NaN) at row {np.argmax(codes < 0)}; drop such rows")
-    if found.dtype.kind == "f" and not np.isfinite(found).all():
-        raise InputError("y contains infinity")
+    values = as_labels(y)
+    found = pd.unique(values)
     if len(found) > 2:
         continuous = found.dtype.kind == "f" and (found % 1 != 0).any()
         raise InputError(

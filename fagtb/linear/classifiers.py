@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit, log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
-from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 
+from fagtb.containers import as_labels, as_numbers, warn_of_indexes
 from fagtb.errors import InputError, show_all
 from fagtb.export.registration import convertible
-from fagtb.linear.columns import ColumnChoice, column_positions, other_positions
+from fagtb.linear.columns import ColumnChoice, other_positions, read_table, sensitive_positions
 from fagtb.linear.covariance import column_attributes, covariance_forms, group_indicators
 from fagtb.linear.params import EqualOpportunityParams, LinearParams
 from fagtb.linear.solver import Floats, Problem, solve
@@ -38,7 +38,7 @@ class _Coefficients(NamedTuple):
 
 
 class _ConstrainedLogistic(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    __metadata_request__fit: ClassVar = {"sensitive_features": True, "progress": UNUSED}
+    __metadata_request__fit: ClassVar = {"sensitive_features": True}
     _params: ClassVar[type[LinearParams]] = LinearParams
 
     def __init__(
@@ -84,15 +84,19 @@ class _ConstrainedLogistic(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         """
         own = self.get_params().items()
         self._params.parse({k: v for k, v in own if k in self._params.model_fields})
-        X = _indexable(X)
-        validate_data(self, X, y, skip_check_array=True)
-        self.sensitive_col_idx_ = column_positions(self.sensitive_cols, self, "sensitive column")
+        warn_of_indexes(
+            X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight
+        )
+        X = read_table(self, X, y=y, reset=True)
+        self.sensitive_col_idx_ = sensitive_positions(self.sensitive_cols, X)
         dropped = [] if self.train_sensitive_cols else self.sensitive_col_idx_
         self.input_col_idx_ = other_positions(dropped, self)
         inputs = self._inputs(X)
 
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        y = as_labels(y)
         check_classification_targets(y)
+        if not (sample_weight is None or np.isscalar(sample_weight)):
+            sample_weight = as_numbers(sample_weight, "sample_weight")
         weights = _check_sample_weight(sample_weight, y, dtype=np.float64, ensure_non_negative=True)
         attributes = self._attributes(X, sensitive_features, len(y))
         check_consistent_length(inputs, y, attributes)
@@ -117,8 +121,7 @@ class _ConstrainedLogistic(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of `classes_[1]`; with more classes, a score for each."""
         check_is_fitted(self)
-        X = _indexable(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        X = read_table(self, X, reset=False)
         margins: Floats = self._inputs(X) @ self.coef_.T + self.intercept_
         if len(self.classes_) == 2:
             return margins[:, 0]
@@ -286,13 +289,6 @@ class EqualOpportunityClassifier(_ConstrainedLogistic):
             if self.positive_target in (0, 1):
                 return int(self.positive_target)
             raise
-
-
-def _indexable(X: Any) -> Any:
-    """A DataFrame stays one, since its sensitive columns may hold text."""
-    if hasattr(X, "to_pandas"):
-        return X.to_pandas()
-    return X if hasattr(X, "iloc") else check_array(X, accept_sparse="csr", dtype=np.float64)
 
 
 def _take(X: Any, positions: list[int]) -> Any:

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from fagtb.errors import InputError, show
 from fagtb.export.registration import convertible
-from fagtb.linear.columns import ColumnChoice, column_positions, other_positions
+from fagtb.linear.columns import ColumnChoice, other_positions, read_table, sensitive_positions
 
 
 @convertible("filter")
@@ -46,8 +46,9 @@ class InformationFilter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None) -> Self:
         if not (isinstance(self.alpha, Real) and 0 <= self.alpha <= 1):
             raise InputError(f"alpha must be a number from 0 to 1, got {show(self.alpha)}")
-        matrix = validate_data(self, X, dtype=np.float64)
-        self.col_ids_ = column_positions(self.columns, self, "sensitive column")
+        X = read_table(self, X, reset=True)
+        matrix = check_array(X, dtype=np.float64, estimator=self)
+        self.col_ids_ = sensitive_positions(self.columns, X)
         self.kept_ids_ = other_positions(self.col_ids_, self)
         if not (self.col_ids_ and self.kept_ids_):
             raise InputError(
@@ -67,7 +68,7 @@ class InformationFilter(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self)
-        matrix = validate_data(self, X, dtype=np.float64, reset=False)
+        matrix = check_array(read_table(self, X, reset=False), dtype=np.float64, estimator=self)
         projection = (matrix[:, self.col_ids_] - self.mean_) @ self.coef_
         return np.asarray(matrix[:, self.kept_ids_] - self.alpha * projection)
 

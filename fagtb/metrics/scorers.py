@@ -2,13 +2,13 @@
 
 import warnings
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.errors import FagtbWarning, InputError, show, show_all, unknown_column
+from fagtb.containers import as_column, as_pandas, column_positions, warn_of_indexes
+from fagtb.errors import FagtbWarning, InputError, show, show_all
 from fagtb.groups import UNKNOWN, encode_groups
 from fagtb.metrics.p_rule import p_rule
 from fagtb.metrics.rows import read_numbers
@@ -58,6 +58,7 @@ class _RatioScorer:
         if self.among_positives:
             if y_true is None:
                 raise InputError("equal_opportunity_score needs y_true")
+            warn_of_indexes(X=X, y_true=y_true)
             counted &= self._is_positive(y_true, len(counted))
         selected = self._is_positive(estimator.predict(X), len(counted))
         rows, hits = (
@@ -75,27 +76,24 @@ class _RatioScorer:
         return 0.0
 
     def _sensitive_values(self, X: Any) -> Any:
-        import pandas as pd
-
-        table = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
-        chosen, names = self.sensitive_column, list(table.columns)
-        positions = []
-        for column in chosen if isinstance(chosen, list | tuple) else [chosen]:
-            is_position = isinstance(column, Integral) and -len(names) <= int(column) < len(names)
-            if column not in names and not is_position:
-                raise unknown_column(column, names, "sensitive column")
-            positions.append(names.index(column) if column in names else column)
-            values = table.iloc[:, positions[-1]].dropna()
+        table = as_pandas(X, "X")
+        table = table.to_frame() if table.ndim == 1 else table
+        labels = list(table.columns)
+        positions = column_positions(
+            self.sensitive_column, labels, "sensitive column", prefer_label=True
+        )
+        names = [at if labels[at] is None else labels[at] for at in positions]
+        chosen = table.iloc[:, positions].set_axis(names, axis=1)
+        for name, column in chosen.items():
+            values = column.dropna()
             if values.dtype.kind == "f" and (values % 1 != 0).any() and values.nunique() > 2:
                 raise InputError(
-                    f"sensitive column {show(column)} is continuous; turn it into groups first"
+                    f"sensitive column {show(name)} is continuous; turn it into groups first"
                 )
-        return table.iloc[:, positions]
+        return chosen
 
     def _is_positive(self, labels: Any, rows: int | None = None) -> NDArray[np.bool_]:
-        import pandas as pd
-
-        codes, values = pd.factorize(np.ravel(labels), use_na_sentinel=False)
+        codes, values = as_column(labels, "labels").factorize(use_na_sentinel=False)
         if rows not in (None, len(codes)):
             raise InputError(f"X has {rows} rows, but there are {len(codes)} labels")
         positive = label_key(self.positive_target)
@@ -134,8 +132,9 @@ def bootstrap_means(
 
 
 def _two_groups(predictions: Any, selector: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    flags = np.asarray(selector)
-    if flags.ndim != 1 or set(flags.tolist()) != {0, 1}:
+    warn_of_indexes(predictions=predictions, selector=selector)
+    flags = as_column(selector, "selector").to_numpy(dtype=object, na_value=None)
+    if set(flags.tolist()) != {0, 1}:
         raise InputError("selector must be one column of true and false (or 1 and 0), with both")
     values = read_numbers(predictions, "predictions", len(flags))
     if np.isnan(values).any():

@@ -51,26 +51,30 @@ class Layout:
         )
 
     def _in_fitted_order(self, table: Any, inputs: Sequence[str]) -> Any:
-        """Follows labels that are no names, such as 1, 2, 3, if they have moved since the fit."""
-        given = table.attrs["labels"]
-        if not (given and self.labels):
-            return table
-        places = {str(label): at for at, label in enumerate(given)}
-        label_of = dict(zip(self.columns, self.labels, strict=True))
-        wanted = [label_of[name] for name in inputs]
-        if list(places) in (wanted, list(self.labels)) or not places.keys() >= set(wanted):
-            return table
-        # pandas numbers an array's columns so by itself, which says nothing of what they hold.
-        by_position = given == range(len(given)) and len(given) in (len(wanted), len(self.labels))
-        warnings.warn(
-            f"X's columns are labelled {show_all(given)}, but were {', '.join(self.labels[:10])} "
-            f"in fit; they are taken by {'position' if by_position else 'label'}",
-            FagtbWarning,
-            stacklevel=6,
-        )
-        if by_position:
-            return table
-        return as_table(table.iloc[:, [places[label] for label in wanted]].set_axis(inputs, axis=1))
+        label_of = dict(zip(self.columns, self.labels, strict=False))
+        wanted = [label_of[name] for name in inputs if name in label_of]
+        order = fitted_order(table.attrs["labels"], self.labels, wanted)
+        return as_table(table.iloc[:, order].set_axis(inputs, axis=1)) if order else table
+
+
+def fitted_order(
+    given: Sequence[object], fitted: Sequence[str], wanted: Sequence[str]
+) -> list[int] | None:
+    """Where the wanted columns are, if labels that are no names (1, 2, 3) moved since the fit."""
+    if not (given and fitted):
+        return None
+    places = {str(label): at for at, label in enumerate(given)}
+    if list(places) in (list(wanted), list(fitted)) or not places.keys() >= set(wanted):
+        return None
+    # pandas numbers an array's columns so by itself, which says nothing of what they hold.
+    is_default = list(given) == list(range(len(given))) and len(given) in (len(wanted), len(fitted))
+    warnings.warn(
+        f"X's columns are labelled {show_all(map(str, given))}, but were {show_all(fitted)} in "
+        f"fit; they are taken by {'position' if is_default else 'label'}",
+        FagtbWarning,
+        stacklevel=4,
+    )
+    return None if is_default else [places[label] for label in wanted]
 
 
 def factorize(column: Any, name: str) -> tuple[NDArray[np.intp], list[Any]]:
