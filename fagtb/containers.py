@@ -55,11 +55,6 @@ def as_column(values: Any, role: str) -> Any:
     return column if column.ndim == 1 else column.iloc[:, 0]
 
 
-def as_array(values: Any, role: str) -> NDArray[Any]:
-    """For scikit-learn's own checks. A plain array keeps its type, which `classes_` then has."""
-    return values if type(values) is np.ndarray else np.asarray(as_pandas(values, role))
-
-
 def as_labels(y: Any) -> NDArray[Any]:
     """The labels to fit on, none of them missing. A plain array's type becomes `classes_`'s."""
     import pandas as pd
@@ -67,7 +62,7 @@ def as_labels(y: Any) -> NDArray[Any]:
 
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None")
-    held = y if type(y) is np.ndarray else as_pandas(y, "y")
+    held = y if type(y) is np.ndarray and y.dtype != object else as_pandas(y, "y")
     labels: NDArray[Any] = np.asarray(held)
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)

@@ -15,13 +15,14 @@ from scipy.special import expit
 from typer.testing import CliRunner
 
 import fagtb
-from fagtb import FAGTBClassifier, InputError
+from fagtb import FAGTBClassifier, FagtbWarning, InputError
 from fagtb.model.archive import write_model
 from fagtb.tables.reader import open_table
 from fagtb.training.pipeline import train_model
 from fagtb.training.spec import TrainingSpec
 from service.cli import app
 from tests.support.jobs import submit, succeeded, upload
+from tests.support.log import declare, send
 from tests.support.models import register
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*training never saw")
@@ -240,3 +241,44 @@ def test_loading_and_scoring_need_no_training_library(fitted):
     )
     shown = subprocess.check_output([sys.executable, "-c", script, fitted[1]], text=True)
     assert shown.strip() == "(1, 12)"
+
+
+def test_a_number_far_outside_its_range_is_scored_and_warned_of_by_every_way_in(
+    trained, api, platform, tmp_path
+):
+    path, name = trained[1], register(platform, trained[0])
+    record = {"income": 500_000, "city": "None", "owner": True, "branch": 7, "cards": 0}
+    warning = "'income' has values far outside its range in training"
+    with pytest.warns(FagtbWarning, match=warning):
+        score = fagtb.load_model(path).score([record])[0]
+    for body in ({"json": {"records": [record]}}, {"content": as_csv([record])}):
+        reply = api.post(f"/models/{name}/predict", **body).json()
+        assert reply["predictions"][0]["score"] == score
+        assert warning in str(reply["warnings"])
+    tensors = [
+        {"name": each, "datatype": "BYTES", "shape": [1], "data": [str(value)]}
+        for each, value in record.items()
+    ]
+    assert warning in api.post(f"/v2/models/{name}/infer", json={"inputs": tensors}).text
+    job = {"model": name, "dataset": upload(api, as_csv([record]).encode())}
+    assert warning in str(succeeded(api, submit(api, job, "/jobs/scoring")))
+    (tmp_path / "row.csv").write_text(as_csv([record]))
+    printed = CliRunner().invoke(app, ["predict", str(path), str(tmp_path / "row.csv")]).stderr
+    assert warning in " ".join(printed.split())
+
+
+def test_true_and_1_are_one_label_and_one_group_by_every_way_in(api):
+    name = declare(api, positive_label=True, negative_labels=[False], sensitive=["veteran"])
+    spellings = [(True, False), (1, 0), ("1", "0"), ("TRUE", "false"), (1.0, 0.0)]
+    records = [
+        {"decision": value, "outcome": value, "veteran": value}
+        for pair in spellings
+        for value in pair
+    ]
+    send(api, name, "log", records)
+    send(api, name, "log", as_csv(records))
+    groups = api.get("/fairness", params={"model": name}).json()["groups"]
+    assert sorted((g["rows"], g["selected"], g["accuracy"]["value"]) for g in groups) == [
+        (10, 0, 1),
+        (10, 10, 1),
+    ]

@@ -60,7 +60,9 @@ def _convert(build: Build, scope: Any, operator: Any, container: Any) -> None:
     nodes = Nodes(scope.get_unique_variable_name("fagtb") + "__")
     wrappers = wrappers_of(model, [each.raw_operator for each in scope.operators.values()])
     check_wrappers(model, wrappers, is_float32=isinstance(operator.inputs[0].type, FloatTensorType))
-    if not isinstance(operator.outputs[-1].type, FloatTensorType | DoubleTensorType):
+    own = {id(each) for each in (model, *wrappers)}
+    kinds = [op.outputs[-1].type for op in scope.operators.values() if id(op.raw_operator) in own]
+    if not all(isinstance(k, FloatTensorType | DoubleTensorType | SequenceType) for k in kinds):
         raise InputError("skl2onnx would give the scores the inputs' type; declare these as floats")
     if build is _linear and (
         container.get_options(model).get("raw_scores") or is_calibrated(model, wrappers)

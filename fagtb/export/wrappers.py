@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import AdaBoostClassifier, StackingClassifier
+from sklearn.ensemble import AdaBoostClassifier, StackingClassifier, VotingClassifier
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier
 from sklearn.pipeline import Pipeline
@@ -41,6 +41,7 @@ def check_wrappers(model: Any, wrappers: Sequence[Any], *, is_float32: bool) -> 
 
 
 def _fault(wrapper: Any, part: Any, is_float32: bool) -> str | None:
+    has_own_threshold = getattr(_decider(part), "threshold_", 0.5) != 0.5
     if isinstance(wrapper, CalibratedClassifierCV):
         if wrapper.method != "sigmoid":
             return f'it is not exact for method="{wrapper.method}"; use "sigmoid"'
@@ -51,8 +52,11 @@ def _fault(wrapper: Any, part: Any, is_float32: bool) -> str | None:
         is_binary = len(wrapper.classes_) == 2
         if any(how != "predict_proba" and (is_binary or each is part) for each, how in stacked):
             return 'it needs stack_method="predict_proba"'
-        if part is wrapper.final_estimator_ and getattr(_decider(part), "threshold_", 0.5) != 0.5:
+        if part is wrapper.final_estimator_ and has_own_threshold:
             return "it would ignore the final estimator's threshold"
+    elif isinstance(wrapper, VotingClassifier):
+        if wrapper.voting == "hard" and has_own_threshold:
+            return "its hard vote would ignore the estimator's threshold"
     elif isinstance(wrapper, TunedThresholdClassifierCV):
         return "it would ignore best_threshold_; convert estimator_ and apply the threshold"
     elif isinstance(wrapper, AdaBoostClassifier):

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, NotRequired
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,7 @@ class EstimatorState(TypedDict):
     params: dict[str, Any]
     classes_dtype: str
     history: History
+    goal_status: NotRequired[Literal["confirmed", "met", "near", "missed", "trivial"] | None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ Matrix = NDArray[np.float64]
 
 _NUMBER_TYPES = frozenset((int, float))
 _UNSEEN_EXAMPLES = 10
-_LAST_SECOND = 2.5e11  # near the year 9999
+_LAST_SECOND = 253_402_300_800  # of the year 9999
 
 
 class UnseenValues:

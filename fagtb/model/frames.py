@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.containers import as_table as as_table
-from fagtb.containers import index_of as index_of
+from fagtb.containers import as_table
 from fagtb.errors import FagtbWarning, InputError, show, show_all, unknown_column
 from fagtb.values import find_column
 

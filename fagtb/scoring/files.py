@@ -81,7 +81,8 @@ class ScoredFile:
         self._table = open_inputs(path, scorer.encoder, options, TableLimits(), others=known)
         self.rows, names = self._table.rows, self._table.schema.names
         if absent := [name for name in self._inputs if name not in names]:
-            raise InputError(f"the file lacks the model's input {show_all(absent, 30)}")
+            lacking = InputError(f"the file lacks the model's input {show_all(absent, 30)}")
+            raise self._table.explained(lacking)
         self._label = find_column(card["label"], names) if card else None
         self._rules = {name: rule for rule in rules if (name := find_column(rule.column, names))}
 
@@ -110,10 +111,13 @@ class ScoredFile:
         """The report on the rows scored so far, by the sensitive columns that the file has."""
         if not (self._card and self._rules):
             return None
+        limits = goal_limits(self._card["goal"])
+        # Our scores are probabilities, so a limit on rates serves for their means too.
+        limits.setdefault("max_score_gap", limits.get("max_gap", ReportOptions.max_gap))
         return report_from_cells(
             self._cells,
             [rule.column for rule in self._rules.values()],
-            ReportOptions(**goal_limits(self._card["goal"])),
+            ReportOptions(**limits),
             positive_label=self._card["positive_label"],
         )
 

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fagtb import FagtbWarning, InputError
+from fagtb.containers import as_table
 from fagtb.model import features as inference
-from fagtb.model.encoder import Encoder, UnseenCategories, warning_of_unseen
-from fagtb.model.features import Feature, infer_features
+from fagtb.model.encoder import Encoder, UnseenValues, warning_of_unseen
+from fagtb.model.features import Feature, infer_features, infer_read_as
 
 NAN = np.nan
 
@@ -160,9 +162,66 @@ def test_a_strict_encoder_refuses_a_likely_mistake_in_records_and_tables_alike(n
 
 
 def test_unseen_categories_are_collected_over_batches():
-    unseen = UnseenCategories()
+    unseen = UnseenValues()
     for code in ("1", "7", "", "9"):
         Encoder(FEATURES).columns([{"amount": 1, "code": code, "flag": True}], unseen)
     (warning,) = unseen.warnings()
     assert warning.startswith("'code'")
     assert warning.endswith("'1', '9'")
+
+
+RANGED = infer_features({"age": [18, None, 75], "ratio": [0.02, 0.9, np.inf], "flat": [1, 1, 1]})
+
+
+def test_a_number_keeps_its_finite_training_range():
+    assert [feature.to_json().get("range") for feature in RANGED] == [[18, 75], [0.02, 0.9], None]
+    assert Feature.from_json(RANGED[0].to_json()).range == (18, 75)
+
+
+@pytest.mark.parametrize(
+    ("change", "warned"),
+    [
+        ({"age": -5}, "'age' has values far outside its range in training, 18 to 75, such as -5"),
+        ({"age": "150"}, "such as 150"),
+        ({"ratio": 25.0}, "0.02 to 0.9, such as 25"),
+        ({"age": 90, "ratio": 0, "flat": 7}, None),
+        ({"age": None}, None),
+    ],
+)
+def test_a_number_far_outside_its_range_is_warned_of_by_every_way_in(change, warned):
+    usual = {"age": 40, "ratio": 0.25, "flat": 1}
+    record, encoder = usual | change, Encoder(RANGED)
+    found = [[], []]
+    encoder.rows([record], str, found[0])
+    encoder.rows([usual, record], str, found[1])
+    for read in (encoder.columns, encoder.matrix):
+        for table in ([usual, record], pd.DataFrame([usual, record]).astype(float)):
+            read(table, unseen := UnseenValues())
+            found.append(unseen.warnings())
+    assert all(messages == found[0] for messages in found)
+    assert [warned in message for message in found[0]] == [True] * bool(warned)
+
+
+def test_a_stored_model_without_ranges_warns_of_none():
+    stored = Encoder([Feature.from_json({"name": "age", "type": "number"})])
+    stored.rows([{"age": -5}, {"age": 1e300}], str, messages := [])
+    stored.matrix(np.array([[np.inf]]), unseen := UnseenValues())
+    assert messages == unseen.warnings() == []
+
+
+@pytest.mark.parametrize("hold", [list, pa.array, lambda days: pa.array(days, pa.date64())])
+def test_a_date_is_a_time(hold):
+    table = as_table({"day": hold([date(1970, 1, 2), None, date(9999, 12, 31)])})
+    features = infer_features(table)
+    encoder = Encoder(features, infer_read_as(table, features))
+    assert_array_equal(encoder.matrix(table)[:, 0], [86_400, NAN, 253_402_214_400])
+    assert_array_equal(
+        encoder.matrix({"day": ["1970-01-03", date(1970, 1, 2)]}), [[172_800], [86_400]]
+    )
+    encoder.rows([{"day": "1960-05-01"}], str, messages := [])
+    assert "1970-01-02 to 9999-12-31, such as 1960-05-01" in messages[0]
+
+
+def test_dates_that_an_older_model_took_for_categories_still_match():
+    features = [Feature("day", "category", ("2024-01-01", "2024-01-02"))]
+    assert_array_equal(encode(pa.table({"day": [date(2024, 1, 2)]}), features), [[1]])
