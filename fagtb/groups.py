@@ -39,7 +39,7 @@ class SensitiveColumn:
             raise InputError(f"{show(self.column)} takes bins or merge, not both")
         for name, values in self.merge:
             for value in (name, *values):
-                if self._merged.find(value) != name:
+                if self._merged.find(label_key(value)) != name:
                     raise InputError(
                         f"merge of {show(self.column)}: {show(value)} is blank or is in two groups"
                     )
