@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import chain, repeat
+from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
 import orjson
@@ -23,6 +24,7 @@ from service.web.bodies import Record
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Answer = dict[str, Any]
 _NO_SHADOW = (None, None, None)
 # Skips the named tuple's own constructor, which is written in Python.
@@ -65,49 +67,48 @@ class Draft:
         return len(self.ids) - scored if self.route.has_shadow else 0
 
     def log_rows(self, log_features: bool) -> list[LogRow]:
-        shadows: dict[int, tuple[Any, ...]] = {}
-        if self.shadow and self.shadow.scores:
-            part = self.shadow
-            scored = zip(part.positions, part.scores, part.decisions, strict=True)
-            shadows = {at: (part.version.number, score, decision) for at, score, decision in scored}
-        model_id, now, ids = self.route.model.id, clock.now(), self.ids
-        cohort_ids = self.placement.ids
-        rows: list[Any] = [None] * len(ids)
-        for part in self.served:
-            number, encoded = part.version.number, map(orjson.dumps, part.rows)
-            scored = zip(part.positions, part.scores, part.decisions, strict=True)
-            for (at, score, decision), features in zip(scored, encoded, strict=True):
-                rows[at] = _log_row(
-                    (
-                        model_id,
-                        ids[at],
-                        now,
-                        number,
-                        score,
-                        decision,
-                        NONE,
-                        cohort_ids[at],
-                        features.decode() if log_features else None,
-                        crc32(features),
-                        *shadows.get(at, _NO_SHADOW),
-                    )
-                )
-        return rows
+        """Zipped from columns, since a loop over the records would take several times as long."""
+        everyone, served, shadow = range(len(self.ids)), self.served, self.shadow
+        features = list(map(orjson.dumps, self._in_order([part.rows for part in served])))
+        shadows: Iterable[Iterable[Any]] = [repeat(None)] * 3
+        if shadow and shadow.scores:
+            scored = zip(repeat(shadow.version.number), shadow.scores, shadow.decisions)
+            by_position = dict(zip(shadow.positions, scored, strict=True))
+            shadows = zip(*(by_position.get(at, _NO_SHADOW) for at in everyone), strict=True)
+        fields = zip(
+            repeat(self.route.model.id),
+            self.ids,
+            repeat(clock.now()),
+            self._in_order([[part.version.number] * len(part.rows) for part in served]),
+            self._in_order([part.scores for part in served]),
+            self._in_order([part.decisions for part in served]),
+            repeat(NONE),
+            self.placement.ids,
+            map(bytes.decode, features) if log_features else repeat(None),
+            map(crc32, features),
+            *shadows,
+        )
+        return list(map(_log_row, fields))
 
     def answers(self, *, explain: bool) -> list[Answer]:
-        answers: list[Any] = [None] * len(self.ids)
-        for part in self.served:
-            ids = [self.ids[at] for at in part.positions]
-            for at, answer in zip(part.positions, answers_of(part, ids, explain), strict=True):
-                answers[at] = answer
-        return answers
+        id_at = self.ids.__getitem__
+        parts = [answers_of(part, map(id_at, part.positions), explain) for part in self.served]
+        return list(self._in_order(parts))
+
+    def _in_order(self, by_part: Sequence[Sequence[T]]) -> Sequence[T]:
+        """Each served part's values, put back in the order of the request's records."""
+        if len(by_part) == 1:
+            return by_part[0]
+        positions = chain.from_iterable(part.positions for part in self.served)
+        by_position = dict(zip(positions, chain.from_iterable(by_part), strict=True))
+        return [by_position[at] for at in range(len(self.ids))]
 
 
 def fingerprint(row: Row) -> int:
     return crc32(orjson.dumps(row))
 
 
-def answers_of(part: Part, ids: Sequence[str], explain: bool) -> list[Answer]:
+def answers_of(part: Part, ids: Iterable[str], explain: bool) -> list[Answer]:
     version = part.version
     number, labels = version.number, version.labels
     answers = [

@@ -179,7 +179,7 @@ async def _chunks(request: Request, settings: Settings, limit: str) -> AsyncGene
     if encoding not in ("identity", "gzip", "deflate"):
         raise UnsupportedMedia(f"Content-Encoding: expected gzip or deflate, got {show(encoding)}")
     size = 0
-    async for chunk in request.stream() if encoding == "identity" else _inflate(request.stream()):
+    async for chunk in request.stream() if encoding == "identity" else _inflate(request, settings):
         size += len(chunk)
         if size > most:
             cause = "the body has too many bytes" + (encoding != "identity") * " once decompressed"
@@ -188,15 +188,19 @@ async def _chunks(request: Request, settings: Settings, limit: str) -> AsyncGene
             yield chunk
 
 
-async def _inflate(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+async def _inflate(request: Request, settings: Settings) -> AsyncIterator[bytes]:
+    inflater, limits = zlib.decompressobj(_GZIP_OR_ZLIB), settings.table_limits
+    packed = decoded = 0
     try:
-        async for chunk in chunks:
+        async for chunk in request.stream():
+            packed += len(chunk)
             while chunk:
                 if inflater.eof:
                     # A gzip stream may hold several members, one after another.
                     inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
-                yield inflater.decompress(chunk, MEGABYTE)
+                yield (piece := inflater.decompress(chunk, MEGABYTE))
+                decoded += len(piece)
+                limits.check_decoded(decoded, packed, "the body")
                 chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
         yield inflater.flush()
     except zlib.error as error:

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
 import orjson
 
 from fagtb.errors import InputError, show, show_all
@@ -14,6 +15,7 @@ _TOO_DEEP = "the JSON is nested too deeply"
 # Makes every digit a zero, and whatever can stand before a number a colon.
 _NUMERALS = bytes.maketrans(b"123456789,[-", b"000000000:::")
 _LONG_NUMBER = b":" + b"0" * 19
+_WORTH_NUMPY = 4096
 
 
 class Disputed(list[Any]):
@@ -24,8 +26,9 @@ class Disputed(list[Any]):
 
 
 def count_bytes(body: bytes, mark: bytes) -> int:
-    """`replace` finds a rare byte many times faster than `count` does."""
-    return len(body) - len(body.replace(mark, b""))
+    if len(body) < _WORTH_NUMPY:
+        return body.count(mark)
+    return int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord(mark)))
 
 
 def parse_json(
@@ -68,10 +71,26 @@ def parse_json(
 
 def _is_whole(document: object, body: bytes) -> bool:
     """Whether orjson, which keeps a key's last value and rounds long integers, lost nothing."""
-    if b"\\u003" in body or _LONG_NUMBER in body.translate(_NUMERALS, b" \t\r\n"):
+    if _has_long_number(body):
         return False
-    # Each key has a colon, so one that was dropped leaves the text with fewer.
-    return orjson.dumps(document).count(b":") == body.count(b":")
+    # Each key has a colon, so one that was dropped leaves fewer.
+    colons, parts = count_bytes(body, b":"), document.values() if type(document) is dict else ()
+    records = [item for part in parts if type(part) is list for item in part if type(item) is dict]
+    if colons == len(parts) + sum(map(len, records)):
+        return True
+    # Some are in strings or deeper objects, and one that was escaped could make up for a lost one.
+    return b"\\u003" not in body and count_bytes(orjson.dumps(document), b":") == colons
+
+
+def _has_long_number(body: bytes) -> bool:
+    if len(body) >= _WORTH_NUMPY:
+        # Far quicker than a search: where runs of 2, 4, 8, 16 and then 19 digits start.
+        run = np.frombuffer(body, np.uint8) - ord("0") < 10
+        for step in (1, 2, 4, 8, 3):
+            run = run[:-step] & run[step:]
+        if not run.any():
+            return False
+    return _LONG_NUMBER in body.translate(_NUMERALS, b" \t\r\n")
 
 
 def _parse_exactly(body: bytes) -> tuple[Any, dict[str, bool]]:

@@ -122,16 +122,16 @@ _TEXTS = st.sampled_from(['"a"', '"b"', '":"', '"\\u003a"', '"\\u0061"', '"\\":"
 @seed(0)
 @given(
     st.lists(st.tuples(_TEXTS, _TEXTS | st.integers(-(10**22), 10**22).map(str)), max_size=4),
-    st.sampled_from([":", " :\n "]),
+    st.sampled_from([":", " :\n ", ":" + " " * 5000]),
 )
 def test_no_key_and_no_digit_is_lost(pairs, colon):
-    body = "[{" + ",".join(key + colon + value for key, value in pairs) + "}]"
+    body = '{"records": [{' + ",".join(key + colon + value for key, value in pairs) + "}]}"
     sent = {(json.loads(key), str(json.loads(value))) for key, value in pairs}
     warnings, settings = [], Settings.model_construct()
     if len(dict(sent)) < len(sent):
         with pytest.raises(InputError, match="repeated"):
             parse_json(body.encode(), settings)
     else:
-        [read] = parse_json(body.encode(), settings, warnings)
+        [read] = parse_json(body.encode(), settings, warnings)["records"]
         assert {(key, str(value)) for key, value in read.items()} == sent
         assert bool(warnings) == (len(sent) < len(pairs))
