@@ -18,6 +18,7 @@ from service.access.routes import router as access
 from service.dashboard.routes import router as dashboard
 from service.datasets.routes import router as datasets
 from service.deletion import routes as deletion
+from service.deletion.log_routes import router as log_deletion
 from service.health.routes import router as health
 from service.jobs.routes import router as jobs
 from service.log.routes import router as log
@@ -45,6 +46,7 @@ ROUTERS = (
     deletion.datasets_router,
     predictions,
     log,
+    log_deletion,
     reports,
     monitors,
     open_inference,
@@ -74,7 +76,7 @@ class _App(FastAPI):
     def __init__(self, origins: list[str], request_log: JsonLog | None, **options: Any) -> None:
         super().__init__(**options)
         self.add_middleware(Gateway, log=request_log)
-        self._predictions = Gateway(answer_directly, request_log)
+        self._predictions = Gateway(answer_directly, request_log, checks_revision=True)
         self._entry: ASGIApp = self._dispatch
         if origins:
             self._entry = CORSMiddleware(

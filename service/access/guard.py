@@ -1,7 +1,6 @@
 """Who a request comes from, and what they may do."""
 
 import asyncio
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,7 +19,6 @@ from service.platform.exceptions import Forbidden, Unauthorized
 from service.platform.settings import Settings, is_loopback
 
 ALL_SCOPES: frozenset[Scope] = frozenset(get_args(Scope))
-_PROMPT_SECONDS = 0.005
 _ROWS = "/models/{name}/predictions"
 
 
@@ -55,7 +53,7 @@ class Guard:
 
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
-        self._revision = -1
+        self.revision = -1
         self._reloading = asyncio.Lock()
         self._callers = self._load()
 
@@ -73,12 +71,12 @@ class Guard:
 
     async def catch_up(self, revision: int) -> None:
         async with self._reloading:
-            if revision > self._revision:
+            if revision > self.revision:
                 self._callers = await asyncio.to_thread(self._load)
-                self._revision = revision
+                self.revision = revision
 
     async def identify(self, headers: Mapping[bytes, bytes], revision: int) -> Caller:
-        if revision > self._revision:
+        if revision > self.revision:
             await self.catch_up(revision)
         if not self._callers:
             self.check_site(headers)
@@ -132,19 +130,6 @@ def _names_loopback(host: str) -> bool:
 def caller_of(request: Request) -> Caller:
     caller: Caller = request.scope["caller"]
     return caller
-
-
-async def revision_after_body(request: Request, started: float) -> int:
-    """For a prediction, which shares its commit with others and so cannot check its key there.
-
-    If the body was slow to come since `started`, the key is checked again now.
-    """
-    scope, state = request.scope, request.app.state
-    if time.monotonic() - started > _PROMPT_SECONDS:
-        scope["revision"] = await state.revision.read()
-        await state.guard.identify(dict(scope["headers"]), scope["revision"])
-    revision: int = scope["revision"]
-    return revision
 
 
 def requires(*any_of: Scope) -> Any:

@@ -7,6 +7,8 @@ from sqlalchemy import BigInteger, Column, Connection, Integer, Table, false, up
 from service.platform.database import Database, metadata
 from service.platform.futures import SharedCall
 
+_READ = "SELECT value FROM revision"
+
 revision = Table(
     "revision",
     metadata,
@@ -23,6 +25,11 @@ def bump_revision(connection: Connection) -> None:
     connection.execute(update(revision).values(value=revision.c.value + 1))
 
 
+def read_revision(connection: Connection) -> int:
+    value: int = connection.exec_driver_sql(_READ).scalar_one()
+    return value
+
+
 class RevisionWatch:
     """Reads the counter for requests, which share a read that starts after they arrived.
 
@@ -31,7 +38,7 @@ class RevisionWatch:
 
     def __init__(self, database: Database) -> None:
         self._database = database.reserved
-        query = partial(self._database.scalar, "SELECT value FROM revision")
+        query = partial(self._database.scalar, _READ)
         # A read of a write-ahead-logged SQLite file never waits, so it needs no thread.
         self.read = SharedCall[int](query, waits=not database.is_sqlite)
         self.check_writable = SharedCall(self._write_nothing, waits=True)

@@ -27,6 +27,9 @@ class Route:
     canary_share: float = 0.0
     shadow: LoadedVersion | None = None
     has_shadow: bool = False
+    # If set, the writer commits nothing once the revision has moved past it.
+    assumed_revision: int | None = None
+    is_confirmed: bool = False
 
     def goes_to_canary(self, prediction_id: str) -> bool:
         """By the id alone, so every process agrees and a larger share keeps the ids it had."""

@@ -25,7 +25,7 @@ from service.web.bodies import Record
 T = TypeVar("T")
 
 # Up to this many records are checked on the event loop and scored by the writer.
-_SMALL = 32
+SMALL = 32
 _BATCH_THREADS = 2
 
 
@@ -132,7 +132,7 @@ class Predictor:
         self, call: Call, ids: Sequence[str], callers_ids: Sequence[str]
     ) -> list[Answer]:
         route, records = call.route, call.records
-        small = len(records) <= _SMALL
+        small = len(records) <= SMALL
         check = partial(draft_records, route, records, ids, call.place, call.warnings)
         draft = check() if small else await self._in_thread(check)
         draft.callers_ids, draft.claim = callers_ids, call.claim

@@ -1,15 +1,17 @@
 import asyncio
 import re
-import time
 
 from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
 
+from fagtb.errors import InputError
 from fagtb.parsing.columns import row_place
 from fagtb.tables.options import ReadOptions
-from service.access.guard import caller_of, requires, revision_after_body
+from service.access.guard import caller_of, requires
+from service.platform.exceptions import Forbidden
 from service.predictions.files import read_records
-from service.predictions.predictor import Call, Predictor
+from service.predictions.freshness import catch_up, predict_by_current_rules
+from service.predictions.predictor import SMALL, Call
 from service.predictions.schemas import Predictions, PredictOptions, choose_options
 from service.web.bodies import Upload, header, receive_batch
 from service.web.gateway import route_path
@@ -37,24 +39,26 @@ async def predict(name: str, request: Request) -> Response:
     caller_of(request).require("predict")
     state = request.app.state
     settings = state.platform.settings
-    predictor: Predictor = state.predictor
     query = _query(request) if request.scope["query_string"] else {}
     if header(request, b"if-match"):
         pass_over(request, "headers", {"If-Match": None})
-    started = time.monotonic()
     async with receive_batch(request, settings, _OPTIONS) as (received, beside):
-        options = choose_options(query, beside)
-        revision = await revision_after_body(request, started)
-        route = await predictor.catalog.route(name, options.version, revision)
-        call = Call(route, [], options.explain, options.log, key=read_key(request))
-        if isinstance(received, Upload):
-            call.place = row_place
-            call.records, call.warnings = await asyncio.to_thread(
-                read_records, received, read_options(request), route, settings
-            )
-        else:
-            call.records = received
-    answers = await predictor.predict(call)
+        options, key = choose_options(query, beside), read_key(request)
+
+        async def call_at(revision: int) -> Call:
+            route = await state.predictor.catalog.route(name, options.version, revision)
+            call = Call(route, [], options.explain, options.log, key=key)
+            if isinstance(received, Upload):
+                call.place = row_place
+                call.records, call.warnings = await asyncio.to_thread(
+                    read_records, received, read_options(request), route, settings
+                )
+            else:
+                call.records = received
+            return call
+
+        is_small = not isinstance(received, Upload) and len(received) <= SMALL
+        call, answers = await predict_by_current_rules(request, call_at, is_small=is_small)
     warnings = list(dict.fromkeys(warnings_of(request) + call.warnings))
     return json_response({"predictions": answers, "warnings": warnings})
 
@@ -68,7 +72,12 @@ def match_prediction(scope: Scope) -> bool:
 
 
 async def answer_directly(scope: Scope, receive: Receive, send: Send) -> None:
-    response = await predict(scope["path_params"]["name"], Request(scope, receive))
+    try:
+        response = await predict(scope["path_params"]["name"], Request(scope, receive))
+    except (InputError, Forbidden):
+        # The caller was let in by the cached keys; one who has lost access should hear that first.
+        await catch_up(scope)
+        raise
     await response(scope, receive, send)
 
 

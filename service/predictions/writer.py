@@ -17,6 +17,7 @@ from service.platform.context import Platform
 from service.platform.database import OUTAGES
 from service.platform.exceptions import Conflict
 from service.platform.futures import settle
+from service.platform.revision import read_revision
 from service.predictions.drafts import Draft, score_drafts
 from service.web.idempotency import earlier_answer, remember_answer
 
@@ -32,6 +33,10 @@ class AlreadyLogged(Exception):
 
 class KeyTaken(Exception):
     """Another request with this Idempotency-Key came first, so none of the rows was written."""
+
+
+class Outdated(Exception):
+    """Keys or deployments are newer than the request assumed, so none of its rows was written."""
 
 
 @dataclass(slots=True)
@@ -115,12 +120,12 @@ class LogWriter:
             for entry in entries:
                 entry.error = error
             return
-        _count(written)
+        _note(written)
 
 
 def _write(connection: Connection, entries: list[_Entry]) -> list[_Entry]:
     accepted = []
-    for model_id, some in _by_model(entries).items():
+    for model_id, some in _by_model(_still_current(connection, entries)).items():
         ids = [prediction_id for entry in some for prediction_id in entry.draft.callers_ids]
         taken = {*find_rows(connection, model_id, ids), *find_erasures(connection, model_id, ids)}
         for entry in some:
@@ -132,6 +137,16 @@ def _write(connection: Connection, entries: list[_Entry]) -> list[_Entry]:
     if accepted:
         append_batches(connection, [Batch(e.rows, e.draft.placement, e.counted) for e in accepted])
     return accepted
+
+
+def _still_current(connection: Connection, entries: list[_Entry]) -> list[_Entry]:
+    if all(entry.draft.route.assumed_revision is None for entry in entries):
+        return entries
+    current = read_revision(connection)
+    for entry in entries:
+        assumed = entry.draft.route.assumed_revision
+        entry.error = Outdated() if assumed is not None and current > assumed else None
+    return [entry for entry in entries if entry.error is None]
 
 
 def _take_key(connection: Connection, draft: Draft) -> Exception | None:
@@ -152,10 +167,11 @@ def _by_model(entries: list[_Entry]) -> dict[int, list[_Entry]]:
     return grouped
 
 
-def _count(written: list[_Entry]) -> None:
+def _note(written: list[_Entry]) -> None:
     logged: Counter[str] = Counter()
     for entry in written:
         route = entry.draft.route
+        route.is_confirmed = True
         logged[route.model.name] += len(entry.rows)
         if route.has_shadow and (failures := entry.draft.shadow_failures):
             telemetry.SHADOW_FAILURES.labels(route.model.name).inc(failures)

@@ -6,6 +6,7 @@ This is plain ASGI: middleware built on FastAPI's would cost more than a predict
 import asyncio
 import re
 import time
+from contextlib import suppress
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.platform import json_logging, telemetry
 from service.platform.database import OUTAGES, commit_check
-from service.platform.exceptions import Forbidden, ServiceError, Unavailable
+from service.platform.exceptions import Forbidden, ServiceError, Unauthorized, Unavailable
 from service.platform.ids import new_id
 from service.web.problems import problem_response
 
@@ -34,9 +35,12 @@ def route_path(scope: Scope) -> str:
 
 
 class Gateway:
-    def __init__(self, app: ASGIApp, log: json_logging.JsonLog | None) -> None:
-        self._app = app
-        self._log = log
+    """An app that `checks_revision` itself before it answers is let in by the cached keys."""
+
+    def __init__(
+        self, app: ASGIApp, log: json_logging.JsonLog | None, *, checks_revision: bool = False
+    ) -> None:
+        self._app, self._log, self._checks_revision = app, log, checks_revision
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -79,13 +83,23 @@ class Gateway:
             raise ServiceError("the URL holds a NUL character")
         commit_check.set(None)
         if not PUBLIC_PATH.fullmatch(path):
-            read = _revision_if_at_hand(scope) if path == "/metrics" else state.revision.read()
-            scope["revision"] = await read
-            scope["caller"] = await state.guard.identify(headers, scope["revision"])
+            await self._identify(scope, headers, path)
             commit_check.set(scope["caller"].confirm)
         elif state.guard.is_open:
             await _check_public_request(state, headers)
         await self._app(scope, receive, send)
+
+    async def _identify(self, scope: Scope, headers: dict[bytes, bytes], path: str) -> None:
+        state = scope["app"].state
+        if self._checks_revision:
+            # A key that is unknown here, or an open service's refusal, may be out of date.
+            with suppress(Unauthorized, Forbidden):
+                scope["revision"] = state.guard.revision
+                scope["caller"] = await state.guard.identify(headers, scope["revision"])
+                return
+        read = _revision_if_at_hand(scope) if path == "/metrics" else state.revision.read()
+        scope["revision"] = await read
+        scope["caller"] = await state.guard.identify(headers, scope["revision"])
 
     def _record(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:
         # The template, never the path or the query: those can hold ids and group values.

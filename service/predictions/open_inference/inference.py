@@ -1,6 +1,5 @@
 """One inference request, from its bytes to its response."""
 
-import time
 from functools import partial
 from typing import Any
 
@@ -8,13 +7,13 @@ import orjson
 from fastapi import Request, Response
 
 from fagtb.errors import InputError, show, show_all
-from service.access.guard import revision_after_body
 from service.platform.settings import Settings
 from service.predictions.catalog import Route
 from service.predictions.drafts import Answer
+from service.predictions.freshness import predict_by_current_rules
 from service.predictions.open_inference import tensors
 from service.predictions.open_inference.schemas import InferenceRequest, RequestedOutput
-from service.predictions.predictor import Call
+from service.predictions.predictor import SMALL, Call
 from service.predictions.schemas import choose_options
 from service.web.bodies import off_loop_if_large, read_body
 from service.web.idempotency import read_key
@@ -30,21 +29,25 @@ _SPELT_NULLS = ("None", "nan", "<NA>", "NaT")
 
 
 async def infer(route: Route, request: Request) -> Response:
-    state, started, warnings = request.app.state, time.monotonic(), warnings_of(request)
+    state, warnings = request.app.state, warnings_of(request)
     settings = state.platform.settings
     body = await read_body(request, settings)
-    revision = await revision_after_body(request, started)
     length = request.headers.get(_JSON_LENGTH, str(len(body)))
     if not (length.isascii() and length.isdecimal() and len(length) < 20):
         raise InputError(f"{_JSON_LENGTH}: expected a number of bytes, got {show(length)}")
     text, binary = body[: int(length)], body[int(length) :]
     asked = await off_loop_if_large(partial(_parse, text, settings, warnings), text)
     options = choose_options({"version": route.pinned}, *_stated_options(request, asked, route))
-    route = await state.predictor.catalog.route(route.model.name, options.version, revision)
-    read = partial(tensors.to_records, asked.inputs, binary, route.live.encoder.names, settings)
-    records = await off_loop_if_large(read, body)
-    call = Call(route, records, log=options.log, key=read_key(request))
-    answers = await state.predictor.predict(call)
+
+    async def call_at(revision: int) -> Call:
+        chosen = await state.predictor.catalog.route(route.model.name, options.version, revision)
+        names = chosen.live.encoder.names
+        read = partial(tensors.to_records, asked.inputs, binary, names, settings)
+        records = await off_loop_if_large(read, body)
+        return Call(chosen, records, log=options.log, key=read_key(request))
+
+    is_small = asked.inputs[0].shape[0] <= SMALL
+    call, answers = await predict_by_current_rules(request, call_at, is_small=is_small)
     call.warnings += [*warnings, *_spelt_nulls(call)]
     warnings.clear()
     as_binary = bool(asked.parameters and asked.parameters.binary_data_output)

@@ -12,10 +12,10 @@ PUBLIC = {"/", "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
 
 # The first pattern that matches "METHOD path" gives the scopes that may call it, beside admin.
 SCOPES = [
-    (r"\w+ /keys.*|POST .*/erasures|DELETE /models/\{name\}", set()),
+    (r"\w+ /keys.*|POST .*/erasures|(POST|DELETE) .*/values/.*|DELETE /models/\{name\}", set()),
     (r"GET /whoami", {"predict", "train", "audit", "read"}),
     (r"\w+ /v2.*|POST /models/\{name\}/(predict|outcomes|log)", {"predict"}),
-    (r"GET /(fairness|monitors|alerts|events|metrics).*", {"audit", "read"}),
+    (r"GET /(fairness|monitors|alerts|events|metrics|models/\{name\}/values).*", {"audit", "read"}),
     (r"\w+ /(monitors|alerts).*|GET .*/predictions.*", {"audit"}),
     (r"GET /models.*", {"train", "audit", "read"}),
     (r"\w+ /(datasets|jobs|models).*", {"train"}),
@@ -69,6 +69,7 @@ def test_keys_work_and_stop_without_a_restart_and_changes_name_their_author(sqli
     assert events[0]["actor"] == f"ops ({listed['id']})"
 
     assert run_fagtb("keys", "revoke", listed["id"], **settings).returncode == 0
+    assert api.post(f"/models/{name}/predict", json={}, headers=bearer(key)).status_code == 401
     assert api.get("/models", headers=bearer(key)).status_code == 401
     assert api.get("/models").status_code == 401
 

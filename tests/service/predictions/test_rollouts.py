@@ -69,6 +69,20 @@ def test_a_repeat_gets_its_first_answer_after_a_promotion_that_needs_more_inputs
     assert (again["version"], new["version"]) == (1, 2)
 
 
+@pytest.mark.parametrize("options", [{}, {"log": False}])
+@pytest.mark.parametrize("size", [1, 40])
+def test_the_first_request_after_a_change_goes_by_it(api, platform, options, size):
+    name = register(platform, lending_model(), narrow_model())
+    predict(api, name, RECORDS[:1], log=False)
+    versions = []
+    # The version that is still cached would refuse the first of these, and answer the second.
+    for live, record in ((2, WITHOUT_EXTRA), (1, RECORDS[0])):
+        deploy(api, name, live=live)
+        versions += [p["version"] for p in predict(api, name, [record] * size, **options)]
+    assert versions == [2] * size + [1] * size
+    assert [row.version for row in logged_rows(platform, name)] == ([] if options else versions)
+
+
 def test_deployments_keep_a_history_and_honour_if_match(api, platform):
     name = register(platform, lending_model(), narrow_model())
     tag = api.get(f"/models/{name}/deployment").headers["ETag"]

@@ -104,3 +104,4 @@ def test_a_request_that_outlives_its_key_changes_nothing(site, begin):
     lists = [api.get(path).json()["items"] for path in ("/keys", "/datasets", "/monitors")]
     assert list(map(len, lists)) == [2, 0, 0]
     assert logged_rows(platform, name) == []
+    assert list((site.folder / "data").rglob("*.parquet")) == []
