@@ -11,6 +11,7 @@ import uvicorn
 
 from fagtb.errors import FagtbError
 from service.access.guard import Guard
+from service.jobs.queue_storage import check_queue_rights
 from service.platform.context import open_platform
 from service.platform.json_logging import configure_logging
 from service.platform.processes import PARENT_VARIABLE, supervised
@@ -27,6 +28,8 @@ def check_startable(settings: Settings) -> None:
     """Migrate, and fail with a plain message before any child process has started."""
     with open_platform(settings) as platform:
         Guard(platform).check_address()
+        if settings.workers:
+            check_queue_rights(platform.database)
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         socket.create_server((settings.host, settings.port), family=family).close()
