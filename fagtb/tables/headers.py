@@ -1,10 +1,10 @@
 """From the names in a file to unique column names."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from fagtb.errors import InputError, LimitError, show
 from fagtb.tables.formulas import unguarded
-from fagtb.values import clean_text, find_column
+from fagtb.values import clean_text, column_key, find_column
 
 _LONGEST = 1000
 
@@ -16,6 +16,14 @@ def clean_name(name: str) -> str:
         raise InputError(f"the column name {show(name)} has a NUL character")
     # Headers are often wrapped over two lines of a cell.
     return " ".join(clean_text(unguarded(name)).split())
+
+
+def column_finder(names: Iterable[str]) -> Callable[[str], str | None]:
+    """`find_column` for many names, without a pass over all the columns for each."""
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        alike.setdefault(column_key(name), []).append(name)
+    return lambda name: find_column(name, alike.get(column_key(name), ()))
 
 
 def unique_names(names: Sequence[str], wanted: Collection[str], warnings: list[str]) -> list[str]:
@@ -31,8 +39,9 @@ def unique_names(names: Sequence[str], wanted: Collection[str], warnings: list[s
             warnings.append(f"column {position} {fault}, so it is called {show(name)}")
             taken.add(name)
         unique[name] = name
+    find = column_finder(unique)
     for name in wanted:
-        found = find_column(name, unique)
+        found = find(name)
         if found is not None and found not in wanted and unique[found] == found:
             unique[found] = name
     return list(unique.values())

@@ -16,11 +16,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fagtb.errors import InputError, LimitError, unknown_column
-from fagtb.parsing.cells import trained_column
 from fagtb.tables.arrays import string_bytes
 from fagtb.tables.formats.detect import read_blocks
 from fagtb.tables.formats.source import Block, Source, block_scale, place
-from fagtb.tables.headers import clean_name, unique_names
+from fagtb.tables.headers import clean_name, column_finder, unique_names
 from fagtb.tables.options import ReadOptions, TableLimits
 from fagtb.tables.prefetch import prefetched
 from fagtb.tables.spool import Spool
@@ -232,7 +231,8 @@ def _plans(
     # Where the header itself is in doubt, its faults would only distract from that.
     in_doubt = source.doubt_at(source.read_as.get("header_row", 0))
     names = unique_names([cleaned[at] for at in kept], types, [] if in_doubt else source.warnings)
-    verbatim = set()
+    trained = trained_with.get("columns", {})
+    find_trained, verbatim = column_finder(trained), set()
     for name in source.options.text_columns:
         if (found := find_column(name, names)) is None:
             error = unknown_column(name, names, "in the option text_columns, column")
@@ -243,7 +243,7 @@ def _plans(
             name,
             scan.surveys[position],
             forced=types.get(name),
-            trained=trained_column(name, trained_with),
+            trained=trained.get(find_trained(name), {}),
             verbatim=name in verbatim or not source.is_needed(source.names[position]),
             given_decimal=source.options.decimal,
         )

@@ -61,10 +61,11 @@ class ValueCounts:
 
     def _merged(self) -> Counter[Any]:
         """Spellings of one label or group are counted under the commonest of them."""
-        spellings: dict[str | None, Any] = {}
+        spellings: dict[object, Any] = {}
         merged: Counter[Any] = Counter()
         for value, rows in (self._counts or Counter()).most_common():
-            merged[spellings.setdefault(value_key(value), value)] += rows
+            key = value_key(value) if isinstance(value, str) else value
+            merged[spellings.setdefault(key, value)] += rows
         return merged
 
 
