@@ -145,6 +145,9 @@ class TableLimits:
         if self.max_cells and cells > self.max_cells:
             raise self._past("max_cells", "the table has more than", "cells")
 
+    def too_long(self, what: str) -> LimitError:
+        return self._past("max_cell_length", f"{what} is longer than", "characters")
+
     def _past(self, limit: str, cause: str, unit: str) -> LimitError:
         setting = f" ({self.names[limit]})" if limit in self.names else ""
         return LimitError(f"{cause} the limit of {getattr(self, limit):,} {unit}{setting}")

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fagtb.errors import InputError, LimitError, unknown_column
+from fagtb.errors import InputError, unknown_column
 from fagtb.tables.arrays import string_bytes
 from fagtb.tables.formats.detect import read_blocks
 from fagtb.tables.formats.source import Block, Source, block_scale, place
@@ -194,7 +194,7 @@ class _Scan:
             else:
                 continue
             if lengths.max(initial=0) > _LONGEST_UNTRIMMED + 4 * source.limits.max_cell_length:
-                raise self._too_long(block.rows[lengths.argmax()], name)
+                raise source.limits.too_long(place(block.rows[lengths.argmax()], name))
             row_bytes += lengths
         self.decoded_bytes += int(row_bytes.sum())
         if source.read_as["format"] != "csv":  # which spells everything out
@@ -206,13 +206,8 @@ class _Scan:
         if column.dictionary.nbytes > limit:
             long = pc.greater(pc.utf8_length(column.dictionary), limit)
             if long.true_count:
-                raise self._too_long(
-                    block.rows[long.take(column.indices).index(True).as_py()], name
-                )
-
-    def _too_long(self, row: int, name: str) -> LimitError:
-        limit = self.source.limits.max_cell_length
-        return LimitError(f"{place(row, name)} is longer than the limit of {limit:,} characters")
+                row = block.rows[long.take(column.indices).index(True).as_py()]
+                raise self.source.limits.too_long(place(row, name))
 
 
 def _plans(

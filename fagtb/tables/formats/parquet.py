@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
-from fagtb.errors import InputError
+from fagtb.errors import InputError, show
 from fagtb.tables.arrays import TIME, outside_calendar
 from fagtb.tables.formats.source import NATIVE, Block, Blocks, Source, block_scale, place
 from fagtb.tables.options import TableLimits
@@ -28,7 +29,7 @@ def read_parquet(file: IO[bytes], source: Source) -> Blocks:
         yield from _blocks(file, source)
     except InputError:
         raise
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+    except (pa.ArrowException, OSError, ValueError, OverflowError, RuntimeError) as error:
         reason = " ".join(str(error).split())[:200]
         raise InputError(f"the Parquet file is cut short or damaged: {reason}") from None
 
@@ -94,10 +95,16 @@ def _batches(
             is_flat_text = column.path == column.name and column.logical_type.type in _TEXT
             if "DELTA_BYTE_ARRAY" in chunk.encodings or not is_flat_text:
                 longest = min(size, limits.max_cell_length)
-            elif chunk.has_dictionary_page and size < _BLOCK_BYTES + 3 * chunk.num_values:
-                repetitive.append(at)  # far smaller as a dictionary than spelt out
             elif chunk.has_dictionary_page:
-                longest = _longest_entry(open_file(read_dictionary=[at]), index, column.path)
+                # Past its dictionary and their codes, a chunk has the values that did not fit in.
+                stored_whole = size - 3 * chunk.num_values
+                if stored_whole >= _BLOCK_BYTES:
+                    lengths = _entries(open_file(read_dictionary=[at]), index, column.path, limits)
+                    longest = int(lengths.max(initial=0))
+                    stored_whole -= min(int(lengths.sum()), _MOST_BATCH_BYTES)
+                if stored_whole < _BLOCK_BYTES:
+                    repetitive.append(at)  # far smaller as a dictionary than spelt out
+                    longest = 0
         cells, row_bytes = cells + per_row, row_bytes + per_row * longest
     scale = block_scale(group.num_columns)
     rows = min(
@@ -111,12 +118,16 @@ def _batches(
     return batches
 
 
-def _longest_entry(reader: pq.ParquetFile, group: int, name: str) -> int:
-    """One row brings its column's whole dictionary along."""
-    batch = next(reader.iter_batches(1, [group], [name], use_threads=False), None)
-    columns = batch.columns if batch else []
-    texts = (column.dictionary for column in columns if pa.types.is_dictionary(column.type))
-    return max((pc.max(pc.binary_length(text)).as_py() or 0 for text in texts), default=0)
+def _entries(
+    reader: pq.ParquetFile, group: int, name: str, limits: TableLimits
+) -> NDArray[np.int32]:
+    """The lengths of the texts in a column's dictionary, all of which come with its first row."""
+    column = next(reader.iter_batches(1, [group], [name], use_threads=False))[0]
+    texts = column.dictionary if pa.types.is_dictionary(column.type) else pa.array([""])
+    lengths: NDArray[np.int32] = pc.binary_length(texts).to_numpy()
+    if lengths.max(initial=0) > _BLOCK_BYTES + 4 * limits.max_cell_length:
+        raise limits.too_long(f"a value in column {show(name)}")
+    return lengths
 
 
 def _column(column: pa.Array, name: str, row: int, source: Source) -> pa.Array:

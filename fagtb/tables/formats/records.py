@@ -13,7 +13,7 @@ import pyarrow as pa
 from fagtb.errors import InputError, LimitError, show
 from fagtb.tables.formats.source import Block, Blocks, Source, block_scale, column_of, place
 
-_BLOCK_ROWS, _BLOCK_CHARACTERS = 8192, 2**21
+_BLOCK_ROWS, _BLOCK_CELLS, _BLOCK_CHARACTERS = 8192, 2**20, 2**21
 _SHAPES = 'an array of objects, {"records": [...]} or one object a line'
 _SEPARATORS = re.compile(r"[\s,]*")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -25,13 +25,14 @@ def read_records(chunks: Iterator[bytes], source: Source) -> Blocks:
     records = stream.records()
     while True:
         rows, end = [], stream.consumed + _BLOCK_CHARACTERS * block_scale(len(source.names))
+        present: dict[str, Any] = {}
         for record in islice(records, _BLOCK_ROWS):
             rows.append(record)
-            if stream.consumed > end:
+            present |= record
+            if stream.consumed > end or len(rows) * len(present) > _BLOCK_CELLS:
                 break
         if not rows:
             return
-        present = dict.fromkeys(chain.from_iterable(rows))
         source.names[:] = dict.fromkeys(chain(source.names, present))
         source.limits.check_columns(len(source.names))
         # Records can be far smaller than the table that they make, as they need not have every key.

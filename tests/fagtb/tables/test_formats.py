@@ -232,3 +232,13 @@ def test_another_zip_archive_is_named(read):
         archive.writestr("data.csv", "a\n1\n")
     with pytest.raises(InputError, match="zip archive but not an xlsx"):
         read(content.getvalue())
+
+
+@pytest.mark.parametrize("distinct", [3, 300, 3000])
+def test_parquet_text_is_the_same_however_much_of_it_is_in_the_dictionary(
+    read, monkeypatch, distinct
+):
+    monkeypatch.setattr("fagtb.tables.formats.parquet._BLOCK_BYTES", 2**14)
+    texts = [f"{n % distinct:x>99}" if n % 7 else None for n in range(3000)]
+    content = parquet_bytes({"x": texts}, dictionary_pagesize_limit=2**16, write_batch_size=50)
+    assert contents(read(content)) == {"x": texts}
