@@ -121,10 +121,10 @@ def _add_trees(nodes: Nodes, matrix: str, ensemble: Ensemble, splits: Splits, as
         "tree_roots": [len(inner), *position[ensemble.roots[~is_stump]].tolist()],
         "nodes_featureids": [*splits.column[inner].tolist(), 0],
         "nodes_missing_value_tracks_true": [*ensemble.missing_left[inner].astype(int).tolist(), 0],
-        "nodes_truenodeids": [*position[ensemble.left[inner]].tolist(), constant],
-        "nodes_falsenodeids": [*position[ensemble.right[inner]].tolist(), constant],
-        "nodes_trueleafs": [*is_leaf[ensemble.left[inner]].astype(int).tolist(), 1],
-        "nodes_falseleafs": [*is_leaf[ensemble.right[inner]].astype(int).tolist(), 1],
+        "nodes_truenodeids": [*position[splits.left[inner]].tolist(), constant],
+        "nodes_falsenodeids": [*position[splits.right[inner]].tolist(), constant],
+        "nodes_trueleafs": [*is_leaf[splits.left[inner]].astype(int).tolist(), 1],
+        "nodes_falseleafs": [*is_leaf[splits.right[inner]].astype(int).tolist(), 1],
         "leaf_targetids": [0] * (constant + 1),
     }
     modes = np.append(np.where(is_set, _BRANCH_MEMBER, _BRANCH_LEQ), _BRANCH_LEQ)

@@ -10,6 +10,8 @@ from fagtb.export.nodes import Nodes
 from fagtb.model.ensemble import Ensemble
 from fagtb.model.features import Feature
 
+Members = frozenset[int]
+
 
 @dataclass(frozen=True)
 class Splits:
@@ -23,6 +25,8 @@ class Splits:
     tables: dict[int, NDArray[np.float64]]  # by feature: (categories + missing, columns)
     column: NDArray[np.int64]  # by node
     threshold: NDArray[np.float64]  # by node
+    left: NDArray[np.int64]  # by node: its child where the comparison holds
+    right: NDArray[np.int64]
 
     def matrix(self, nodes: Nodes, inputs: Sequence[str], features: Sequence[Feature]) -> str:
         """Add the nodes that turn one [N, 1] input a feature into the matrix of columns."""
@@ -42,7 +46,7 @@ def coded_splits(ensemble: Ensemble, features: Sequence[Feature]) -> Splits:
         for position, feature in enumerate(features)
         if feature.type == "category"
     }
-    return Splits(tables, ensemble.feature, ensemble.threshold)
+    return Splits(tables, ensemble.feature, ensemble.threshold, ensemble.left, ensemble.right)
 
 
 def ranked_splits(
@@ -51,6 +55,7 @@ def ranked_splits(
     """The splits as thresholds, or None if that takes more than `max_columns` rank columns."""
     tables = {}
     column, threshold = ensemble.feature.copy(), ensemble.threshold.copy()
+    left, right = ensemble.left.copy(), ensemble.right.copy()
     width = 0
     for position, feature in enumerate(features):
         on_feature = ensemble.feature == position
@@ -64,7 +69,8 @@ def ranked_splits(
             | ({missing} if ensemble.missing_left[node] else set())
             for node in np.flatnonzero(on_feature & ensemble.is_categorical).tolist()
         }
-        chains = _nested_chains(set(sets.values()), max_columns)
+        everything = frozenset(range(missing + 1))
+        chains = _nested_chains(set(sets.values()), everything, max_columns)
         if chains is None:
             return None
         ranks = np.full((missing + 1, len(chains)), float(len(sets)))
@@ -74,27 +80,45 @@ def ranked_splits(
                 ranks[list(members), offset] = rank
                 places[members] = width + offset, rank
         for node, members in sets.items():
+            if members not in places:
+                members, left[node], right[node] = everything - members, right[node], left[node]
             column[node], threshold[node] = places[members]
         # The code itself comes first, for the splits that treat it as a number.
         tables[position] = np.hstack([_codes(feature), ranks])
         width += len(chains)
         max_columns -= len(chains)
-    return Splits(tables, column, threshold)
+    return Splits(tables, column, threshold, left, right)
 
 
 def _codes(feature: Feature) -> NDArray[np.float64]:
     return np.append(np.arange(len(feature.categories)), np.nan)[:, None]
 
 
-def _nested_chains(sets: set[frozenset[int]], most: float) -> list[list[frozenset[int]]] | None:
-    """Group the sets into chains in which each holds the one before."""
-    chains: list[list[frozenset[int]]] = []
-    for members in sorted(sets, key=lambda codes: (len(codes), sorted(codes))):
-        chain = next((chain for chain in reversed(chains) if chain[-1] < members), None)
-        if chain is not None:
-            chain.append(members)
-        elif len(chains) < most:
-            chains.append([members])
+def _nested_chains(
+    sets: set[Members], everything: Members, most: float
+) -> list[list[Members]] | None:
+    """Chains in which each set holds the one before, and which have each set or its complement.
+
+    Either makes the same split. So a chain grows from both ends, which saves columns, and a
+    narrower matrix is scored faster.
+    """
+
+    def order(members: Members) -> tuple[int, list[int]]:
+        return len(members), sorted(members)
+
+    nothing: Members = frozenset()
+    ends: list[tuple[list[Members], list[Members]]] = []
+    for members in sorted({min(own, everything - own, key=order) for own in sets}, key=order):
+        fits = (
+            near
+            for pair in ends
+            for near, far in (pair, pair[::-1])
+            if near[-1] <= members and members.isdisjoint(far[-1])
+        )
+        if end := max(fits, key=lambda near: len(near[-1]), default=None):
+            end.append(members)
+        elif len(ends) < most:
+            ends.append(([nothing, members], [nothing]))
         else:
             return None
-    return chains
+    return [[*low[1:], *(everything - own for own in high[:0:-1])] for low, high in ends]
