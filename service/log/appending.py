@@ -32,5 +32,4 @@ def append_batches(connection: Connection, batches: Sequence[Batch]) -> None:
             counted = None
         else:
             rows += own
-    append_rows(connection, rows)
-    (counted or CountChanges().add(rows)).save(connection)
+    append_rows(connection, rows, counted or CountChanges().add(rows))

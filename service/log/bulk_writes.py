@@ -12,7 +12,7 @@ from service.platform.database import Database, upsert
 from service.platform.ids import new_id
 
 _SILENCE = 30 * clock.SECOND
-_PAUSE_SECONDS = 0.02
+_PAUSE_SECONDS = 0.005
 # With a record's position after it, a generated id has the 32 digits of any other.
 _PREFIX_DIGITS = 24
 

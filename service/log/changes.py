@@ -12,14 +12,15 @@ from sqlalchemy import Connection, delete, func, select, update
 
 from service.log.cohorts import Cohort, drop_unused
 from service.log.counts import CountChanges
-from service.log.recount import settle_counts
+from service.log.labels import binary, stored_code
+from service.log.recount import mend_sums
 from service.log.rows import among
 from service.log.tables import predictions
 from service.platform import clock
 
 
 class Change(NamedTuple):
-    """A row of `predictions`, with its new outcome and cohort."""
+    """A row of `predictions`, with its new outcome's label code and its new cohort."""
 
     row: Any
     outcome: int
@@ -30,19 +31,19 @@ def change_rows(connection: Connection, changes: Sequence[Change], **also: int) 
     """`also` holds values for other columns of every changed row."""
     # Few values are shared by many rows, so one statement for each value is far fewer than
     # one for each row.
-    seqs = defaultdict(list)
+    seqs: defaultdict[tuple[tuple[str, int], ...], list[int]] = defaultdict(list)
     for row, outcome, cohort_id in changes:
-        if outcome != row.outcome:
-            seqs["outcome", outcome].append(row.seq)
+        if outcome != stored_code(row, "outcome"):
+            seqs[("outcome", binary(outcome)), ("outcome_label", outcome)].append(row.seq)
         if cohort_id != row.cohort_id:
-            seqs["cohort_id", cohort_id].append(row.seq)
-    for (column, value), some in seqs.items():
+            seqs[(("cohort_id", cohort_id),)].append(row.seq)
+    for values, some in seqs.items():
         change = update(predictions).where(among(connection, predictions.c.seq, some))
-        connection.execute(change.values({column: value, **also}))
+        connection.execute(change.values(dict(values, **also)))
     before = [change.row for change in changes]
-    after = (row._replace(outcome=outcome, cohort_id=cohort) for row, outcome, cohort in changes)
+    after = (row._replace(outcome=binary(code), cohort_id=to) for row, code, to in changes)
     CountChanges().add(before, -1).add(after).save(connection)
-    settle_counts(connection, before)
+    mend_sums(connection, before)
     return _drop_vacated(connection, [c.row for c in changes if c.cohort_id != c.row.cohort_id])
 
 
@@ -50,7 +51,7 @@ def remove_rows(connection: Connection, rows: Sequence[Any]) -> list[Cohort]:
     seqs = (row.seq for row in rows)
     connection.execute(delete(predictions).where(among(connection, predictions.c.seq, seqs)))
     CountChanges().add(rows, -1).save(connection)
-    settle_counts(connection, rows)
+    mend_sums(connection, rows)
     return _drop_vacated(connection, rows)
 
 

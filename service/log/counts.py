@@ -1,7 +1,7 @@
 """Changes to the daily counts, saved in the same transaction as the rows that cause them."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import repeat
@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from fagtb.metrics.bins import bin_scores, score_bin
+from fagtb.metrics.bins import ABOVE_ONE, BIN_STARTS, bin_scores, score_bin
 from service.log.codes import SERVED, SHADOW
 from service.log.tables import counts, score_bins
-from service.platform.bulk import add_to_rows
+from service.platform.bulk import Insert, delete_rows, run_inserts
 from service.platform.clock import DAY
 
-_DAILY_KEY = ("model_id", "role", "day", "version", "cohort_id", "outcome")
+# Each table's key, and then its sums.
+_NAMES = {table: tuple(table.c.keys()) for table in (counts, score_bins)}
 # The squares of scores up to this size can be summed over any number of rows.
 SUMMABLE = 1e140
 
@@ -37,20 +38,21 @@ class CountChanges:
 
     def add(self, rows: Iterable[Any], sign: int = 1) -> "CountChanges":
         """Count `LogRow`s or rows of `predictions`; a sign of -1 takes them out again."""
-        scores = defaultdict(list)
-        for row in rows:
-            model, day, cohort, outcome = (
-                row.model_id,
-                row.decided_at // DAY,
-                row.cohort_id,
-                row.outcome,
-            )
-            scores[model, SERVED, day, row.version, cohort, outcome, row.decision].append(row.score)
-            if row.shadow_version is not None:
-                key = (model, SHADOW, day, row.shadow_version, cohort, outcome, row.shadow_decision)
-                scores[key].append(row.shadow_score)
-        for key, own in scores.items():
-            self._add_cell(key, own, sign)
+        if not (rows := list(rows)):
+            return self
+        columns = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
+        days = [time // DAY for time in columns["decided_at"]]
+        for role, prefix in ((SERVED, ""), (SHADOW, "shadow_")):
+            if role == SHADOW and not any(columns["shadow_version"]):
+                break
+            fields = ("model_id", f"{prefix}version", "cohort_id", "outcome", f"{prefix}decision")
+            keys = zip(days, *map(columns.__getitem__, fields), strict=True)
+            scores = defaultdict(list)
+            for key, score in zip(keys, columns[f"{prefix}score"], strict=True):
+                scores[key].append(score)
+            for (day, model_id, version, *others), own in scores.items():
+                if version is not None:
+                    self._add_cell((model_id, role, day, version, *others), own, sign)
         return self
 
     @classmethod
@@ -70,22 +72,21 @@ class CountChanges:
             cells.update(_group_sums((model_id, SERVED), columns, summed))
         return counted
 
-    def save(self, connection: Connection) -> None:
-        """Call last: on PostgreSQL it locks rows that every other writer of the model needs."""
-        add_to_rows(
-            connection,
-            counts,
-            (*_DAILY_KEY, "decision"),
-            ("rows", "scored", "score_sum", "score_square_sum"),
-            [(*key, *amounts) for key, amounts in self._counts.items() if any(amounts)],
-        )
-        add_to_rows(
-            connection,
-            score_bins,
-            (*_DAILY_KEY, "bin"),
-            ("rows", "score_sum"),
-            [(*key, *amounts) for key, amounts in self._bins.items() if any(amounts)],
-        )
+    def save(self, connection: Connection, *rows: Insert) -> None:
+        """With the new `rows` that they count, if any.
+
+        Call last: on PostgreSQL it locks cells that every other writer of the model needs.
+        """
+        additions, shrunk = [], []
+        for table, cells in ((counts, self._counts), (score_bins, self._bins)):
+            names, width = _NAMES[table], len(table.primary_key)
+            # One order of locking for every process, so that two of them cannot deadlock.
+            changed = sorted([(*key, *sums) for key, sums in cells.items() if any(sums)])
+            additions.append(Insert.of_rows(table, names, changed, names[:width]))
+            shrunk.append([cell[:width] for cell in changed if cell[width] < 0])
+        run_inserts(connection, [*rows, *additions])
+        for (table, _, keys), some in zip(additions, shrunk, strict=True):
+            delete_rows(connection, table, keys, some, '"rows" = 0')
 
     def _add_cell(self, key: tuple[int, ...], scores: list[float | None], sign: int) -> None:
         known = sorted([score for score in scores if score is not None])
@@ -95,9 +96,13 @@ class CountChanges:
         start = 0
         while start < len(known):
             number = score_bin(known[start])
-            end = bisect_right(known, number, start + 1, key=score_bin)
+            end = (
+                bisect_left(known, BIN_STARTS[number + 1], start)
+                if number < ABOVE_ONE
+                else len(known)
+            )
             part, start = known[start:end], end
-            # An infinite sum is never subtracted, which would give NaN; `settle_counts` removes it.
+            # An infinite sum is never subtracted, which would give NaN; `mend_sums` removes it.
             summable = part[0] >= -SUMMABLE and part[-1] <= SUMMABLE
             amount = sign * sum(part) if summable else math.inf
             cell[2] += amount

@@ -1,6 +1,6 @@
 """Erasing predictions, or just their group values, so that no retry brings them back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -10,18 +10,23 @@ from sqlalchemy import Connection, bindparam, update
 from fagtb.parsing.columns import read_column
 from fagtb.values import column_key
 from service.access.events import record_event
+from service.log.bulk_writes import yield_write_lock
 from service.log.changes import Change, change_rows, remove_rows
 from service.log.cohorts import Cohort, cohorts_by_id, intern_cohorts
 from service.log.fields import read_id
-from service.log.rows import among, find_erasures, find_rows, id_digest
+from service.log.labels import stored_code
+from service.log.room import forget_candidates
+from service.log.rows import among, find_erasures, find_rows, id_digest, look_up
 from service.log.schemas import Erased, Erasure
 from service.log.tables import erasures, predictions
 from service.platform.context import Platform
-from service.platform.database import upsert
+from service.platform.database import in_chunks, upsert
+from service.platform.exceptions import Unavailable
 from service.registry.model import Model
 from service.registry.store import get_model, lock_model
 from service.registry.versions import get_stored_model
 
+_ROWS_PER_TRANSACTION = 500
 # A fingerprint of erased values would let them be found by trying each possible one.
 _NO_FINGERPRINT = -1
 _LINGERING = (
@@ -30,19 +35,35 @@ _LINGERING = (
 )
 
 
-def erase(platform: Platform, name: str, request: Erasure, actor: str) -> Erased:
+def erase(
+    platform: Platform, name: str, request: Erasure, actor: str, forget: Callable[[int], None]
+) -> Erased:
+    """In pieces, so that predictions go on. Repeating a request that was cut short completes it.
+
+    `forget` is given the model's id, and removes what others keep of groups that have gone.
+    """
     settings, database, given = platform.settings, platform.database, request.prediction_ids
     if len(given) > settings.max_batch_records:
         raise settings.exceeded("max_batch_records", f"the request has {len(given):,} ids")
     read = partial(read_id, settings=settings)
     checked = read_column(given, read, "prediction_ids", lambda at: f"item {at}")
     ids = list(dict.fromkeys(filter(None, checked)))
-
-    def work(connection: Connection) -> tuple[Model, list[str]]:
+    with database.read() as connection:
         model = get_model(connection, name)
+        fields = "prediction_id, decided_at"
+        times = dict(look_up(connection, predictions.c.prediction_id, model.id, ids, fields))
+    # Rows of one time share their counts, and their pages.
+    ordered = sorted(ids, key=lambda i: times.get(i, 0))
+
+    def erase_piece(piece: Sequence[str], connection: Connection) -> list[str]:
         lock_model(connection, model.id)
-        rows = find_rows(connection, model.id, ids)
-        earlier = find_erasures(connection, model.id, ids)
+        if piece[0] == ordered[0]:
+            record_event(
+                connection, actor, "log.erased", name, scope=request.scope, rows=len(times)
+            )
+        forget_candidates(connection, model.id)
+        rows = find_rows(connection, model.id, piece)
+        earlier = find_erasures(connection, model.id, piece)
         _remember(connection, model, list(rows), request.scope)
         if request.scope == "all":
             # Also of a row that lost its groups first and has since passed the retention period.
@@ -50,12 +71,19 @@ def erase(platform: Platform, name: str, request: Erasure, actor: str) -> Erased
             remove_rows(connection, list(rows.values()))
         else:
             _erase_groups(connection, model, list(rows.values()))
-        record_event(connection, actor, "log.erased", name, scope=request.scope, rows=len(rows))
-        return model, [i for i in ids if i not in rows and i not in earlier]
+        return [*rows, *earlier]
 
-    _, unknown = database.transact(work)
-    warnings = [] if database.checkpoint() else [_LINGERING]
-    return Erased(erased=len(ids) - len(unknown), unknown_ids=unknown, warnings=warnings)
+    erased: set[str] = set()
+    for piece in in_chunks(ordered, _ROWS_PER_TRANSACTION):
+        erased.update(database.transact(partial(erase_piece, piece)))
+        yield_write_lock(database)
+    forget(model.id)
+    try:
+        warnings = [] if database.checkpoint() else [_LINGERING]
+    except Unavailable:
+        warnings = [_LINGERING]
+    unknown = [i for i in ids if i not in erased]
+    return Erased(erased=len(erased), unknown_ids=unknown, warnings=warnings)
 
 
 def _remember(connection: Connection, model: Model, ids: Sequence[str], scope: str) -> None:
@@ -78,7 +106,9 @@ def _erase_groups(connection: Connection, model: Model, rows: Sequence[Any]) -> 
         connection.execute(update(predictions).where(erased).values(fingerprint=_NO_FINGERPRINT))
     else:
         _erase_sensitive_features(connection, model, rows)
-    change_rows(connection, [Change(row, row.outcome, new[row.cohort_id]) for row in rows])
+    change_rows(
+        connection, [Change(row, stored_code(row, "outcome"), new[row.cohort_id]) for row in rows]
+    )
 
 
 def _erase_sensitive_features(connection: Connection, model: Model, rows: Sequence[Any]) -> None:

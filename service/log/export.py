@@ -13,7 +13,8 @@ from fagtb.tables.writer import TableFormat, table_chunks
 from fagtb.values import column_key, value_text
 from service.log.codes import NONE
 from service.log.cohorts import Cohort, cohorts_by_id
-from service.log.query.listing import Position, Selection, feature_values, label_spellings
+from service.log.labels import LabelCodes, stored_code
+from service.log.query.listing import Position, Selection, feature_values
 from service.log.schemas import LogQuery
 from service.log.tables import predictions
 from service.platform.database import Database
@@ -57,7 +58,7 @@ class _Layout:
     """The log's fields, then the groups and segments, then the features of every version."""
 
     def __init__(self, connection: Connection, model: Model) -> None:
-        self._labels = _label_array(label_spellings(model))
+        self._labels = _label_array(LabelCodes(model).spellings)
         label = self._labels.type
         self._fields = {
             "prediction_id": pa.string(),
@@ -93,6 +94,9 @@ class _Layout:
     def batch(self, rows: Sequence[Any], cohorts: dict[int, Cohort]) -> pa.RecordBatch:
         stored = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
         stored["timestamp"] = stored["decided_at"]
+        if len(self._labels) > 3:
+            for name in ("decision", "outcome"):
+                stored[name] = tuple(stored_code(row, name) for row in rows)
         columns = [
             self._spelt(stored[name])
             if name.endswith(("decision", "outcome"))
@@ -100,7 +104,7 @@ class _Layout:
             for name, kind in self._fields.items()
         ]
         ids, codes = np.unique(stored["cohort_id"], return_inverse=True)
-        values = [{**cohorts[i].groups, **cohorts[i].segments} for i in ids.tolist()]
+        values = [cohorts[i].values for i in ids.tolist()]
         columns += (
             pa.array([each.get(name) for each in values], pa.string()).take(codes)
             for name in (*self._groups, *self._segments)
@@ -132,7 +136,7 @@ class _Layout:
 
 
 def _label_array(labels: list[Any]) -> pa.Array:
-    if len({type(label) for label in labels[:2]}) == 1 and labels[0] is not None:
+    if len({type(label) for label in labels[:-1]}) == 1 and labels[0] is not None:
         return pa.array(labels)
     return pa.array(map(value_text, labels), pa.string())
 

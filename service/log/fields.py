@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import repeat
 from typing import Any
 
 from sqlalchemy import Connection
@@ -11,7 +12,7 @@ from fagtb.errors import InputError, show
 from fagtb.groups import SensitiveColumn
 from fagtb.parsing.columns import Place
 from fagtb.values import column_key, value_text
-from service.log.cohorts import Cohort, Placed, intern_cohorts, lost_records, place_cohorts
+from service.log.cohorts import Cohort, Placed, lost_records, place_cohorts
 from service.log.room import count_overflow
 from service.platform.context import Platform
 from service.platform.settings import Settings
@@ -27,19 +28,25 @@ _INEXACT = 2.0**53
 
 
 def match_columns(records: list[Record], known: Collection[str]) -> tuple[list[Record], list[str]]:
-    """Records with known columns spelt as in `known`, and the names of the other columns."""
+    """Records with known columns spelt as in `known`, and the names of those that go unread."""
     others = set().union(*records).difference(known)
     if not others:
         return records, []
     by_key = {column_key(name): name for name in known}
     renames = {name: by_key[column_key(name)] for name in others if column_key(name) in by_key}
+    ignored = others.difference(renames)
     if renames:
         # A column under its exact name wins over one that is only alike.
         records = [
-            {renames[name]: record[name] for name in record.keys() & renames} | record
+            {renames[name]: record[name] for name in sorted(record.keys() & renames)} | record
             for record in records
         ]
-    return records, sorted(others.difference(renames))
+        ignored.update(
+            name
+            for name, own in renames.items()
+            if any(name in record and record[name] != record[own] for record in records)
+        )
+    return records, sorted(ignored)
 
 
 def read_id(value: object, settings: Settings) -> str | None:
@@ -83,7 +90,7 @@ class CohortReader:
     """From one model's records to cohorts. Safe to share between threads."""
 
     def __init__(self, platform: Platform, model: Model) -> None:
-        self._platform, self._settings, self._model = platform, platform.settings, model
+        self._settings, self._model = platform.settings, model
         self._rules = [*model.sensitive, *map(SensitiveColumn, model.definition.segments)]
         self.columns = [rule.column for rule in self._rules]
         self.readers: list[Callable[[object], str | None]] = [
@@ -134,18 +141,6 @@ class CohortReader:
             self.known_ids = {}
         self.known_ids.update(ids)
 
-    def read(self, records: Sequence[Record], place: Place) -> list[CohortValues]:
-        return Placement(self, records, place)._values
-
-    def cached_ids(self, values: Sequence[CohortValues]) -> list[int] | None:
-        return None
-
-    def ids(self, values: Sequence[CohortValues]) -> list[int]:
-        wanted = list(map(self.cohort, values))
-        return self._platform.database.transact(
-            lambda connection: intern_cohorts(connection, self._model.id, wanted, self._settings)
-        )
-
     def _read_value(self, rule: SensitiveColumn, value: object) -> str | None:
         if isinstance(value, list | dict):
             raise InputError(f"expected a string, a number or null, got {show(value)}")
@@ -175,8 +170,7 @@ class Placement:
                 first = min(faults)
                 self._losses.note_unreadable(name, len(faults), place(first), faults[first])
         self._values: list[CohortValues] = list(zip(*columns, strict=True))
-        known = reader.known_ids.get
-        self.ids = [known(values, 0) for values in self._values]
+        self.ids = list(map(reader.known_ids.get, self._values, repeat(0)))
         self._is_trusted = all(self.ids)
         self._found: dict[CohortValues, int] = {}
 

@@ -1,12 +1,12 @@
-"""Putting right what subtraction leaves in the counts: empty cells, and spoilt sums."""
+"""Putting right the sums that taking out a large score has spoilt."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Table, delete, select, update
+from sqlalchemy import Connection, Table, select, update
 
 from fagtb.metrics.bins import score_bin
-from service.log.codes import SERVED, SHADOW
+from service.log.codes import SERVED
 from service.log.counts import summand
 from service.log.tables import counts, predictions, score_bins
 from service.platform.clock import DAY
@@ -17,22 +17,8 @@ _LARGE = 1e3
 _DWARFING = 1e3
 
 
-def settle_counts(connection: Connection, removed: Sequence[Any]) -> None:
-    """Call once a counted that took out these rows, all of one model, has been saved."""
-    if not removed:
-        return
-    versions = {row.version for row in removed} | {row.shadow_version or 0 for row in removed}
-    for table in (counts, score_bins):
-        connection.execute(
-            delete(table).where(
-                table.c.model_id == removed[0].model_id,
-                table.c.role.in_((SERVED, SHADOW)),
-                table.c.day.in_({row.decided_at // DAY for row in removed}),
-                table.c.version.in_(versions),
-                table.c.cohort_id.in_({row.cohort_id for row in removed}),
-                table.c.rows == 0,
-            )
-        )
+def mend_sums(connection: Connection, removed: Sequence[Any]) -> None:
+    """Call once the `CountChanges` that took out these rows have been saved."""
     large = sorted((row for row in removed if abs(row.score or 0) > _LARGE), key=_size)
     for table, column in ((counts, "decision"), (score_bins, "bin")):
         largest = {tuple(_cell(row, column).items()): row for row in large}

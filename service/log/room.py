@@ -79,8 +79,9 @@ def count_overflow(connection: Connection, model_id: int, records: Mapping[str, 
         _save(connection, model_id, name, {"rows": overflows.c.rows + count}, rows=count)
 
 
-def reset_overflow(connection: Connection, model_id: int, name: str) -> None:
-    connection.execute(update(overflows).filter_by(model_id=model_id, name=name).values(rows=0))
+def reset_overflow(connection: Connection, model_id: int, name: str | None = None) -> None:
+    reset = update(overflows).filter_by(model_id=model_id).values(rows=0)
+    connection.execute(reset if name is None else reset.filter_by(name=name))
 
 
 def forget_candidates(connection: Connection, model_id: int) -> None:

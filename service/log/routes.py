@@ -4,16 +4,18 @@ from fastapi import Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import StreamingResponse
 
-from service.access.guard import Actor, requires
-from service.log import erasures
+from fagtb.errors import show_all
+from service.access.guard import caller_of, requires
+from service.log import values
 from service.log.ingest import decisions, outcomes
 from service.log.query import listing
-from service.log.schemas import Erased, Erasure, Logged, LoggedPrediction, LogQuery, Updated
-from service.web.bodies import receive_records
+from service.log.schemas import Logged, LoggedPrediction, LogQuery, LogValues, Updated
+from service.platform.context import Platform
+from service.web.bodies import Upload, receive_records
 from service.web.idempotency import IdempotencyKey
 from service.web.paging import Page
-from service.web.queries import NO_REPEATS
 from service.web.routing import CurrentPlatform, new_router, read_options, table_body
+from service.web.unread import warnings_of
 
 router = new_router("log")
 
@@ -43,7 +45,13 @@ async def log_decisions(
     options = read_options(request)
     async with receive_records(request, platform.settings) as received:
         return await run_in_threadpool(
-            decisions.log_records, platform, name, received, options, idempotency_key
+            decisions.log_records,
+            platform,
+            name,
+            received,
+            options,
+            idempotency_key,
+            _is_trusted(request, platform),
         )
 
 
@@ -63,14 +71,22 @@ async def attach_outcomes(
     """Attach outcomes and group values. An absent field keeps its value, and null clears it."""
     options = read_options(request)
     async with receive_records(request, platform.settings) as received:
+        if request.query_params.get("blanks") == "keep" and not isinstance(received, Upload):
+            warnings_of(request).append("blanks is for files; in JSON, null always clears a value")
         return await run_in_threadpool(
-            outcomes.attach_outcomes, platform, name, received, options, blanks == "clear"
+            outcomes.attach_outcomes,
+            platform,
+            name,
+            received,
+            options,
+            blanks == "clear",
+            _is_trusted(request, platform),
         )
 
 
 @router.get(
     "/models/{name}/predictions",
-    dependencies=[requires("audit"), NO_REPEATS],
+    dependencies=[requires("audit")],
     response_model=Page[LoggedPrediction],
     responses={200: {"content": {media_type: {} for media_type in _EXPORTS.values()}}},
 )
@@ -84,6 +100,8 @@ def list_predictions(
         return listing.list_predictions(platform.database, name, query)
     from service.log.export import export_log
 
+    if paging := [name for name in ("limit", "cursor") if name in request.query_params]:
+        warnings_of(request).append(f"an export holds every row, so it ignored {show_all(paging)}")
     return StreamingResponse(
         export_log(platform.database, name, query, format),
         media_type=_EXPORTS[format],
@@ -96,7 +114,12 @@ def get_prediction(name: str, prediction_id: str, platform: CurrentPlatform) -> 
     return listing.get_prediction(platform.database, name, prediction_id)
 
 
-@router.post("/models/{name}/erasures", dependencies=[requires("admin")])
-def erase_predictions(name: str, body: Erasure, platform: CurrentPlatform, actor: Actor) -> Erased:
-    """Erase predictions, or their group values. A retry of what logged them brings nothing back."""
-    return erasures.erase(platform, name, body, actor)
+@router.get("/models/{name}/values", dependencies=[requires("audit")])
+def list_values(name: str, platform: CurrentPlatform) -> LogValues:
+    """The values of each sensitive column and segment, with their numbers of rows."""
+    return values.list_values(platform.database, name)
+
+
+def _is_trusted(request: Request, platform: Platform) -> bool:
+    """Whether the caller may learn, from an answer, that a row has the group that they sent."""
+    return platform.settings.predict_keys_change_groups or "admin" in caller_of(request).scopes

@@ -24,8 +24,9 @@ from sqlalchemy import (
     text,
 )
 
+from service.log.counts import CountChanges
 from service.log.tables import erasures, predictions
-from service.platform.bulk import insert_rows
+from service.platform.bulk import Insert
 
 # For more ids than this, an extra query to save work on each of them pays.
 _MANY = 200
@@ -58,14 +59,14 @@ def stored_rows(rows: Iterable[Any]) -> list[Any]:
     return list(map(_StoredRow._make, rows))
 
 
-def append_rows(connection: Connection, rows: Sequence[LogRow]) -> None:
-    """The rows' `CountChanges` must be saved in the same transaction."""
-    if any(map(itemgetter(_FIRST_SHADOW_FIELD), rows)):
-        insert_rows(connection, predictions, LogRow._fields, rows)
-    else:
-        # sqlite3 binds None far more slowly than a number or a string.
-        served = [row[:_FIRST_SHADOW_FIELD] for row in rows]
-        insert_rows(connection, predictions, LogRow._fields[:_FIRST_SHADOW_FIELD], served)
+def append_rows(
+    connection: Connection, rows: Sequence[LogRow], counted: CountChanges | None = None
+) -> None:
+    """The rows' counts must be saved in the same transaction; given here, they share its trip."""
+    # sqlite3 binds None far more slowly than a number or a string.
+    width = None if any(map(itemgetter(_FIRST_SHADOW_FIELD), rows)) else _FIRST_SHADOW_FIELD
+    columns = dict(zip(LogRow._fields[:width], zip(*rows, strict=True), strict=False))
+    (counted or CountChanges()).save(connection, Insert(predictions, columns))
 
 
 def find_rows(connection: Connection, model_id: int, ids: Sequence[str]) -> dict[str, Any]:

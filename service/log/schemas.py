@@ -1,6 +1,14 @@
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    model_validator,
+)
 
 from service.registry.schemas import LabelValue
 from service.web.queries import Moment, Text
@@ -52,6 +60,56 @@ class Erased(BaseModel):
     erased: int = Field(description="Predictions that are erased, now or by an earlier request.")
     unknown_ids: list[str]
     warnings: list[str]
+
+
+class ValueRows(BaseModel):
+    value: str
+    rows: int
+
+
+class ColumnValues(BaseModel):
+    column: str
+    kind: Literal["sensitive", "segment"]
+    overflow_rows: int = Field(description="Records whose value found no room, and is unknown.")
+    values: list[ValueRows] = Field(description="The commonest first.")
+
+
+class LogValues(BaseModel):
+    cohorts: int = Field(description="The different combinations of values.")
+    columns: list[ColumnValues]
+
+
+_Value = StrictBool | StrictInt | StrictFloat | str
+
+
+class ValueChoice(RequestBody):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"column": "site", "all_except": ["North", "South"]}]}
+    )
+
+    column: str = Field(description="A sensitive column or a segment.")
+    values: list[_Value] | None = Field(None, min_length=1)
+    all_except: list[_Value] | None = Field(None, description="In place of `values`.")
+
+    @model_validator(mode="after")
+    def _is_one_choice(self) -> Self:
+        if (self.values is None) == (self.all_except is None):
+            raise ValueError("give either values or all_except")
+        return self
+
+
+class ValueMerge(ValueChoice):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"column": "sex", "values": ["Femal"], "into": "Female"}]}
+    )
+
+    into: _Value
+
+
+class ValuesChanged(BaseModel):
+    values: int = Field(description="Values that were replaced.")
+    rows: int = Field(description="Predictions that had them.")
+    unknown_values: list[str] = Field(description="Those of `values` that the log does not have.")
 
 
 class Shadow(BaseModel):

@@ -75,7 +75,7 @@ predictions = Table(
     Column("shadow_decision", SmallInteger),
     # When an outcome or a group value last arrived after the decision.
     Column("updated_at", BigInteger),
-    # Which of several negative labels it is, by position; null where that was not recorded.
+    # Label codes, which tell several negative labels apart; null where none was recorded.
     Column("decision_label", SmallInteger),
     Column("outcome_label", SmallInteger),
     UniqueConstraint("model_id", "prediction_id"),

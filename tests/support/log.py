@@ -1,14 +1,15 @@
 """Models served elsewhere, and a recount of the log to check its counts against."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 from sqlalchemy import select
 
 from fagtb.tables.options import ReadOptions
+from fagtb.values import label_key
 from service.log.ingest.decisions import log_records
-from service.log.tables import cohorts, counts, predictions, score_bins
+from service.log.tables import cohort_values, cohorts, counts, predictions, score_bins
 from service.registry.store import get_model
 from service.web.bodies import Upload
 from tests.support.models import unique_name
@@ -79,6 +80,13 @@ def assert_counts_match_rows(platform, name):
     expected = {key: (len(scores), _total(scores, 1)) for key, scores in by_bin.items()}
     assert {row[1:7]: row[7:] for row in stored(platform, name, score_bins)} == expected
     assert {row.cohort_id for row in rows} <= {row.id for row in stored(platform, name, cohorts)}
+    uses = Counter(
+        (column, label_key(value), value)
+        for row in stored(platform, name, cohorts)
+        for column, value in (row.groups | row.segments).items()
+    )
+    values = [row for row in stored(platform, name, cohort_values) if row.cohorts or not row.pinned]
+    assert {(row.name, row.key, row.value): row.cohorts for row in values} == uses
 
 
 def _total(scores, power):

@@ -35,8 +35,9 @@ def log_records(
     received: list[Record] | Upload,
     options: ReadOptions,
     key: str | None,
+    trusted: bool = True,
 ) -> Logged:
-    return _DecisionWriter(platform, name, received, options, key).run()
+    return _DecisionWriter(platform, name, received, options, key, trusted).run()
 
 
 class _DecisionWriter:
@@ -47,7 +48,9 @@ class _DecisionWriter:
         received: list[Record] | Upload,
         options: ReadOptions,
         key: str | None,
+        trusted: bool,
     ) -> None:
+        self._trusted = trusted
         self._settings, self._database, self._key = platform.settings, platform.database, key
         with self._database.read() as connection:
             self._model = model = get_model(connection, name)
@@ -88,7 +91,7 @@ class _DecisionWriter:
         return answer, answer.logged
 
     def _write(self, entries: Entries, connection: Connection) -> tuple[Sifted, Counter[str]]:
-        sifted = sift(connection, self._model.id, entries, entries.named(self._start.id_prefix))
+        sifted = self._sift(connection, entries)
         # The values of a record that was erased must not come back as a cohort either.
         used, sizes = np.unique(entries.cohort_codes[sifted.new], return_counts=True)
         wanted = [entries.cohorts[code] for code in used.tolist()]
@@ -139,10 +142,13 @@ class _DecisionWriter:
                 self._note_odd_times(entries)
                 if any(entries.ids):
                     clashes.add(entries)
-                    ids = entries.named(self._start.id_prefix)
                     with self._database.read() as connection:
-                        sift(connection, self._model.id, entries, ids)
+                        self._sift(connection, entries)
             clashes.check(read)
+
+    def _sift(self, connection: Connection, entries: Entries) -> Sifted:
+        ids = entries.named(self._start.id_prefix)
+        return sift(connection, self._model.id, entries, ids, trusted=self._trusted)
 
     def _earlier_answer(self, connection: Connection) -> Logged | None:
         answer = earlier_answer(connection, self._model.idempotency_scope, self._key, self._digest)
@@ -156,6 +162,8 @@ class _DecisionWriter:
             warnings.append(f"the file lacks {show_all(absent)}, so those values are unknown")
         warnings += [f"{count:,} of the records {what}" for what, count in self._odd_times.items()]
         repeated = payload.rows - logged - erased
+        if repeated and not self._trusted:
+            warnings.append("repeated records keep their stored groups, whatever groups were sent")
         answer = Logged(logged=logged, repeated=repeated, erased=erased, warnings=warnings)
         scope = self._model.idempotency_scope
         remember_answer(connection, scope, self._key, self._digest, answer.model_dump())

@@ -1,6 +1,7 @@
 """Decisions made elsewhere: from a piece of a request to checked columns, and on to rows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -15,13 +16,14 @@ from fagtb.parsing.columns import Place
 from fagtb.values import value_key
 from service.log.bulk_writes import Start
 from service.log.codes import EXTERNAL_VERSION, NONE
-from service.log.cohorts import Cohort
+from service.log.cohorts import Cohort, fold
 from service.log.counts import CountChanges
 from service.log.fields import CohortReader, Losses
 from service.log.ingest.payloads import Codes, Payload, Piece
+from service.log.labels import LabelCodes, binary
 from service.log.tables import predictions
 from service.platform import clock
-from service.platform.bulk import insert_rows
+from service.platform.bulk import Insert
 from service.platform.settings import Settings
 from service.registry.model import Model
 
@@ -29,18 +31,16 @@ NO_TIME = np.iinfo(np.int64).min
 
 
 class Prepared(NamedTuple):
-    columns: tuple[str, ...]
-    rows: list[tuple[Any, ...]]
+    rows: Insert
     counted: CountChanges
 
     def save(self, connection: Connection) -> None:
-        insert_rows(connection, predictions, self.columns, self.rows)
-        self.counted.save(connection)
+        self.counted.save(connection, self.rows)
 
 
 @dataclass(frozen=True)
 class Entries:
-    """Checked records. An absent score is NaN; `cohort_codes` index `cohorts`."""
+    """Checked records, with label codes. An absent score is NaN; `cohort_codes` index `cohorts`."""
 
     start: int
     place: Place
@@ -52,6 +52,7 @@ class Entries:
     cohorts: list[Cohort]
     cohort_codes: Codes
     fingerprints: NDArray[np.int64]
+    has_several_negatives: bool
 
     def named(self, id_prefix: str) -> list[str]:
         """Each record's id. One without is named by its position, so a retry names it alike."""
@@ -71,11 +72,9 @@ class Entries:
         times = np.where(self.times == NO_TIME, start.started_at, self.times)[chosen]
         versions = np.full(len(times), EXTERNAL_VERSION)
         cohorts = cohort_ids[self.cohort_codes[chosen]]
-        decisions, scores, outcomes = (
-            self.decisions[chosen],
-            self.scores[chosen],
-            self.outcomes[chosen],
-        )
+        labels = {"decision_label": self.decisions[chosen], "outcome_label": self.outcomes[chosen]}
+        decisions, outcomes = map(binary, labels.values())
+        scores = self.scores[chosen]
         columns = {
             "model_id": [model_id] * len(times),
             "prediction_id": ids if len(positions) == len(ids) else [ids[at] for at in positions],
@@ -89,14 +88,16 @@ class Entries:
         # A null is slow to bind, so a column that holds nothing else is left out.
         if not (absent := np.isnan(scores)).all():
             columns["score"] = np.where(absent, np.array(None), scores).tolist()
+        if self.has_several_negatives:
+            columns |= {name: codes.tolist() for name, codes in labels.items()}
         keys = [times // clock.DAY, versions, cohorts, outcomes]
         counted = CountChanges.of_columns(model_id, keys, decisions, scores)
-        return Prepared(tuple(columns), list(zip(*columns.values(), strict=True)), counted)
+        return Prepared(Insert(predictions, columns), counted)
 
 
-def fingerprint(cohort: Cohort, outcome: int = NONE) -> int:
+def fingerprint(cohort: Cohort, outcome: int = NONE, fold: Callable[[str], str] = fold) -> int:
     """Stands for the cohort and the outcome that a record came with, since both may change."""
-    return int(cohort.key[:15], 16) * 4 + outcome - NONE
+    return int(cohort.digest(fold)[:15], 16) * 4 + outcome - NONE
 
 
 def read_entries(
@@ -107,7 +108,7 @@ def read_entries(
     settings: Settings,
     losses: Losses,
 ) -> Entries:
-    column, label = payload.field_columns.get, partial(read_label, model)
+    column, label = payload.field_columns.get, LabelCodes(model).read
     decisions = piece.array(column("decision"), label, np.int64)
     outcomes = piece.array(column("outcome"), label, np.int64)
     scores = _scores(piece, column("score"))
@@ -115,7 +116,9 @@ def read_entries(
         names = (show(model.column_for("decision")), show(model.column_for("score")))
         raise InputError(f"{piece.place(at)} has neither {names[0]} nor {names[1]}; expected one")
     cohorts, codes = _cohorts(piece, payload, reader, losses)
-    fingerprints = np.array([fingerprint(cohort) for cohort in cohorts])[codes] + outcomes - NONE
+    fingerprints = (
+        np.array([fingerprint(cohort) for cohort in cohorts])[codes] + binary(outcomes) - NONE
+    )
     return Entries(
         piece.start,
         piece.place,
@@ -127,17 +130,8 @@ def read_entries(
         cohorts,
         codes,
         fingerprints,
+        len(model.definition.negative_labels) > 1,
     )
-
-
-def read_label(model: Model, value: object) -> int:
-    if value_key(value) is None:
-        return NONE
-    if model.labels is None:
-        raise InputError(
-            f"got {show(value)}, but the model was declared without labels and takes only scores"
-        )
-    return model.labels.encode(value, "cannot be counted")
 
 
 def _cohorts(

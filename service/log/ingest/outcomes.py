@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from fagtb.errors import InputError, show
+from fagtb.errors import InputError, show, show_all
 from fagtb.tables.options import ReadOptions
 from fagtb.values import value_text
 from service.log.bulk_writes import BulkWrite, Start, yield_write_lock
@@ -16,12 +16,13 @@ from service.log.changes import Change, change_rows, next_update_time
 from service.log.codes import NONE
 from service.log.cohorts import Cohort, cohorts_by_id, lost_records, place_cohorts
 from service.log.fields import CohortReader, Losses
-from service.log.ingest.entries import read_label
 from service.log.ingest.payloads import Payload, Piece
+from service.log.labels import LabelCodes, stored_code
 from service.log.room import count_overflow
 from service.log.rows import find_erasures, find_rows
 from service.log.schemas import Updated
 from service.platform.context import Platform
+from service.platform.exceptions import Forbidden
 from service.registry.store import get_model, lock_model
 from service.web.bodies import Record, Upload
 
@@ -58,8 +59,9 @@ def attach_outcomes(
     received: list[Record] | Upload,
     options: ReadOptions,
     blanks_clear: bool,
+    trusted: bool = True,
 ) -> Updated:
-    return _Update(platform, name, received, options, blanks_clear).run()
+    return _Update(platform, name, received, options, blanks_clear, trusted).run()
 
 
 class _Update:
@@ -70,6 +72,7 @@ class _Update:
         received: list[Record] | Upload,
         options: ReadOptions,
         blanks_clear: bool,
+        trusted: bool,
     ) -> None:
         self._settings, self._database = platform.settings, platform.database
         with self._database.read() as connection:
@@ -81,6 +84,13 @@ class _Update:
         payload.require(model, "prediction_id")
         if payload.ignored and not any(payload.cohort_columns):
             payload.require(model, "outcome")
+        if not trusted and (
+            groups := [*filter(None, payload.cohort_columns[: len(model.sensitive)])]
+        ):
+            raise Forbidden(
+                f"only an admin key may change {show_all(groups)} in the log "
+                "(FAGTB_PREDICT_KEYS_CHANGE_GROUPS); nothing was changed"
+            )
         # A file cannot tell a value that is absent from one that is null.
         self._keeps_blanks = payload.is_file and not blanks_clear
         self._bulk = BulkWrite(model.id, f"outcomes {payload.digest}") if payload.is_large else None
@@ -140,7 +150,7 @@ class _Update:
                         yield ids[at], values[code]
 
         sent = _Sent(ids, {}, defaultdict(dict))
-        outcomes = given(payload.field_columns.get("outcome"), partial(read_label, self._model))
+        outcomes = given(payload.field_columns.get("outcome"), LabelCodes(self._model).read)
         for prediction_id, outcome in outcomes:
             if not (self._keeps_blanks and outcome == NONE and prediction_id in sent.outcomes):
                 sent.outcomes[prediction_id] = outcome
@@ -184,7 +194,7 @@ class _Update:
             Change(row, outcome, cohort_id)
             for row, outcome, target in plan.changes
             for cohort_id in [row.cohort_id if target is None else placed[target].id]
-            if (outcome, cohort_id) != (row.outcome, row.cohort_id)
+            if (outcome, cohort_id) != (stored_code(row, "outcome"), row.cohort_id)
         ]
         plan.changed, plan.lost = {c.row.seq for c in changes}, lost_records(placed, sizes)
         if not changes:
@@ -213,14 +223,15 @@ class _Update:
         for prediction_id in dict.fromkeys(sent.ids):
             if (row := rows.get(prediction_id)) is None:
                 continue
-            outcome, target, note = sent.outcomes.get(prediction_id, row.outcome), None, None
+            before = stored_code(row, "outcome")
+            outcome, target, note = sent.outcomes.get(prediction_id, before), None, None
             if values := sent.values.get(prediction_id):
                 target, note = move(row.cohort_id, tuple(values.items()), prediction_id in erased)
-            if self._keeps_blanks and outcome == NONE != row.outcome:
-                outcome, note = row.outcome, note or _BLANKS_KEPT
+            if self._keeps_blanks and outcome == NONE != before:
+                outcome, note = before, note or _BLANKS_KEPT
             if note:
                 plan.notes[note] += 1
-            if target is not None or outcome != row.outcome:
+            if target is not None or outcome != before:
                 plan.changes.append((row, outcome, target))
         return plan
 

@@ -24,6 +24,8 @@ from service.web.bodies import Record, Upload
 T = TypeVar("T")
 Codes = NDArray[np.intp]
 
+_MOST_BYTES_AT_ONCE = 2**27
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -108,18 +110,25 @@ class Payload:
             )
             self.rows, self.names = self._table.rows, self._table.schema.names
             self.warnings += self._table.warnings
+            unread = self.names
         else:
-            self._records = match_columns(received, known)[0]
+            self._records, unread = match_columns(received, known)
             self.rows, self.names = len(received), sorted(set().union(*self._records))
         self.field_columns = {
             field: found for field, name in candidates if (found := find_column(name, self.names))
         }
         self.cohort_columns = [find_column(name, self.names) for name in cohorts.columns]
         self._used = {*self.field_columns.values(), *filter(None, self.cohort_columns)}
-        self.ignored = [name for name in self.names if find_column(name, self._used) is None]
+        self.ignored = [
+            name
+            for name in self.names
+            if name not in self._used and (name in unread or find_column(name, self._used) is None)
+        ]
         if self.ignored:
             self.warnings.append(f"these columns were ignored: {show_all(self.ignored, 50)}")
-        self.is_large = self.rows > settings.max_batch_records
+        self.is_large = self.rows > settings.max_batch_records or (
+            self.is_file and self._table.decoded_bytes > _MOST_BYTES_AT_ONCE
+        )
 
     @property
     def is_file(self) -> bool:
@@ -156,9 +165,10 @@ class Payload:
     def require(self, model: Model, *any_of: LogField) -> None:
         if self.field_columns.keys().isdisjoint(any_of):
             wanted = " or ".join(show_all([model.column_for(field)]) for field in any_of)
-            raise InputError(
+            error = InputError(
                 f"the records need the column {wanted}; they have {show_all(self.names, 30)}"
             )
+            raise self._table.explained(error) if self.is_file else error
 
 
 def _forced_types(

@@ -12,11 +12,13 @@ from sqlalchemy import Connection
 from fagtb.errors import show
 from service.log.cohorts import cohorts_by_id
 from service.log.ingest.entries import NO_TIME, Entries, fingerprint
+from service.log.labels import binary
 from service.log.rows import find_erasures, find_rows
 from service.platform.exceptions import Conflict
 
 _HASHES = np.dtype([("id", "i8"), ("content", "i8"), ("position", "i8")])
 _ROWS_PER_BUCKET = 250_000
+_AMENDABLE = "other groups or outcome; /outcomes changes those"
 _MIXER = 0x5851F42D4C957F2D
 
 
@@ -27,7 +29,10 @@ class Sifted(NamedTuple):
     erased: int
 
 
-def sift(connection: Connection, model_id: int, entries: Entries, ids: Sequence[str]) -> Sifted:
+def sift(
+    connection: Connection, model_id: int, entries: Entries, ids: Sequence[str], *, trusted: bool
+) -> Sifted:
+    """Unless the caller is `trusted`, groups are not compared: that would confirm a guess."""
     # Rows before erasures: a row that is erased meanwhile is then seen as one or the other.
     logged = find_rows(connection, model_id, ids)
     erased = find_erasures(connection, model_id, ids)
@@ -38,15 +43,21 @@ def sift(connection: Connection, model_id: int, entries: Entries, ids: Sequence[
     new: dict[str, int] = {}
     for at, (prediction_id, content) in enumerate(zip(ids, contents, strict=True)):
         if row := logged.get(prediction_id):
-            time, decision, score, sent = content
-            if (decision, score) != (row.decision, row.score):
+            time, decision, score, outcome, sent = content
+            if score != row.score or not _has_label(row, "decision", decision):
                 raise _reused(entries, at, "another decision or score")
             if time not in (NO_TIME, row.decided_at):
                 raise _reused(entries, at, "another timestamp")
-            if sent != row.fingerprint and prediction_id not in erased:
-                cohort = cohorts.get(row.cohort_id)
-                if cohort is None or sent != fingerprint(cohort, row.outcome):
-                    raise _reused(entries, at, "other groups or outcome; /outcomes changes those")
+            if row.updated_at is None and not _has_label(row, "outcome", outcome):
+                raise _reused(entries, at, _AMENDABLE)
+            if trusted and sent != row.fingerprint and prediction_id not in erased:
+                now = cohorts.get(row.cohort_id)
+                as_amended = now is not None and sent == fingerprint(now, row.outcome)
+                # Rows of schema 0004 told true from 1.
+                own = entries.cohorts[entries.cohort_codes[at]]
+                as_before = row.fingerprint == fingerprint(own, binary(outcome), str.casefold)
+                if not (as_amended or as_before):
+                    raise _reused(entries, at, _AMENDABLE)
         elif prediction_id not in erased and contents[new.setdefault(prediction_id, at)] != content:
             raise _reused(entries, at, "other content earlier in this request")
     gone = sum(prediction_id in erased and prediction_id not in logged for prediction_id in ids)
@@ -67,7 +78,13 @@ class ClashFinder(ExitStack):
         hashes["position"] = entries.start + np.arange(len(hashes))
         # Adding zero turns -0.0 into the 0.0 that it equals.
         scores = (entries.scores + 0.0).view(np.int64)
-        for column in (entries.times, entries.decisions, scores, entries.fingerprints):
+        for column in (
+            entries.times,
+            entries.decisions,
+            entries.outcomes,
+            scores,
+            entries.fingerprints,
+        ):
             hashes["content"] = hashes["content"] * _MIXER + column
         hashes = hashes[hashes["id"] != hash(None)]
         buckets = hashes["id"] % len(self._buckets)
@@ -98,8 +115,16 @@ def _confirm_clash(pieces: Iterator[Entries], positions: list[int]) -> None:
 
 def _contents(entries: Entries) -> list[tuple[Any, ...]]:
     scores = [None if math.isnan(score) else score for score in entries.scores.tolist()]
-    times, decisions = entries.times.tolist(), entries.decisions.tolist()
-    return list(zip(times, decisions, scores, entries.fingerprints.tolist(), strict=True))
+    times, decisions, outcomes, fingerprints = (
+        column.tolist()
+        for column in (entries.times, entries.decisions, entries.outcomes, entries.fingerprints)
+    )
+    return list(zip(times, decisions, scores, outcomes, fingerprints, strict=True))
+
+
+def _has_label(row: Any, field: str, code: int) -> bool:
+    """Where a row's negative label was not recorded, any one will do."""
+    return getattr(row, field) == binary(code) and getattr(row, f"{field}_label") in (None, code)
 
 
 def _reused(entries: Entries, at: int, difference: str) -> Conflict:

@@ -8,10 +8,9 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, select
 
 from fagtb.errors import InputError, show
-from fagtb.values import Label
 from service.log.codes import NONE
 from service.log.cohorts import cohorts_by_id
-from service.log.ingest.entries import read_label
+from service.log.labels import LabelCodes, has_code, stored_code
 from service.log.query.scope import resolve_scope
 from service.log.rows import find_erasures, find_rows, stored_rows
 from service.log.schemas import LoggedPrediction, LogQuery, Shadow
@@ -42,7 +41,7 @@ class Selection:
         for field, label in (("decision", query.decision), ("outcome", query.outcome)):
             if label is not None:
                 try:
-                    self.conditions.append(predictions.c[field] == read_label(model, label))
+                    self.conditions.append(has_code(field, LabelCodes(model).read(label)))
                 except InputError as error:
                     raise InputError(f"{field}: {error}") from None
         if query.labeled is not None:
@@ -92,12 +91,6 @@ def get_prediction(database: Database, name: str, prediction_id: str) -> LoggedP
     raise NotFound(f"the prediction {show(prediction_id)} {fate} the log of {show(name)}")
 
 
-def label_spellings(model: Model) -> list[Label | None]:
-    """Indexed by a stored decision or outcome; NONE, being -1, gives the last."""
-    labels = model.labels
-    return [labels.negatives[0], labels.positive, None] if labels else [None] * 3
-
-
 def feature_values(features: str) -> list[Any]:
     """A missing category is stored as the graph takes it, as an empty string."""
     return [None if value == "" else value for value in orjson.loads(features)]
@@ -117,7 +110,7 @@ def _present(connection: Connection, model: Model, rows: Sequence[Any]) -> list[
         version: [feature.name for feature in get_stored_model(connection, model, version).features]
         for version in {row.version for row in rows if row.features}
     }
-    labels: list[Any] = label_spellings(model)
+    labels: list[Any] = LabelCodes(model).spellings
 
     def present(row: Any) -> LoggedPrediction:
         groups, segments = cohorts[row.cohort_id]
@@ -131,9 +124,9 @@ def _present(connection: Connection, model: Model, rows: Sequence[Any]) -> list[
             prediction_id=row.prediction_id,
             timestamp=rfc3339(row.decided_at),
             version=row.version or None,
-            decision=labels[row.decision],
+            decision=labels[stored_code(row, "decision")],
             score=row.score,
-            outcome=labels[row.outcome],
+            outcome=labels[stored_code(row, "outcome")],
             groups={rule.column: groups.get(rule.column) for rule in model.sensitive},
             segments={name: segments.get(name) for name in model.definition.segments},
             features=features,

@@ -49,7 +49,9 @@ class Mixer:
         ]
 
     def step(self, rng):
-        action = rng.choices([self.add, self.amend, self.erase, self.expire], [5, 4, 2, 1])[0]
+        action = rng.choices(
+            [self.add, self.amend, self.erase, self.expire, self.merge], [5, 4, 2, 1, 1]
+        )[0]
         action(rng)
 
     def add(self, rng):
@@ -74,6 +76,11 @@ class Mixer:
         for prediction_id in set(ids) - set(answer["unknown_ids"]):
             if scope == "all" or prediction_id not in self.erased:
                 self.erased[prediction_id] = scope
+
+    def merge(self, rng):
+        value, into = rng.sample(GROUPS[1:], 2)
+        route, body = rng.choice([("merge", {"into": into}), ("drop", {})])
+        self.post(f"values/{route}", body | {"column": "sex", "values": [value]})
 
     def expire(self, _):
         apply_retention(self.platform)

@@ -9,6 +9,7 @@ from service.log import retention
 from service.log.retention import apply_retention
 from service.log.tables import cohorts, counts
 from service.platform import clock
+from service.platform.database import metadata
 from service.registry.schemas import Definition
 from service.registry.store import declare_model, define_model, get_model
 from tests.support.log import (
@@ -92,7 +93,6 @@ def test_a_retry_of_predict_brings_nothing_back(api, platform):
     assert send(api, name, "predict", records[:1])["predictions"] == answers[:1]
     assert send(api, name, "predict", records[1:], 409)["type"].endswith("prediction-erased")
     assert [row["groups"] for row in logged(api, name)] == [{"sex": None}]
-    apply_retention(platform)
     assert group_values(platform, name) == set()
     # The server had the ids of those cohorts in memory.
     send(api, name, "predict", [records[1] | {"prediction_id": "c"}])
@@ -159,3 +159,50 @@ def test_retention_removes_old_rows_with_their_counts_and_groups(site, monkeypat
     assert group_values(platform, "m") == {"29.9", "0"}
     assert len(stored(platform, "m")) == len(stored(platform, "m", counts)) == 2
     assert_counts_match_rows(platform, "m")
+
+
+def test_a_setting_keeps_predict_keys_from_confirming_a_guessed_group(sqlite_site, open_bench):
+    admin = "an-operators-own-long-secret"
+    api = open_bench(sqlite_site, admin_key=admin, predict_keys_change_groups=False).api
+    api.headers["Authorization"] = f"Bearer {admin}"
+    name = declare(api, segments=["site"])
+    key = api.post("/keys", json={"name": "desk", "scopes": ["predict"]}).json()["key"]
+    desk = {"headers": {"Authorization": f"Bearer {key}"}}
+    send(api, name, "log", RECORDS, **desk)
+    right, wrong = (
+        (
+            send(api, name, "outcomes", [{"prediction_id": "b", "SEX": guess}], 403, **desk),
+            send(api, name, "outcomes", f"prediction_id,sex\nb,{guess}\n", 403, **desk),
+            send(api, name, "log", [RECORDS[1] | {"sex": guess}], **desk),
+        )
+        for guess in "FM"
+    )
+    assert right == wrong
+    assert "keep their stored groups" in wrong[2]["warnings"][0]
+    later = {"prediction_id": "b", "outcome": 0, "site": "South"}
+    assert send(api, name, "outcomes", [later], **desk)["changed"] == 1
+    assert send(api, name, "outcomes", [later | {"sex": "M"}])["changed"] == 1
+
+
+def test_erasing_a_groups_only_person_leaves_its_value_in_no_table(bench):
+    api, name = bench.api, declare(bench.api, segments=["site"])
+    send(
+        api,
+        name,
+        "log",
+        RECORDS + [{"decision": n % 2, "sex": "FM"[n % 3 % 2]} for n in range(300)],
+    )
+    monitor = bench.watch(name)
+    bench.look(monitor)
+
+    def tables_with(text):
+        with bench.platform.database.read() as connection:
+            tables = metadata.tables.items()
+            return {
+                n for n, table in tables if text in str(connection.execute(table.select()).all())
+            }
+
+    assert {"cohorts", "cohort_values"} <= tables_with("Rare")
+    erase(api, name, ["a"], "groups")
+    assert tables_with("Rare") == tables_with("rare") == set()
+    assert bench.look(monitor)["rows"] >= 301

@@ -84,7 +84,7 @@ def test_records_and_every_kind_of_file_give_the_same_log(api):
         ] == [
             ("007", "2024-03-01T10:00:00Z", "yes", 0.25, "F", "<25", "1.50"),
             ("7", "2024-03-02T00:00:00Z", "no", None, "F", ">=25", "01"),
-            ("x/y", "2024-03-03T00:00:00Z", "no", -3.5, None, None, "1"),
+            ("x/y", "2024-03-03T00:00:00Z", "withdrew", -3.5, None, None, "1"),
         ]
 
 
@@ -215,3 +215,13 @@ def test_huge_scores_spoil_no_sum_for_longer_than_they_stay(api, platform):
         erase(api, name, [str(at)])
     (cell,) = stored(platform, name, counts)
     assert (cell.rows, cell.score_sum, cell.score_square_sum) == (4, 0.75, 0.3125)
+
+
+def test_a_second_spelling_of_a_column_is_named_if_it_goes_unread(api):
+    name = declare(api)
+    assert send(api, name, "log", [{"decision": 1, "sex": "F", "Sex": "F"}])["warnings"] == []
+    for sent in ([{"decision": 1, "sex": "F", "Sex": "M"}], "decision,sex,Sex\n1,F,M\n"):
+        assert "'Sex'" in " ".join(send(api, name, "log", sent)["warnings"])
+    assert {row["groups"]["sex"] for row in logged(api, name)} == {"F"}
+    export = api.get(f"/models/{name}/predictions?format=csv&limit=1")
+    assert "'limit'" in export.headers["Fagtb-Warning"]
