@@ -2,6 +2,7 @@
 
 Both logs span the same year, with ten groups. Fairlearn gets the smaller log's rows already in
 memory and computes no intervals; /fairness is timed over HTTP, with its intervals and verdicts.
+An audit is set beside the plain way to its figures in SQL, which reads the rows twice.
 """
 
 import argparse
@@ -10,12 +11,15 @@ import statistics
 import sys
 import tempfile
 import time
+from bisect import bisect_right
 from contextlib import ExitStack
-from itertools import product
+from itertools import accumulate, product
 from pathlib import Path
 
-from sqlalchemy import select, text
+from sqlalchemy import func, select, text
 
+from fagtb.metrics.audit_figures import midpoint
+from fagtb.metrics.bins import BIN_STARTS
 from service.log.codes import EXTERNAL_VERSION
 from service.log.cohorts import Cohort, intern_cohorts
 from service.log.tables import predictions
@@ -141,6 +145,36 @@ def fairlearn_seconds(platform, report):
     return min(seconds for seconds, _ in runs)
 
 
+def two_pass_seconds(platform, name, audit, histogram):
+    """Sort the bins that hold the median, then count the rows above it. The figures must agree."""
+    columns, reached = predictions.c, [0, *accumulate(histogram)]
+    ranks = (reached[-1] - 1) // 2, reached[-1] // 2
+    first, last = (bisect_right(reached, rank) - 1 for rank in ranks)
+
+    def passes(connection):
+        own = columns.model_id == get_model(connection, name).id
+        in_bins = columns.score >= BIN_STARTS[first], columns.score < BIN_STARTS[last + 1]
+        query = select(columns.score, func.count()).where(own, *in_bins)
+        passed, middle = reached[first], []
+        with connection.execute(query.group_by(columns.score).order_by(columns.score)) as ranked:
+            for score, rows in ranked:
+                passed += rows
+                middle += [score for rank in ranks[len(middle) :] if passed > rank]
+                if len(middle) == 2:
+                    break
+        median = midpoint(*middle)
+        query = select(func.count()).where(own, columns.score > median)
+        by_cohort = query.group_by(columns.cohort_id).order_by(columns.cohort_id)
+        return median, connection.scalars(by_cohort).all()
+
+    with platform.database.read() as connection:
+        runs = [timed(lambda: passes(connection)) for _ in range(3)]
+    median, above = runs[0][1]
+    ours = [round(group["scoring_rate"]["value"] * group["scored"]) for group in audit["groups"]]
+    assert (median, sorted(above)) == (audit["median_score"], sorted(ours)), "the audits differ"
+    return statistics.median(seconds for seconds, _ in runs)
+
+
 def peak_megabytes(server):
     """Linux only."""
     status = Path(f"/proc/{server.process.pid}/status")
@@ -154,10 +188,10 @@ def measure(sizes):
     requests = {
         "whole days": ("/fairness", {}, 51),
         "a window with two partial days": ("/fairness", {"since": since, "until": until}, 11),
-        "a series of 365 days": ("/fairness", {"interval": "day"}, 3),
+        "a series of 365 days": ("/fairness", {"interval": "day"}, 11),
         "score distributions": ("/fairness/scores", {}, 5),
         "Prometheus gauges": ("/metrics", {}, 11),
-        "audit=true": ("/fairness", {"audit": True}, 1),
+        "audit=true": ("/fairness", {"audit": True}, 3),
         "the audit as HTML": ("/fairness/audit", {}, 1),
     }
     with ExitStack() as stack:
@@ -169,8 +203,15 @@ def measure(sizes):
             # Turn about, so that a slow spell of the machine falls on both sizes.
             runs = [[request_seconds(s, path, query) for s in servers] for _ in range(repeats)]
             seconds[title] = [statistics.median(times) for times in zip(*runs, strict=True)]
+        audit, scores = (
+            servers[-1].client.get(path).json()
+            for path in ("/fairness?model=loans&audit=true", "/fairness/scores?model=loans")
+        )
         return {
             "rows": sizes,
+            "two_pass_seconds": two_pass_seconds(
+                platforms[-1], "loans", audit, scores["score_histogram"]
+            ),
             "seconds": seconds,
             "fairlearn_seconds": fairlearn_seconds(platforms[0], reports[0]),
             "server_peak_mb": [peak_megabytes(server) for server in servers],
@@ -194,6 +235,12 @@ def main():
         f"most {MOST_GROWTH}). MetricFrame takes {1000 * peer:,.0f} ms on {small:,} rows, "
         f"{peer / few:,.0f} times as long as /fairness (target: at least {LEAST_SPEED_UP}). "
         "The servers' peak memory was {} MB and {} MB.".format(*results["server_peak_mb"])
+    )
+    series, audit = (results["seconds"][key][-1] for key in ("a series of 365 days", "audit=true"))
+    print(
+        f"At {large:,} rows, the series takes {series / many:.1f} times as long as one report, and "
+        f"audit=true takes {audit / results['two_pass_seconds']:.2f} of the time of two passes in "
+        "SQL, with the same figures."
     )
     if not quick:
         RESULTS.mkdir(exist_ok=True)

@@ -67,6 +67,9 @@ class Metrics(TypedDict):
     equal_opportunity: Disparity
     mean_score_difference: Disparity
     accuracy: Estimate
+    scoring_impact_ratio: NotRequired[
+        Annotated[Disparity, Field(description="In an audit: lowest scoring rate over highest.")]
+    ]
 
 
 class OutcomeCoverage(TypedDict):
@@ -86,9 +89,31 @@ class RowCounts(TypedDict):
     outcome_coverage: OutcomeCoverage
 
 
+class Denominators(TypedDict):
+    """The rows that each rate is a share of."""
+
+    selection_rate: Count
+    tpr: Count
+    fpr: Count
+    fnr: Count
+    precision: Count
+    accuracy: Count
+
+
+class SetAside(TypedDict):
+    """Groups too small and too many to compare. While there are any, no verdict is `within`."""
+
+    count: int
+    rows: Count
+    groups: Annotated[list[GroupLabel], Field(description="The largest first.")]
+
+
 class GroupFigures(RowCounts):
     group: GroupLabel
-    excluded: Annotated[bool, Field(description="Under `min_share`, so left out of comparisons.")]
+    excluded: Annotated[
+        bool, Field(description="Under `min_share` or set aside, so left out of comparisons.")
+    ]
+    denominators: NotRequired[Denominators]
     selection_rate: Estimate
     impact_ratio: Estimate
     tpr: Estimate
@@ -113,6 +138,7 @@ class Report(RowCounts):
     reference_chosen: bool
     groups: list[GroupFigures]
     metrics: Metrics
+    set_aside: NotRequired[SetAside]
     median_score: NotRequired[_InAudit[float]]
 
 

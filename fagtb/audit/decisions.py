@@ -30,7 +30,8 @@ class Roles:
     """What the file's columns and values mean.
 
     Without `negative_labels`, every decision but the positive one is negative. Outcomes use the
-    decisions' labels, unless `positive_outcome` is given.
+    decisions' labels, unless `positive_outcome` is given. `count` says how many rows each line
+    stands for, and `weight` only how much it matters.
     """
 
     by: Sequence[SensitiveColumn]
@@ -41,6 +42,8 @@ class Roles:
     outcome: str | None = None
     positive_outcome: str | None = None
     unknown_values: Sequence[str] = ()
+    weight: str | None = None
+    count: str | None = None
 
     def __post_init__(self) -> None:
         if self.decision is None and self.score is None:
@@ -51,6 +54,8 @@ class Roles:
             raise InputError("give --positive-outcome: the outcome that counts as positive")
         if label_key(self.positive_label) in map(label_key, self.negative_labels):
             raise InputError(f"{show(self.positive_label)} cannot be both positive and negative")
+        if self.weight is not None and self.count is not None:
+            raise InputError("give --weight or --count, not both")
         keys = [column_key(rule.column) for rule in self.by]
         if len(set(keys)) < len(keys):
             raise InputError("--by names a column twice")
@@ -58,7 +63,12 @@ class Roles:
     @property
     def types(self) -> dict[str, Literal["text", "number"]]:
         texts = [self.decision, self.outcome, *(rule.column for rule in self.by)]
-        numbers = [self.score, *(rule.column for rule in self.by if rule.bins)]
+        numbers = [
+            self.score,
+            self.weight,
+            self.count,
+            *(rule.column for rule in self.by if rule.bins),
+        ]
         return {
             **{name: "text" for name in texts if name is not None},
             **{name: "number" for name in numbers if name is not None},
@@ -71,7 +81,7 @@ class DecisionFile:
         names = [column.name for column in table.columns]
         for name in roles.types:
             if name not in names:
-                raise unknown_column(name, names)
+                raise table.explained(unknown_column(name, names))
         batches = [batch.select(list(roles.types)) for batch in table.batches()]
         self._frame, self._roles = pa.Table.from_batches(batches).to_pandas(), roles
         self.warnings = list(table.warnings)
@@ -116,7 +126,10 @@ class DecisionFile:
             negatives = negatives or self._assume_negative(roles.decision, others)
             decisions = self._codes(roles.decision, positive, negatives)
             if undecided := int(np.count_nonzero(decisions < 0)):
-                self.warnings.append(f"there is no decision in {undecided:,} of the rows")
+                self.warnings.append(
+                    f"there is no decision in {undecided:,} of the rows; they are left out of "
+                    "selection rates unless --blank-as-negative is given"
+                )
         if roles.outcome is not None:
             outcomes = self._read_outcomes(roles.outcome, negatives)
         scores = np.full(size, np.nan)
@@ -124,7 +137,12 @@ class DecisionFile:
             scores = read_numbers(self._frame[roles.score], show(roles.score), size)
             if unscored := int(np.isnan(scores).sum()):
                 self.warnings.append(f"there is no score in {unscored:,} of the rows")
-        return Rows(decisions, outcomes, scores, np.ones(size), _typed(positive, negatives))
+        rows = Rows(decisions, outcomes, scores, np.ones(size), _typed(positive, negatives))
+        if (column := roles.weight or roles.count) is not None:
+            rows = rows.weighted(self._frame[column], roles.weight is None, show(column))
+            if doubt := rows.doubt_about_counts(show(column)):
+                self.warnings.append(f"{doubt}; give amounts as --weight")
+        return rows
 
     def _read_outcomes(self, column: str, negatives: Sequence[str]) -> Codes:
         roles = self._roles

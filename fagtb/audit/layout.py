@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fagtb.figures import DisparityName, Fields, Report
+from fagtb.figures import Fields, Report
 from fagtb.metrics.counts import group_name
-from fagtb.metrics.disparities import DISPARITIES
-from fagtb.metrics.wording import TITLES, formatter
+from fagtb.metrics.disparities import AUDITED
+from fagtb.metrics.wording import TITLES, describe_set_aside, formatter
 
 NO_VALUE = "–"
 
+_MOST_NAMED = 30
+_WORST_FIRST = ("breach", "inconclusive", "within", "undefined")
 _HEADERS = TITLES | {
     "rows": "rows",
+    "decided": "decided",
     "selected": "selected",
     "labeled": "outcomes",
     "scored": "scored",
@@ -23,6 +26,7 @@ _HEADERS = TITLES | {
 class Entry(NamedTuple):
     text: str
     interval: str = ""
+    denominator: str = ""
 
 
 class GroupTable(NamedTuple):
@@ -35,7 +39,7 @@ class GroupTable(NamedTuple):
 
 
 class Finding(NamedTuple):
-    metric: DisparityName
+    metric: str
     title: str
     entry: Entry
     verdict: str
@@ -44,23 +48,33 @@ class Finding(NamedTuple):
 
 def findings(report: Report) -> list[Finding]:
     """The disparities, less those that need decisions, outcomes or scores where there are none."""
-    needs = {"selection_rate": report["decided"], "mean_score": report["scored"]}
+    needs = dict.fromkeys(("mean_score", "scoring_rate"), report["scored"])
+    needs["selection_rate"] = report["decided"]
+    metrics: Fields = report["metrics"]
     return [
         Finding(name, _capital(TITLES[name]), entry(name, m), m["verdict"], m["summary"] or "")
-        for name, disparity in DISPARITIES.items()
-        if (m := report["metrics"][name])["value"] is not None
+        for name, disparity in AUDITED.items()
+        if (m := metrics.get(name))
+        if m["value"] is not None
         or needs.get(disparity.rate, report["labeled"])
         or (name == "p_rule" and not report["scored"])
     ]
 
 
+def worst_first(listed: Sequence[Finding]) -> list[Finding]:
+    return sorted(listed, key=lambda finding: _WORST_FIRST.index(finding.verdict))
+
+
 def group_tables(report: Report) -> dict[str, GroupTable]:
     """The tables "selection", "errors" and "scores", where the report has data for them."""
+    groups = report["groups"]
+    # The rate's denominator needs a column only where it is not the rows.
+    counted = ("rows", "decided") if report["decided"] != report["rows"] else ("rows",)
     contents = {
         "selection": (
             "Selection",
             report["decided"],
-            ("rows", "selected", "selection_rate", "impact_ratio", "shortfall", "p_value"),
+            (*counted, "selected", "selection_rate", "impact_ratio", "shortfall", "p_value"),
         ),
         "errors": (
             "Errors",
@@ -73,7 +87,6 @@ def group_tables(report: Report) -> dict[str, GroupTable]:
             ("scored", "mean_score", "scoring_rate", "scoring_impact_ratio"),
         ),
     }
-    groups = report["groups"]
     return {
         name: _table(title, groups, [figure for figure in figures if figure in groups[0]])
         for name, (title, has_data, figures) in contents.items()
@@ -84,6 +97,8 @@ def group_tables(report: Report) -> dict[str, GroupTable]:
 def overview(report: Report) -> str:
     """What the report counted, in a line."""
     parts = [f"{count(report['rows'])} rows", f"{count(report['unknown_group'])} of unknown group"]
+    if 0 < report["decided"] < report["rows"]:
+        parts.append(f"{count(report['rows'] - report['decided'])} without a decision")
     if report["labeled"]:
         parts.append(f"{count(report['labeled'])} with an outcome")
     if (accuracy := report["metrics"]["accuracy"]["value"]) is not None:
@@ -92,6 +107,8 @@ def overview(report: Report) -> str:
         parts.append(f"median score {formatter('mean_score')(median)}")
     if report["reference"]:
         parts.append(f"impact ratios against {group_name(report['reference'])}")
+    if "set_aside" in report:
+        parts.append(describe_set_aside(report["set_aside"]))
     return "; ".join(parts) + "."
 
 
@@ -120,15 +137,27 @@ def _table(title: str, groups: Sequence[Fields], figures: Sequence[str]) -> Grou
     lacking: dict[str, list[str]] = {}
     for group in groups:
         name = group_name(group["group"])
-        rows.append((name, [entry(figure, group[figure]) for figure in figures]))
+        rows.append((name, [_group_entry(figure, group) for figure in figures]))
         estimates = (group[figure] for figure in figures if isinstance(group[figure], dict))
         for reason in dict.fromkeys(each["reason"] for each in estimates if "reason" in each):
             lacking.setdefault(reason, []).append(name)
     notes = [
-        f"{_capital(reason)}{'' if len(names) == len(groups) else ': ' + ', '.join(names)}."
+        f"{_capital(reason)}{'' if len(names) == len(groups) else ': ' + _some(names)}."
         for reason, names in lacking.items()
     ]
     return GroupTable(title, [_capital(_HEADERS[figure]) for figure in figures], rows, notes)
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _group_entry(figure: str, group: Fields) -> Entry:
+    shown, among = entry(figure, group[figure]), group.get("denominators", {}).get(figure)
+    if not among or figure == "selection_rate" or shown.text == NO_VALUE:
+        return shown
+    return shown._replace(denominator=f"of {count(among)}")
 
 
 def _capital(text: str) -> str:

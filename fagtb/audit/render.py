@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from fagtb.audit import charts, layout
 from fagtb.audit.sections import Audit
 from fagtb.figures import Fields
+from fagtb.metrics.counts import group_name
 from fagtb.metrics.rates import MIN_COVERAGE_RATIO
 from fagtb.metrics.wording import formatter
 from fagtb.tables.formulas import safe_cell
@@ -20,6 +21,7 @@ _ESTIMATES = (
     *("selection_rate", "impact_ratio", "scoring_rate", "scoring_impact_ratio"),
     *("tpr", "fpr", "fnr", "precision", "accuracy", "mean_score"),
 )
+_DENOMINATORS = {f"{rate}_rows": rate for rate in ("tpr", "fpr", "fnr", "precision", "accuracy")}
 _SUFFIXES = {"value": "", "low": "_low", "high": "_high"}
 
 
@@ -32,6 +34,7 @@ def audit_csv(audit: Audit) -> str:
     """A row for each group of each section, then one for the section's rows of unknown group."""
     columns = [f"{name}{suffix}" for name in _ESTIMATES for suffix in _SUFFIXES.values()]
     header = ["by", "group", *_COUNTS[:2], *columns, *_COUNTS[2:], "median_score", "notes"]
+    header += ["decided", *_DENOMINATORS]
     text = io.StringIO()
     writer = csv.DictWriter(text, header)
     writer.writeheader()
@@ -39,6 +42,12 @@ def audit_csv(audit: Audit) -> str:
         report = section.report
         shared = {"by": safe_cell(section.title), "median_score": report.get("median_score")}
         writer.writerows(shared | _csv_row(group) for group in report["groups"])
+        listed = {group_name(group["group"]) for group in report["groups"]}
+        aside = report["set_aside"]["groups"] if "set_aside" in report else []
+        if unlisted := sum(group_name(label) not in listed for label in aside):
+            rows = report["rows"] - sum(group["rows"] for group in report["groups"])
+            notes = f"rows of {unlisted} small groups that are not listed"
+            writer.writerow(shared | {"rows": rows - report["unknown_group"], "notes": notes})
         unknown = {"rows": report["unknown_group"], "notes": "rows of unknown group"}
         writer.writerow(shared | unknown)
     return text.getvalue()
@@ -56,6 +65,8 @@ def _csv_row(group: Fields) -> dict[str, object]:
             for part, suffix in _SUFFIXES.items()
         },
         "notes": "; ".join(reasons),
+        "decided": group["decided"],
+        **{column: group["denominators"][rate] for column, rate in _DENOMINATORS.items()},
     }
 
 

@@ -7,54 +7,86 @@ from typing import TypeVar
 import numpy as np
 
 from fagtb.figures import GroupFigures, Report
-from fagtb.metrics.counts import Group, group_key
-from fagtb.metrics.disparities import highest_group, impact_ratios
+from fagtb.groups import Groups
+from fagtb.metrics.counts import Group, group_key, sum_by_group
+from fagtb.metrics.disparities import SCORING_RATIO, highest_group, impact_ratios, judge_each
 from fagtb.metrics.intervals import Floats
+from fagtb.metrics.options import ReportOptions
 from fagtb.metrics.rates import rates
+from fagtb.metrics.rows import Rows
+from fagtb.metrics.small_groups import Comparison
 
 AnyReport = TypeVar("AnyReport", bound=Report)
+ByGroup = Iterable[tuple[Group | None, float]]
+
+
+def audit_rows(report: Report, rows: Rows, groups: Groups) -> Report:
+    """A copy of the report on these rows, with the audit's figures."""
+    middle, (ordered, codes) = median(rows.scores, rows.weights), rows.numbered(groups)
+    is_above = rows.scores > (middle or 0.0)
+
+    def by_group(values: Floats) -> ByGroup:
+        return zip([*ordered, None], sum_by_group(len(ordered), codes, values), strict=True)
+
+    squares = None
+    if not rows.weights_are_counts:
+        squared = rows.squared_weights
+        squares = by_group(is_above * squared), by_group(~np.isnan(rows.scores) * squared)
+    return add_audit_figures(report, middle, by_group(is_above * rows.weights), squares=squares)
 
 
 def add_audit_figures(
     report: AnyReport,
     median_score: float | None,
-    above_median: Iterable[tuple[Group | None, float]],
+    above_median: ByGroup,
     *,
-    scored_squares: Floats | None = None,
+    squares: tuple[ByGroup, ByGroup] | None = None,
 ) -> AnyReport:
     """A copy of `report` with the audit's figures.
 
     `median_score` is over all rows, those of unknown group included, and `above_median` counts
-    each group's rows that score strictly above it; repeated groups are summed.
-    `scored_squares` sums each group's squared weights, where weights are not repeated rows.
+    each group's rows that score strictly above it; repeated groups are summed. Where weights are
+    not counts, `squares` sums the squared weights of those rows and of all that have a score.
     """
     groups = report["groups"]
     places = {group_key(entry["group"].values()): place for place, entry in enumerate(groups)}
-    above = np.zeros(len(groups))
-    for group, count in above_median:
-        if group is not None and group_key(group) in places:
-            above[places[group_key(group)]] += count
-    scored = np.array([entry["scored"] for entry in groups], dtype=np.float64)
-    squares = scored if scored_squares is None else scored_squares
-    scoring = rates(above, scored, squares, "there are no scores")
+
+    def summed(counts: ByGroup) -> Floats:
+        sums = np.zeros(len(groups) + 1)
+        for group, count in counts:
+            sums[places.get(group_key(group or ()), -1)] += count
+        sums[-1] = sums.sum()
+        return sums
+
+    above = summed(above_median)
+    scored = np.array([*(entry["scored"] for entry in groups), report["scored"]], np.float64)
+    above_squares, scored_squares = map(summed, squares) if squares else (above, scored)
+    scoring = rates(above, scored, scored_squares, "there are no scores", None, above_squares)
 
     compared = [place for place, entry in enumerate(groups) if not entry["excluded"]]
+    aside = report["set_aside"]["groups"] if "set_aside" in report else []
+    # A group that is not even listed has no place, and is only counted.
+    aside_places = [places.get(group_key(label.values()), -1) for label in aside]
+    comparisons = [Comparison(range(len(groups)), compared, aside_places)]
     base = places.get(group_key(report["reference"].values())) if report["reference"] else None
     scoring_base = base if report["reference_chosen"] else highest_group(scoring, compared)
-    figures = zip(
-        groups, scoring.estimates(), impact_ratios(scoring, compared, scoring_base), strict=True
-    )
+    estimates, ratios = scoring.estimates(), impact_ratios(scoring, comparisons, [scoring_base])
+    limits = ReportOptions(min_ratio=report["metrics"]["p_rule"]["threshold"])
+    labels = [entry["group"] for entry in groups]
+    (ratio,) = judge_each(SCORING_RATIO, scoring, comparisons, labels, limits)
+
     audited = report.copy()
+    audited["metrics"] = {**report["metrics"], "scoring_impact_ratio": ratio}
     audited["median_score"], audited["groups"] = median_score, []
-    for entry, rate, ratio in figures:
+    for place, entry in enumerate(groups):
         shortfall, p_value = _against_reference(entry, None if base is None else groups[base])
         audited["groups"].append(
             {
                 **entry,
-                "scoring_rate": rate,
-                "scoring_impact_ratio": ratio,
+                "scoring_rate": estimates[place],
+                "scoring_impact_ratio": ratios[place],
                 "shortfall": shortfall,
-                "p_value": p_value,
+                "p_value": None if squares else p_value,
             }
         )
     return audited

@@ -3,9 +3,10 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import product
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import chain, product
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +16,12 @@ from fagtb.metrics.intervals import Floats
 from fagtb.values import label_key
 
 Group = tuple[str, ...]
+ScoreRange = tuple[float, float]
 
-# Every pair of groups is compared, so the work grows with the square of this.
-MAX_GROUPS = 2000
+MAX_GROUPS = 50_000
+UNIT_RANGE = (0.0, 1.0)
+# The range of fewer scores too often misses their true mean.
+_SCORES_FOR_A_RANGE = 6
 
 _NUMBER_OR_BIN = re.compile(r"(<|\[|>=)?(-?\d+(?:\.\d+)?)")
 
@@ -36,15 +40,19 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class GroupCounts:
-    """Cells as arrays.
+    """Cells as arrays, for one report or for several parts, such as the periods of a series.
 
-    `counts[group, decision, outcome]` is indexed by a cell's own codes, so the last place on each
-    axis holds the unknown group, no decision and no outcome. The `*_squares` arrays sum squared
-    weights; they equal the counts when a weight stands for repeated rows.
+    A part has an entry for each of its groups and then one for its rows of unknown group. `members`
+    has each entry's place in `groups`, and -1 for that last one.
+
+    `counts[entry, decision, outcome]` is indexed by a cell's own codes, so the last place on those
+    axes holds no decision and no outcome. The `*_squares` arrays sum squared weights; they equal
+    the counts when a weight stands for repeated rows.
     """
 
     columns: tuple[str, ...]
     groups: tuple[Group, ...]
+    members: NDArray[np.intp]
     counts: Floats
     count_squares: Floats
     scored: Floats
@@ -54,13 +62,53 @@ class GroupCounts:
 
     @classmethod
     def from_cells(cls, cells: Iterable[Cell], columns: Sequence[str]) -> "GroupCounts":
-        filled = [cell for cell in cells if cell[3] > 0]
+        return cls.from_parts([cells], columns)
+
+    @classmethod
+    def from_parts(cls, parts: Iterable[Iterable[Cell]], columns: Sequence[str]) -> "GroupCounts":
+        by_part = [[cell for cell in cells if cell[3] > 0] for cells in parts]
+        filled = list(chain.from_iterable(by_part))
         groups, codes = number_groups([cell[0] for cell in filled], columns)
-        numbers = np.array([cell[1:] for cell in filled], dtype=np.float64).reshape(-1, 6).T
+        width = len(groups) + 1
+        firsts = np.arange(len(by_part)) * width
+        keys = firsts.repeat(list(map(len, by_part))) + codes % width
+        entries = np.union1d(keys, firsts + width - 1)
+        places, last = np.searchsorted(entries, keys), len(entries) - 1
+
+        flat = np.fromiter(chain.from_iterable(cell[1:] for cell in filled), np.float64)
+        numbers = flat.reshape(-1, 6).T
         decisions, outcomes = numbers[:2].astype(np.intp)
-        counts = count_cells(len(groups), codes, decisions, outcomes, numbers[2])
-        scored, total, squares = (sum_by_group(len(groups), codes, row) for row in numbers[3:])
-        return cls(tuple(columns), groups, counts, counts, scored, scored, total, squares)
+        counts = count_cells(last, places, decisions, outcomes, numbers[2])
+        scored, total, squares = (sum_by_group(last, places, row) for row in numbers[3:])
+        members = (entries + 1) % width - 1
+        return cls(tuple(columns), groups, members, counts, counts, scored, scored, total, squares)
+
+    @cached_property
+    def parts(self) -> list[range]:
+        """The entries of each part's groups."""
+        ends = np.flatnonzero(self.members < 0).tolist()
+        return [range(last + 1, end) for last, end in zip([-1, *ends], ends, strict=False)]
+
+    def over_part(self, values: NDArray[Any], combine: np.ufunc = np.add) -> NDArray[Any]:
+        """For each entry, all the values of its part combined."""
+        combined = combine.reduceat(values, [part.start for part in self.parts])
+        return combined.repeat([len(part) + 1 for part in self.parts], axis=0)
+
+    def with_totals(self, values: Floats) -> Floats:
+        """Put the sum over all of a part's rows in its unknown group's place."""
+        totals = values.copy()
+        totals[self.members < 0] = self.over_part(values)[self.members < 0]
+        return totals
+
+    def with_blanks_negative(self) -> "GroupCounts":
+        """Count rows without a decision as not selected, unless no row has one."""
+        if not self.counts[:, :2].any():
+            return self
+        counts, squares = self.counts.copy(), self.count_squares.copy()
+        for table in (counts, squares):
+            table[:, 0] += table[:, -1]
+            table[:, -1] = 0
+        return replace(self, counts=counts, count_squares=squares)
 
     def cells(self) -> Iterator[Cell]:
         """The reverse of `from_cells`. A group's first cell carries all of its scores."""
@@ -71,8 +119,17 @@ class GroupCounts:
                     yield Cell(group, decision, outcome, rows, *scores)
                     scores = []
 
-    def label(self, position: int) -> dict[str, str]:
-        return dict(zip(self.columns, self.groups[position], strict=True))
+    def labels(self) -> list[dict[str, str]]:
+        """Each entry's group, by column."""
+        named = [*(dict(zip(self.columns, group, strict=True)) for group in self.groups), {}]
+        return [named[member] for member in self.members.tolist()]
+
+
+def possible_range(lowest: float, highest: float, scores: float) -> ScoreRange | None:
+    """Where a mean can lie, going by the least and greatest of so many scores."""
+    if lowest >= 0 and highest <= 1:
+        return UNIT_RANGE
+    return (lowest, highest) if lowest < highest and scores >= _SCORES_FOR_A_RANGE else None
 
 
 def group_key(group: Iterable[object]) -> tuple[str | None, ...]:
@@ -81,9 +138,7 @@ def group_key(group: Iterable[object]) -> tuple[str | None, ...]:
 
 def group_name(label: dict[str, str]) -> str:
     """A group as people read it: "Female", "Female / Asian", or "age 1" for a bare code."""
-    return " / ".join(
-        f"{column} {value}" if _is_bare_code(value) else value for column, value in label.items()
-    )
+    return _name(tuple(label.items()))
 
 
 def number_groups(
@@ -132,6 +187,18 @@ def sum_by_group(groups: int, codes: NDArray[np.intp], values: Floats) -> Floats
 def plain_count(count: float) -> int | float:
     """A count for JSON: a whole number, unless weights make it a fraction."""
     return round(count) if math.isclose(count, round(count), rel_tol=1e-12) else float(count)
+
+
+def plain_counts(counts: Floats) -> list[float]:
+    whole = counts.max() < 2**53 and np.all(counts == np.floor(counts))
+    return list(counts.astype(np.int64).tolist() if whole else map(plain_count, counts.tolist()))
+
+
+@lru_cache(maxsize=256)
+def _name(parts: tuple[tuple[str, str], ...]) -> str:
+    return " / ".join(
+        f"{column} {value}" if _is_bare_code(value) else value for column, value in parts
+    )
 
 
 def _is_bare_code(value: str) -> bool:

@@ -1,7 +1,9 @@
 """Comparisons between groups, and their verdicts."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -12,13 +14,18 @@ from fagtb.errors import InputError, show, show_all
 from fagtb.figures import Disparity, DisparityName, Estimate, GroupLabel, Verdict
 from fagtb.metrics.counts import group_name
 from fagtb.metrics.intervals import Floats, confidence_for, difference_floor, ratio_floor
+from fagtb.metrics.means import MeanScores
 from fagtb.metrics.options import ReportOptions
-from fagtb.metrics.rates import Averages, MeanScores, estimate, undefined
+from fagtb.metrics.rates import Averages, estimate, undefined
 from fagtb.metrics.reasons import Reason, ReasonCode
+from fagtb.metrics.small_groups import FEW_ROWS, Comparison, tiny
 from fagtb.metrics.wording import TITLES, summarise, summarise_undefined
+
+Places = NDArray[np.intp]
 
 _PAIRS_AT_ONCE = 16_384
 _EXCLUDED = Reason(ReasonCode.EXCLUDED, "the group is excluded, being under min_share")
+_SET_ASIDE = Reason(ReasonCode.EXCLUDED, "the group is set aside, being one of many small ones")
 
 
 class Metric(NamedTuple):
@@ -28,11 +35,14 @@ class Metric(NamedTuple):
     is_ratio: bool
 
 
-class _Span(NamedTuple):
-    """An interval, and the pair of groups (lower, higher) whose difference is best established."""
+class _Floors(NamedTuple):
+    """The least and greatest lower limit over ordered pairs of groups.
 
-    low: float
-    high: float
+    `clearest` (lower, higher) is the pair with the greatest, whose difference is best established.
+    """
+
+    least: float
+    most: float
     clearest: tuple[int, int]
 
 
@@ -44,6 +54,9 @@ DISPARITIES: dict[DisparityName, Metric] = {
     "equal_opportunity": Metric("tpr", is_ratio=True),
     "mean_score_difference": Metric("mean_score", is_ratio=False),
 }
+# It needs the median, so only an audit has it, and no monitor can follow it.
+SCORING_RATIO = Metric("scoring_rate", is_ratio=True)
+AUDITED: dict[str, Metric] = dict([*DISPARITIES.items(), ("scoring_impact_ratio", SCORING_RATIO)])
 
 
 def disparity_name(name: str) -> DisparityName:
@@ -60,43 +73,47 @@ def judge(
     labels: Sequence[GroupLabel],
     options: ReportOptions,
 ) -> Disparity:
-    """One metric over the `compared` groups, with its interval, verdict and summary.
+    """As `judge_each`, for one set of groups."""
+    comparison = Comparison(range(len(labels)), compared)
+    return judge_each(disparity, averages, [comparison], labels, options)[0]
+
+
+def judge_each(
+    disparity: Metric,
+    averages: Averages,
+    comparisons: Sequence[Comparison],
+    labels: Sequence[GroupLabel],
+    options: ReportOptions,
+) -> list[Disparity]:
+    """One metric for each comparison, with its interval, verdict and summary.
 
     The interval is folded from every pair's, so it is outside the threshold exactly when some
     pair's is, and inside exactly when all are.
     """
-    threshold = _threshold(disparity, averages, options)
-    places = np.array([place for place in compared if not averages.reasons[place]], dtype=np.intp)
-    lacking = [place for place in compared if averages.reasons[place]]
-    reason = _why_undefined(disparity, averages, places, lacking, labels)
-    if reason:
-        summary = summarise_undefined(disparity.rate, disparity.is_ratio, reason.text)
-        return with_verdict(undefined(reason), "undefined", threshold) | {"summary": summary}
+    reasons, sizes = averages.reasons, averages.sizes.tolist()
+    defined = [[at for at in each.compared if not reasons[at]] for each in comparisons]
+    # Each group adds pairs, and so widens all their intervals. The larger groups are therefore
+    # also compared by themselves, where small ones cannot hide a breach between them.
+    larger = []
+    for places in defined:
+        is_small = tiny([sizes[at] for at in places], FEW_ROWS)
+        kept = [at for at, small in zip(places, is_small, strict=True) if not small]
+        larger.append(kept if len(kept) < len(places) else [])
+    of_all, of_larger = (_floors(disparity, averages, sets) for sets in (defined, larger))
+    for number, floors in of_larger.items():
+        if floors.most > of_all[number].most:
+            of_all[number] = floors._replace(least=of_all[number].least)
 
-    ranked = places[np.argsort(averages.values[places], kind="stable")]
-    lowest, highest = averages.exact(ranked[0]), averages.exact(ranked[-1])
-    if disparity.is_ratio:
-        low, high, clearest = _ratio_interval(averages, places)
-        value = lowest / highest
-        met, breach, within = value >= Fraction(str(threshold)), high < threshold, low >= threshold
-    else:
-        low, high, clearest = _difference_interval(averages, places)
-        value = highest - lowest
-        met, breach, within = value <= Fraction(str(threshold)), low > threshold, high <= threshold
-    verdict: Verdict = (
-        "breach" if breach else "within" if within and not lacking else "inconclusive"
-    )
-    metric: Disparity = with_verdict(estimate(float(value), low, high), verdict, threshold) | {
-        "met": met,
-        "lowest": labels[ranked[0]],
-        "highest": labels[ranked[-1]],
-        "left_out": [labels[place] for place in lacking],
-    }
-    if breach:
-        metric["clearest_pair"] = [labels[places[member]] for member in clearest]
-    ends = float(lowest), float(highest)
-    metric["summary"] = summarise(disparity.rate, disparity.is_ratio, metric, ends)
-    return metric
+    judged = []
+    for number, (comparison, places) in enumerate(zip(comparisons, defined, strict=True)):
+        threshold = _threshold(disparity, averages, comparison.whole, options)
+        if reason := _why_undefined(disparity, averages, comparison, places, labels):
+            metric = with_verdict(undefined(reason), "undefined", threshold)
+            metric["summary"] = summarise_undefined(disparity.rate, disparity.is_ratio, reason.text)
+        else:
+            metric = _verdict(disparity, averages, comparison, of_all[number], labels, threshold)
+        judged.append(metric)
+    return judged
 
 
 def with_verdict(figure: Estimate, verdict: Verdict, threshold: float) -> Disparity:
@@ -105,107 +122,181 @@ def with_verdict(figure: Estimate, verdict: Verdict, threshold: float) -> Dispar
 
 def highest_group(averages: Averages, compared: Sequence[int]) -> int | None:
     """The group with the highest rate; the largest, where several share it."""
-    values, weights = averages.values.tolist(), averages.weights.tolist()
+    value, weight = averages.values.item, averages.weights.item
     defined = (place for place in compared if not averages.reasons[place])
-    return max(defined, key=lambda place: (values[place], weights[place]), default=None)
+    return max(defined, key=lambda place: (value(place), weight(place)), default=None)
 
 
-def impact_ratios(averages: Averages, compared: Sequence[int], base: int | None) -> list[Estimate]:
-    """Each group's rate over that of the `base` group, with its own 95% interval."""
-    included = set(compared)
-    refusal = None
-    if base is None or base not in included or averages.reasons[base]:
-        refusal = Reason(ReasonCode.NO_REFERENCE, "the reference group is absent or excluded")
-    elif sum(not averages.reasons[place] for place in compared) < 2:
-        refusal = Reason(ReasonCode.TOO_FEW_GROUPS, "there is no other group to compare with")
-    elif averages.totals[base] == 0:
-        refusal = Reason(ReasonCode.ZERO_RATE, "the reference group's rate is 0")
-    else:
-        sizes = np.array(np.broadcast_arrays(averages.sizes, averages.sizes[base]))
-        hits = np.array(np.broadcast_arrays(averages.values, averages.values[base])) * sizes
-        lows, inverse_highs = ratio_floor(hits, sizes, hits[::-1], sizes[::-1]).tolist()
-        base_rate = averages.exact(base)
+def impact_ratios(
+    averages: Averages, comparisons: Sequence[Comparison], bases: Sequence[int | None]
+) -> dict[int, Estimate]:
+    """Each group's rate over that of its comparison's base, with its own 95% interval."""
+    against = np.arange(len(averages.sizes))
+    for comparison, base in zip(comparisons, bases, strict=True):
+        against[comparison.places.start : comparison.whole] = base or 0
+    sizes = np.array([averages.sizes, averages.sizes[against]])
+    hits = np.array([averages.values, averages.values[against]]) * sizes
+    lows, inverse_highs = ratio_floor(hits, sizes, hits[::-1], sizes[::-1])
+    intervals = np.transpose([lows, 1 / np.maximum(inverse_highs, 1e-300)]).tolist()
 
-    ratios = []
-    for place, reason in enumerate(averages.reasons):
-        if place not in included:
-            ratios.append(undefined(_EXCLUDED))
-        elif why := reason or refusal:
-            ratios.append(undefined(why))
-        elif place == base:
-            ratios.append(estimate(1.0, 1.0, 1.0))
-        else:
-            value = float(averages.exact(place) / base_rate)
-            ratios.append(estimate(value, lows[place], 1 / max(inverse_highs[place], 1e-300)))
+    ratios = {}
+    for comparison, base in zip(comparisons, bases, strict=True):
+        refusal = _why_no_ratios(averages, comparison.compared, base)
+        base_hits, base_trials = averages.exact(base or 0)
+        for place in comparison.compared:
+            if why := averages.reasons[place] or refusal:
+                ratios[place] = undefined(why)
+            elif place == base:
+                ratios[place] = estimate(1.0, 1.0, 1.0)
+            else:
+                own_hits, own_trials = averages.exact(place)
+                value = own_hits * base_trials / (own_trials * base_hits)
+                ratios[place] = estimate(value, *intervals[place])
+        ratios |= {place: undefined(_SET_ASIDE) for place in comparison.set_aside}
+        ratios |= {at: undefined(_EXCLUDED) for at in comparison.places if at not in ratios}
     return ratios
 
 
-def _threshold(disparity: Metric, averages: Averages, options: ReportOptions) -> float:
+def _verdict(
+    disparity: Metric,
+    averages: Averages,
+    comparison: Comparison,
+    floors: _Floors,
+    labels: Sequence[GroupLabel],
+    threshold: float,
+) -> Disparity:
+    lacking = [place for place in comparison.compared if averages.reasons[place]]
+    places = [place for place in comparison.compared if not averages.reasons[place]]
+    ranked = sorted(places, key=averages.values.item)
+    # Whole numbers, so that a value exactly at the threshold meets it.
+    (lowest, low_unit), (highest, high_unit) = averages.exact(ranked[0]), averages.exact(ranked[-1])
+    lowest, highest, unit = lowest * high_unit, highest * low_unit, low_unit * high_unit
+    limit, limit_unit = _as_written(threshold)
+    if disparity.is_ratio:
+        value, met = lowest / highest, lowest * limit_unit >= limit * highest
+        low, high = floors.least, 1 / max(floors.most, 1.0)
+        breach, within = high < threshold, low >= threshold
+    else:
+        value, met = (highest - lowest) / unit, (highest - lowest) * limit_unit <= limit * unit
+        low, high = max(floors.most, 0.0), 0.0 - floors.least
+        breach, within = low > threshold, high <= threshold
+    if isinstance(averages, MeanScores):
+        # Only after the verdict: this bound is tighter in some units than in others.
+        high = min(high, averages.most.item(ranked[0]) - averages.least.item(ranked[0]))
+
+    within = within and not lacking and not comparison.set_aside
+    verdict: Verdict = "breach" if breach else "within" if within else "inconclusive"
+    metric = with_verdict(estimate(value, low, high), verdict, threshold)
+    metric["met"], metric["lowest"], metric["highest"] = met, labels[ranked[0]], labels[ranked[-1]]
+    metric["left_out"] = [labels[place] for place in lacking]
+    if breach:
+        metric["clearest_pair"] = [labels[place] for place in floors.clearest]
+    ends = lowest / unit, highest / unit
+    metric["summary"] = summarise(
+        disparity.rate, disparity.is_ratio, metric, ends, len(comparison.set_aside)
+    )
+    return metric
+
+
+@lru_cache(maxsize=16)
+def _as_written(threshold: float) -> tuple[int, int]:
+    return Fraction(str(threshold)).as_integer_ratio()
+
+
+def _threshold(disparity: Metric, averages: Averages, whole: int, options: ReportOptions) -> float:
     if disparity.is_ratio:
         return float(options.min_ratio)
     if isinstance(averages, MeanScores):
         if options.max_score_gap is not None:
             return float(options.max_score_gap)
-        if not averages.look_like_probabilities and options.max_gap < 1:
-            # A gap of 0.1 means nothing on a scale of 300 to 850. An even yes-or-no decision
-            # spans two standard deviations, so that span stands in for "0 to 1".
-            return float(f"{options.max_gap * 2 * averages.spread:.3g}")
+        if options.max_gap < 1 and (spread := averages.spreads.item(whole)):
+            # Scores come in any unit. An even yes-or-no decision spans two standard deviations,
+            # so that span stands in for the 0 to 1 of a rate.
+            return float(f"{options.max_gap * 2 * spread:.6g}")
     return float(options.max_gap)
 
 
 def _why_undefined(
     disparity: Metric,
     averages: Averages,
-    places: NDArray[np.intp],
-    lacking: Sequence[int],
+    comparison: Comparison,
+    places: Sequence[int],
     labels: Sequence[GroupLabel],
 ) -> Reason | None:
     if len(places) >= 2:
-        nobody = disparity.is_ratio and not averages.totals[places].any()
-        text = f"the {TITLES[disparity.rate]} is 0 in every group"
-        return Reason(ReasonCode.ZERO_RATE, text) if nobody else None
-    if not labels:
+        if disparity.is_ratio and not any(map(averages.totals.item, places)):
+            return Reason(ReasonCode.ZERO_RATE, f"the {TITLES[disparity.rate]} is 0 in every group")
+        return None
+    if not comparison.places:
         return Reason(ReasonCode.NO_ROWS, "there are no rows with a known group")
-    if len(labels) == 1:
+    if len(comparison.places) == 1:
         return Reason(ReasonCode.TOO_FEW_GROUPS, "there is only one group")
-    if len(places) + len(lacking) < 2:
+    if len(comparison.compared) < 2:
         return Reason(ReasonCode.TOO_FEW_GROUPS, "fewer than two groups reach min_share")
-    reason = averages.reasons[lacking[0]]
-    if len(places) == 0 and averages.reasons[-1]:
-        return averages.reasons[-1]
-    return reason and Reason(reason.code, f"for {group_name(labels[lacking[0]])}, {reason.text}")
-
-
-def _ratio_interval(averages: Averages, places: NDArray[np.intp]) -> _Span:
-    z = float(ndtri(confidence_for(len(places))))
-    sizes = averages.sizes[places]
-    hits = averages.values[places] * sizes
-    least, most, pair = _range_over_pairs(
-        len(places), lambda rows: ratio_floor(hits[rows, None], sizes[rows, None], hits, sizes, z)
+    if not places and averages.reasons[comparison.whole]:
+        return averages.reasons[comparison.whole]
+    return next(
+        Reason(reason.code, f"for {group_name(labels[place])}, {reason.text}")
+        for place in comparison.compared
+        if (reason := averages.reasons[place])
     )
-    return _Span(least, 1 / max(most, 1.0), pair)
 
 
-def _difference_interval(averages: Averages, places: NDArray[np.intp]) -> _Span:
-    values = averages.values[places]
-    low, high = (limit[places] for limit in averages.limits(confidence_for(len(places))))
-    least, most, pair = _range_over_pairs(
-        len(places),
-        lambda rows: difference_floor(values[rows, None], low[rows, None], values, high),
+def _why_no_ratios(averages: Averages, compared: Sequence[int], base: int | None) -> Reason | None:
+    if base is None or base not in compared or averages.reasons[base]:
+        return Reason(ReasonCode.NO_REFERENCE, "the reference group is absent or excluded")
+    if sum(not averages.reasons[place] for place in compared) < 2:
+        return Reason(ReasonCode.TOO_FEW_GROUPS, "there is no other group to compare with")
+    if averages.totals[base] == 0:
+        return Reason(ReasonCode.ZERO_RATE, "the reference group's rate is 0")
+    return None
+
+
+def _floors(
+    disparity: Metric, averages: Averages, sets: Sequence[Sequence[int]]
+) -> dict[int, _Floors]:
+    """For each set of two groups or more, by its number. Sets of one size are done together."""
+    by_size = defaultdict(list)
+    for number, places in enumerate(sets):
+        if len(places) >= 2:
+            by_size[len(places)].append(number)
+    found: dict[int, _Floors] = {}
+    for size, numbers in by_size.items():
+        members = np.array([sets[number] for number in numbers], dtype=np.intp).ravel()
+        floor = _pair_floor(disparity, averages, members, confidence_for(size))
+        found.update(zip(numbers, _range_over_pairs(members, size, floor), strict=True))
+    return found
+
+
+def _pair_floor(
+    disparity: Metric, averages: Averages, members: Places, quantile: float
+) -> Callable[[Places, Places], Floats]:
+    """The lower limit of one member's rate over, or less, another's."""
+    values, sizes = averages.values[members], averages.sizes[members]
+    if disparity.is_ratio:
+        hits, z = values * sizes, float(ndtri(quantile))
+        return lambda one, other: ratio_floor(hits[one], sizes[one], hits[other], sizes[other], z)
+    low, high = averages.limits(quantile, members)
+    return lambda one, other: difference_floor(values[one], low[one], values[other], high[other])
+
+
+def _range_over_pairs(
+    members: Places, size: int, floor: Callable[[Places, Places], Floats]
+) -> list[_Floors]:
+    """Within each run of `size` members, in blocks that fit the cache."""
+    least, most = np.empty((2, len(members)))
+    partners = np.empty_like(members)
+    step = max(_PAIRS_AT_ONCE // size, 1)
+    for start in range(0, len(members), step):
+        own = np.arange(start, min(start + step, len(members)))
+        firsts = own - own % size
+        others = firsts[:, None] + np.arange(size)
+        block, itself = floor(own[:, None], others), others == own[:, None]
+        least[own] = np.where(itself, np.inf, block).min(axis=1)
+        block[itself] = -np.inf
+        most[own], partners[own] = block.max(axis=1), members[firsts + block.argmax(axis=1)]
+    higher = most.reshape(-1, size).argmax(axis=1) + np.arange(0, len(members), size)
+    pairs = zip(partners[higher].tolist(), members[higher].tolist(), strict=True)
+    return list(
+        map(_Floors, least.reshape(-1, size).min(axis=1).tolist(), most[higher].tolist(), pairs)
     )
-    return _Span(max(most, 0.0), 0.0 - least, pair)
-
-
-def _range_over_pairs(groups: int, floors: Callable[[slice], Floats]) -> _Span:
-    """The least and greatest lower limit over ordered pairs, in blocks that fit the cache."""
-    least, most, pair = np.inf, -np.inf, (0, 1)
-    step = max(_PAIRS_AT_ONCE // groups, 1)
-    for start in range(0, groups, step):
-        block = floors(slice(start, start + step))
-        with_itself = np.eye(len(block), groups, start, dtype=bool)
-        least = min(least, float(block[~with_itself].min()))
-        block[with_itself] = -np.inf
-        higher, lower = divmod(int(block.argmax()), groups)
-        if block[higher, lower] > most:
-            most, pair = float(block[higher, lower]), (lower, start + higher)
-    return _Span(least, most, pair)

@@ -10,10 +10,11 @@ from fagtb.errors import InputError
 from fagtb.figures import Distribution, Distributions
 from fagtb.groups import Groups
 from fagtb.metrics.bins import PROBABILITY_EDGES, SCORE_BINS, bin_scores, score_edges
-from fagtb.metrics.counts import Group, number_groups, plain_count
+from fagtb.metrics.counts import Group, number_groups, plain_count, sum_by_group
 from fagtb.metrics.intervals import Floats
-from fagtb.metrics.rates import rates, with_total
+from fagtb.metrics.rates import rates
 from fagtb.metrics.rows import Rows
+from fagtb.metrics.small_groups import largest
 
 
 class ScoreCell(NamedTuple):
@@ -40,7 +41,7 @@ def distributions_from_cells(
     if not np.all((bins >= -1) & (bins <= SCORE_BINS)):
         raise InputError(f"a score's bin must be from -1 to {SCORE_BINS}")
     places = codes, bins, outcomes
-    return _distributions(places, numbers[:, 2], numbers[:, 3], groups, columns, edges)
+    return _distributions(places, numbers[:, [2, 2, 3]], groups, columns, edges)
 
 
 def distributions_from_rows(rows: Rows, groups: Groups) -> Distributions:
@@ -51,37 +52,45 @@ def distributions_from_rows(rows: Rows, groups: Groups) -> Distributions:
     edges = score_edges(*map(float, (scores.min(), scores.max()) if kept.any() else (0, 1)))
     places = codes[kept], bin_scores(scores, edges), rows.outcomes[kept]
     with np.errstate(over="ignore"):
-        return _distributions(places, weights, scores * weights, ordered, groups.columns, edges)
+        amounts = np.transpose([weights, rows.squared_weights[kept], scores * weights])
+    return _distributions(places, amounts, ordered, groups.columns, edges)
 
 
 def _distributions(
     places: tuple[NDArray[np.integer], ...],
-    rows: Floats,
-    score_sums: Floats,
+    amounts: Floats,
     groups: Sequence[Group],
     columns: Sequence[str],
     edges: Sequence[float],
 ) -> Distributions:
-    counts, sums = np.zeros((2, len(groups) + 1, SCORE_BINS + 2, 3))
+    """`amounts` has each place's rows, squared weights and summed scores."""
+    codes, within = places[0].astype(np.intp), places[1:]
+    listed = largest(range(len(groups)), sum_by_group(len(groups), codes, amounts[:, 0]).tolist())
+    # The last place gathers the rows of every group that is unknown or not listed.
+    positions = np.full(len(groups) + 1, -1)
+    positions[listed] = range(len(listed))
+    sums = np.zeros((len(listed) + 1, SCORE_BINS + 2, 3, 3))
     with np.errstate(over="ignore", invalid="ignore"):
-        np.add.at(counts, places, rows)
-        np.add.at(sums, places, score_sums)
-        tables = zip(with_total(counts), with_total(sums), strict=True)
-        *by_group, whole = (_distribution(*table, edges) for table in tables)
+        np.add.at(sums, (positions[codes], *within), amounts)
+        whole, *by_group = (_distribution(each, edges) for each in (sums.sum(axis=0), *sums[:-1]))
     return {
         "edges": list(edges),
         **whole,
         "groups": [
-            {"group": dict(zip(columns, group, strict=True)), **figures}
-            for group, figures in zip(groups, by_group, strict=True)
+            {"group": dict(zip(columns, groups[place], strict=True)), **figures}
+            for place, figures in zip(listed, by_group, strict=True)
         ],
     }
 
 
-def _distribution(counts: Floats, score_sums: Floats, edges: Sequence[float]) -> Distribution:
+def _distribution(sums: Floats, edges: Sequence[float]) -> Distribution:
+    counts, squares, score_sums = np.moveaxis(sums, -1, 0)
     inside = counts[:SCORE_BINS]
     labeled = inside[:, :2].sum(axis=1)
-    outcome_rates = rates(inside[:, 1], labeled, labeled, "").estimates()
+    negative_squares, positive_squares = squares[:SCORE_BINS, :2].T
+    outcome_rates = rates(
+        inside[:, 1], labeled, negative_squares + positive_squares, "", None, positive_squares
+    ).estimates()
     means = np.nan_to_num(score_sums[:SCORE_BINS, :2].sum(axis=1) / labeled)
     means = np.clip(means, edges[:-1], edges[1:]).tolist()
     return {

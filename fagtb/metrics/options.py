@@ -19,6 +19,7 @@ class ReportOptions:
     `reference` is a group's value; with several columns, its values in order (a sequence, or
     text such as "Male,White" or "sex:Male,race:White") or a mapping from column to value.
     `max_score_gap` is the limit for the mean score difference, in the score's own units.
+    `blank_as_negative` counts rows without a decision as not selected.
     """
 
     min_ratio: float = 0.8
@@ -26,6 +27,7 @@ class ReportOptions:
     reference: Reference | None = None
     min_share: float = 0.0
     max_score_gap: float | None = None
+    blank_as_negative: bool = False
 
     def __post_init__(self) -> None:
         _check_range("min_ratio", self.min_ratio, 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,17 @@ from numpy.typing import NDArray
 from fagtb.containers import as_column, as_numbers
 from fagtb.errors import InputError, show, show_all
 from fagtb.groups import Groups
-from fagtb.metrics.counts import Group, GroupCounts, count_cells, number_groups, sum_by_group
+from fagtb.metrics.counts import (
+    Group,
+    GroupCounts,
+    ScoreRange,
+    count_cells,
+    number_groups,
+    possible_range,
+    sum_by_group,
+)
 from fagtb.metrics.intervals import Floats
+from fagtb.metrics.rates import design_squares
 from fagtb.values import Label, Labels, label_key
 
 Codes = NDArray[np.int8]
@@ -76,19 +86,37 @@ class Rows:
         """Summed over the rows that each line stands for."""
         return self.weights if self.weights_are_counts else self.weights * self.weights
 
+    def score_range(self) -> ScoreRange | None:
+        kept = ~np.isnan(self.scores) & (self.weights > 0)
+        if not kept.any():
+            return None
+        scores = self.scores[kept]
+        rows = self.weights[kept].sum() if self.weights_are_counts else len(scores)
+        return possible_range(float(scores.min()), float(scores.max()), rows)
+
     def count(self, groups: Groups) -> GroupCounts:
         ordered, codes = self.numbered(groups)
-        weights, has_score = self.weights, ~np.isnan(self.scores)
-        squares = self.squared_weights
+        weights, squares, has_score = self.weights, self.squared_weights, ~np.isnan(self.scores)
         scores = np.where(has_score & (weights > 0), self.scores, 0.0)
-        with np.errstate(over="ignore", invalid="ignore"):
-            sums = (has_score * weights, has_score * squares, scores * weights, scores**2 * weights)
+        summed = partial(sum_by_group, len(ordered), codes)
+        scored, scored_squares = summed(has_score * weights), summed(has_score * squares)
+        with np.errstate(all="ignore"):
+            totals, total_squares = summed(scores * weights), summed(scores**2 * weights)
+            if not self.weights_are_counts:
+                deviations = has_score * (scores - (totals / scored)[codes]) ** 2
+                variances = summed(deviations * weights) / scored
+                linearised = np.nan_to_num(summed(deviations * squares) / variances, posinf=0)
+                scored_squares = design_squares(scored_squares, linearised)
         return GroupCounts(
             groups.columns,
             ordered,
+            np.append(np.arange(len(ordered)), -1),
             count_cells(len(ordered), codes, self.decisions, self.outcomes, weights),
             count_cells(len(ordered), codes, self.decisions, self.outcomes, squares),
-            *(sum_by_group(len(ordered), codes, values) for values in sums),
+            scored,
+            scored_squares,
+            totals,
+            total_squares,
         )
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from fagtb.errors import show_all
+from fagtb.figures import SetAside
 from fagtb.metrics.counts import group_name
 
 TITLES = {
@@ -45,7 +47,11 @@ def describe_limit(rate: str, is_ratio: bool, threshold: float) -> str:
 
 
 def summarise(
-    rate: str, is_ratio: bool, metric: Mapping[str, Any], ends: tuple[float, float]
+    rate: str,
+    is_ratio: bool,
+    metric: Mapping[str, Any],
+    ends: tuple[float, float],
+    set_aside: int = 0,
 ) -> str:
     """What was measured, then what the evidence says about the threshold."""
     write, limit = formatter(rate), describe_limit(rate, is_ratio, metric["threshold"])
@@ -70,11 +76,23 @@ def summarise(
         others = len(metric["left_out"]) - 1
         who = group_name(metric["left_out"][0]) + (f" and {others} more" if others else "")
         finding = f"The rate is undefined for {who}, so not every pair can be checked."
+    elif set_aside:
+        finding = (
+            f"Not every pair can be checked, since {set_aside:,} small groups are set aside; "
+            "min_share leaves them out of the verdict."
+        )
     else:
         finding = f"There are too few rows to tell whether the true figure is {good} {limit}."
     return (
         f"The {TITLES[rate]} is {write(ends[0])} for {lowest} and {write(ends[1])} for {highest}, "
         f"{size}. {finding}"
+    )
+
+
+def describe_set_aside(aside: SetAside) -> str:
+    return (
+        f"{aside['count']:,} small groups, of {aside['rows']:,.0f} rows in all, are set aside: "
+        + show_all(map(group_name, aside["groups"]))
     )
 
 

@@ -1,6 +1,7 @@
 """A fairness report for the terminal."""
 
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -8,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fagtb.audit import layout
-from fagtb.figures import Report
+from fagtb.figures import Fields, Report
 
 _VERDICT_STYLES = {
     "breach": "bold red",
@@ -32,7 +33,7 @@ def comparison_table(reports: Mapping[str, Report]) -> Table:
     table.add_row("Accuracy", *map(_entry, accuracies))
     titles = {f.metric: f.title for report in reports.values() for f in layout.findings(report)}
     for name, title in titles.items():
-        metrics = (report["metrics"][name] for report in reports.values())
+        metrics = (cast("Fields", report["metrics"])[name] for report in reports.values())
         cells = (_entry(layout.entry(name, m)) + " " + _verdict(m["verdict"]) for m in metrics)
         table.add_row(title, *cells)
     return table
@@ -78,7 +79,7 @@ def figure_table(first: str, *figures: str) -> Table:
 
 
 def _entry(entry: layout.Entry, gap: str = " ") -> Text:
-    return Text.assemble(entry.text, (gap + entry.interval if entry.interval else "", "dim"))
+    return Text.assemble(entry.text, *((gap + detail, "dim") for detail in entry[1:] if detail))
 
 
 def _verdict(verdict: str) -> Text:

@@ -10,11 +10,12 @@ from fagtb.figures import Distributions, Report
 from fagtb.metrics.distributions import distributions_from_cells
 from fagtb.metrics.report import ReportOptions
 from service.log.query.cells import logged_days
-from service.log.query.histograms import split_at_median
+from service.log.query.median import split_at_median
 from service.log.query.scope import Scope
+from service.log.query.shadows import withheld_outcomes
 from service.platform.clock import DAY, rfc3339
 from service.platform.context import Platform
-from service.reports.distributions import histogram_cells
+from service.reports.distributions import histogram_cells, without_outcomes
 from service.reports.fairness import whole_report, with_audit_figures
 from service.reports.queries import AuditQuery, scope_of
 
@@ -45,6 +46,7 @@ def _audit(
     """Whatever needs a pass over the rows is read once, by cohort, for all the sections."""
     split = split_at_median(connection, scope)
     cells, edges = histogram_cells(connection, scope.by_cohort()) if with_charts else ([], ())
+    cells = without_outcomes(cells) if withheld_outcomes(connection, scope) else cells
 
     def report_for(by: Sequence[str], chosen: ReportOptions) -> Report:
         part = scope.grouped_by(by)

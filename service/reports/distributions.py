@@ -10,8 +10,10 @@ from fagtb.groups import SensitiveColumn
 from fagtb.metrics.bins import PROBABILITY_EDGES, score_edges
 from fagtb.metrics.distributions import ScoreCell, distributions_from_cells
 from fagtb.metrics.drift import drift_since_training
+from service.log.codes import NONE
 from service.log.query.histograms import bin_rows, is_beyond_unit, read_score_cells, score_range
 from service.log.query.scope import Scope
+from service.log.query.shadows import withheld_outcomes
 from service.platform.context import Platform
 from service.registry.deployments import current_deployment
 from service.registry.store import get_model
@@ -25,6 +27,10 @@ def score_report(platform: Platform, query: RowsQuery) -> ScoreReport:
     with platform.database.read() as connection:
         scope = scope_of(connection, query)
         cells, edges = histogram_cells(connection, scope)
+        withheld = withheld_outcomes(connection, scope)
+    if withheld:
+        caution = f"calibration is withheld: {next(iter(withheld.values()))}"
+        cells, scope = without_outcomes(cells), replace(scope, warnings=[*scope.warnings, caution])
     return {**heading(scope), **distributions_from_cells(cells, scope.columns, edges)}
 
 
@@ -37,6 +43,10 @@ def histogram_cells(
         return cells, PROBABILITY_EDGES
     edges = score_edges(*score_range(connection, scope))
     return bin_rows(connection, scope, edges[1:-1]), edges
+
+
+def without_outcomes(cells: Sequence[ScoreCell]) -> list[ScoreCell]:
+    return [cell._replace(outcome=NONE) for cell in cells]
 
 
 def drift_report(platform: Platform, query: RowsQuery) -> DriftReport:

@@ -1,7 +1,7 @@
 """Fairness reports over the log."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -11,16 +11,26 @@ from fagtb.errors import InputError, show
 from fagtb.figures import Report
 from fagtb.metrics.audit_figures import AnyReport, add_audit_figures
 from fagtb.metrics.counts import Cell
-from fagtb.metrics.report import ReportOptions, report_from_cells
+from fagtb.metrics.report import ReportOptions, Withheld, report_from_cells, reports_from_parts
+from fagtb.metrics.wording import describe_set_aside
 from service.log.query.cells import read_cells, read_version_cells
-from service.log.query.histograms import MedianSplit, split_at_median
+from service.log.query.histograms import recent_score_range
+from service.log.query.median import MedianSplit, split_at_median
 from service.log.query.scope import ROLE_CODES, Scope
+from service.log.query.shadows import selected_by_live_model, served_cells, withheld_outcomes
 from service.log.schemas import Role
+from service.platform.clock import DAY
 from service.platform.context import Platform
 from service.registry.deployments import current_deployment
 from service.reports.queries import ReportQuery, ThresholdQuery, scope_of
-from service.reports.schemas import Deployed, FairnessReport, Heading, VersionComparison
-from service.reports.series import cells_by_period
+from service.reports.schemas import (
+    Deployed,
+    FairnessReport,
+    Heading,
+    PeriodReport,
+    VersionComparison,
+)
+from service.reports.series import Period, cells_by_period
 
 
 def fairness(platform: Platform, query: ReportQuery) -> FairnessReport:
@@ -28,18 +38,34 @@ def fairness(platform: Platform, query: ReportQuery) -> FairnessReport:
         scope = scope_of(connection, query)
         whole = whole_report(connection, scope, query.options)
         report = cast("FairnessReport", {**heading(scope), **whole})
+        if "set_aside" in whole:
+            report["warnings"].append(describe_set_aside(whole["set_aside"]))
         if query.interval:
-            periods = cells_by_period(
-                connection, scope, query.interval, len(report["groups"]), platform.settings
-            )
+            periods = cells_by_period(connection, scope, query.interval, platform.settings)
             report["interval"] = query.interval
-            report["series"] = [
-                {"start": start, "end": end, **part_report(cells, scope, query.options)}
-                for start, end, cells in periods
-            ]
+            report["series"] = _series(connection, scope, periods, query.options)
         if query.audit:
             report = with_audit_figures(report, scope, split_at_median(connection, scope))
     return report
+
+
+def _series(
+    connection: Connection, scope: Scope, periods: Sequence[Period], options: ReportOptions
+) -> list[PeriodReport]:
+    served = defaultdict(list)
+    for day, cell in served_cells(connection, scope):
+        served[day].append(cell)
+    # An hour goes by its day.
+    days = (range(period.start // DAY * DAY, period.end, DAY) for period in periods if served)
+    withheld = [
+        selected_by_live_model((cell for day in some for cell in served[day]), scope)
+        for some in days
+    ]
+    reports = _part_reports(connection, scope, [each.cells for each in periods], options, withheld)
+    return [
+        cast("PeriodReport", {**period.bounds(), **report})
+        for period, report in zip(periods, reports, strict=True)
+    ]
 
 
 def compare_versions(platform: Platform, query: ThresholdQuery) -> VersionComparison:
@@ -52,26 +78,26 @@ def compare_versions(platform: Platform, query: ThresholdQuery) -> VersionCompar
         for role in ROLE_CODES:
             for version, cell in read_version_cells(connection, replace(scope, role=role)):
                 cells[version, role].append(cell)
+        parts: list[tuple[int | None, Role, Deployed]] = [
+            (deployment.live, "served", "live"),
+            (deployment.canary.version if deployment.canary else None, "served", "canary"),
+            (deployment.shadow, "shadow", "shadow"),
+        ]
+        deployed = {(version, role): part for version, role, part in parts if version}
+        listed = sorted({*cells, *deployed})
+        withheld = [
+            withheld_outcomes(connection, replace(scope, version=version, role=role))
+            for version, role in listed
+        ]
+        by_version = [cells[key] for key in listed]
+        reports = _part_reports(connection, scope, by_version, query.options, withheld)
     # Only for its check that `reference` names a group of some version.
-    report_from_cells(
-        [cell for some in cells.values() for cell in some], scope.columns, query.options
-    )
-    parts: list[tuple[int | None, Role, Deployed]] = [
-        (deployment.live, "served", "live"),
-        (deployment.canary.version if deployment.canary else None, "served", "canary"),
-        (deployment.shadow, "shadow", "shadow"),
-    ]
-    deployed = {(version, role): part for version, role, part in parts if version}
+    report_from_cells([cell for some in by_version for cell in some], scope.columns, query.options)
     return {
         **heading(scope),
         "versions": [
-            {
-                "version": version,
-                "role": role,
-                "deployed": deployed.get((version, role)),
-                **part_report(cells.get((version, role), ()), scope, query.options),
-            }
-            for version, role in sorted({*cells, *deployed})
+            {"version": version, "role": role, "deployed": deployed.get((version, role)), **report}
+            for (version, role), report in zip(listed, reports, strict=True)
         ],
     }
 
@@ -81,16 +107,30 @@ def heading(scope: Scope) -> Heading:
 
 
 def whole_report(connection: Connection, scope: Scope, options: ReportOptions) -> Report:
-    label = scope.model.definition.positive_label
-    cells = read_cells(connection, scope)
-    return report_from_cells(cells, scope.columns, options, positive_label=label)
-
-
-def part_report(cells: Iterable[Cell], scope: Scope, options: ReportOptions) -> Report:
-    """For some of a scope's rows, among which the reference group may be absent."""
-    label = scope.model.definition.positive_label
     return report_from_cells(
-        cells, scope.columns, options, positive_label=label, require_reference=False
+        read_cells(connection, scope),
+        scope.columns,
+        scope.report_options(options),
+        positive_label=scope.model.definition.positive_label,
+        score_range=recent_score_range(connection, scope),
+        withheld=withheld_outcomes(connection, scope),
+    )
+
+
+def _part_reports(
+    connection: Connection,
+    scope: Scope,
+    parts: Sequence[Iterable[Cell]],
+    options: ReportOptions,
+    withheld: Sequence[Withheld],
+) -> list[Report]:
+    return reports_from_parts(
+        parts,
+        scope.columns,
+        scope.report_options(options),
+        positive_label=scope.model.definition.positive_label,
+        score_range=recent_score_range(connection, scope),
+        withheld=withheld,
     )
 
 

@@ -46,11 +46,17 @@ class ThresholdQuery(WindowQuery):
     min_ratio: float = Field(ReportOptions.min_ratio, ge=0, le=1)
     max_gap: float = Field(ReportOptions.max_gap, ge=0)
     max_score_gap: float | None = Field(None, ge=0, description="In the score's own units.")
+    blank_as_negative: bool = Field(False, description="A row with no decision is not selected.")
 
     @property
     def options(self) -> ReportOptions:
         return ReportOptions(
-            self.min_ratio, self.max_gap, self.reference, self.min_share, self.max_score_gap
+            self.min_ratio,
+            self.max_gap,
+            self.reference,
+            self.min_share,
+            self.max_score_gap,
+            self.blank_as_negative,
         )
 
 

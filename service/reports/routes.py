@@ -5,45 +5,60 @@ from fastapi import Query, Response
 from service.access.guard import requires
 from service.reports import audit, distributions, fairness, schemas, segments
 from service.reports.queries import AuditQuery, ReportQuery, RowsQuery, SegmentQuery, ThresholdQuery
-from service.web.queries import NO_REPEATS
+from service.reports.turns import CurrentTurns
 from service.web.responses import json_response
 from service.web.routing import CurrentPlatform, new_router
 
 router = new_router("monitoring")
-_AUDIT = [requires("audit"), NO_REPEATS]
+_AUDIT = [requires("audit")]
 
 
 @router.get("/fairness", dependencies=_AUDIT, response_model=schemas.FairnessReport)
-def get_fairness(query: Annotated[ReportQuery, Query()], platform: CurrentPlatform) -> Response:
+async def get_fairness(
+    query: Annotated[ReportQuery, Query()], platform: CurrentPlatform, turns: CurrentTurns
+) -> Response:
     """Rates by group and the disparities between them, counting each decision once."""
-    return json_response(fairness.fairness(platform, query))
+    reads_rows = query.audit or query.interval == "hour"
+    return await turns.take(
+        lambda: json_response(fairness.fairness(platform, query)), reads_rows=reads_rows
+    )
 
 
 @router.get("/fairness/versions", dependencies=_AUDIT, response_model=schemas.VersionComparison)
-def compare_versions(
-    query: Annotated[ThresholdQuery, Query()], platform: CurrentPlatform
+async def compare_versions(
+    query: Annotated[ThresholdQuery, Query()], platform: CurrentPlatform, turns: CurrentTurns
 ) -> Response:
     """A report for each version that served or shadowed in the window, or is deployed now."""
-    return json_response(fairness.compare_versions(platform, query))
+    return await turns.take(lambda: json_response(fairness.compare_versions(platform, query)))
 
 
 @router.get("/fairness/scores", dependencies=_AUDIT, response_model=schemas.ScoreReport)
-def get_scores(query: Annotated[RowsQuery, Query()], platform: CurrentPlatform) -> Response:
+async def get_scores(
+    query: Annotated[RowsQuery, Query()], platform: CurrentPlatform, turns: CurrentTurns
+) -> Response:
     """Each group's histogram of scores, and how often the outcome was positive in each bin."""
-    return json_response(distributions.score_report(platform, query))
+    return await turns.take(
+        lambda: json_response(distributions.score_report(platform, query)), reads_rows=True
+    )
 
 
 @router.get("/fairness/drift", dependencies=_AUDIT, response_model=schemas.DriftReport)
-def get_drift(query: Annotated[RowsQuery, Query()], platform: CurrentPlatform) -> Response:
+async def get_drift(
+    query: Annotated[RowsQuery, Query()], platform: CurrentPlatform, turns: CurrentTurns
+) -> Response:
     """How the mix of groups and the scores have moved since one version, by default the live one,
     was trained."""
-    return json_response(distributions.drift_report(platform, query))
+    return await turns.take(lambda: json_response(distributions.drift_report(platform, query)))
 
 
 @router.get("/fairness/segments", dependencies=_AUDIT, response_model=schemas.SegmentReport)
-def find_segments(query: Annotated[SegmentQuery, Query()], platform: CurrentPlatform) -> Response:
+async def find_segments(
+    query: Annotated[SegmentQuery, Query()], platform: CurrentPlatform, turns: CurrentTurns
+) -> Response:
     """Segments in which groups are treated unequally, confirmed on rows not used to find them."""
-    return json_response(segments.search_segments(platform, query))
+    return await turns.take(
+        lambda: json_response(segments.search_segments(platform, query)), reads_rows=True
+    )
 
 
 @router.get(
@@ -52,6 +67,8 @@ def find_segments(query: Annotated[SegmentQuery, Query()], platform: CurrentPlat
     response_class=Response,
     responses={200: {"content": {"text/html": {}, "text/csv": {}}}},
 )
-def download_audit(query: Annotated[AuditQuery, Query()], platform: CurrentPlatform) -> Response:
+async def download_audit(
+    query: Annotated[AuditQuery, Query()], platform: CurrentPlatform, turns: CurrentTurns
+) -> Response:
     """The tables of a bias audit, for each attribute and their intersections, as one file."""
-    return audit.download_audit(platform, query)
+    return await turns.take(lambda: audit.download_audit(platform, query), reads_rows=True)

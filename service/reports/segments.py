@@ -9,6 +9,7 @@ from fagtb.metrics.rule import Rule
 from fagtb.metrics.segments import find_segments
 from service.log.query.cells import read_cells
 from service.log.query.sample import read_sample
+from service.log.query.shadows import withheld_outcomes
 from service.platform.context import Platform
 from service.reports.fairness import heading
 from service.reports.queries import SegmentQuery, scope_of
@@ -22,7 +23,8 @@ def search_segments(platform: Platform, query: SegmentQuery) -> SegmentReport:
     with platform.database.read() as connection:
         scope = scope_of(connection, query)
         cells = read_cells(connection, scope)
-        report = report_from_cells(cells, scope.columns)
+        withheld = withheld_outcomes(connection, scope) if rule.needs_outcomes else {}
+        report = report_from_cells(cells, scope.columns, withheld=withheld)
         usable = int(report["labeled"] if rule.needs_outcomes else report["rows"])
         sample = read_sample(connection, scope, usable, labeled=rule.needs_outcomes)
     cohort_ids, decisions, outcomes, features = sample.columns()
@@ -35,7 +37,7 @@ def search_segments(platform: Platform, query: SegmentQuery) -> SegmentReport:
     for name in scope.model.definition.segments:
         values = [scope.cohorts[number].segments.get(name) for number in cohort_ids]
         features.setdefault(name, np.array(values, dtype=object))
-    refused = selective_groups(cells, scope.columns, rule.rate)
+    refused = selective_groups(cells, scope.columns, rule.rate) | withheld
     warnings += dict.fromkeys(f"some groups are left out: {why}" for why in refused.values())
     groups = [None if (group := scope.groups[n]) in refused else group for n in cohort_ids]
 

@@ -3,6 +3,8 @@
 from calendar import monthrange
 from collections import defaultdict
 from datetime import date, datetime
+from functools import cache, partial
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -20,33 +22,44 @@ _LAST_MOMENT = to_micros(datetime.max)
 _ADVICE = "narrow since and until, or choose a longer interval"
 
 
+class Period(NamedTuple):
+    start: int
+    end: int
+    cells: list[Cell]
+
+    def bounds(self) -> dict[str, str]:
+        return {"start": rfc3339(self.start), "end": rfc3339(min(self.end, _LAST_MOMENT))}
+
+
 def cells_by_period(
-    connection: Connection, scope: Scope, interval: Interval, groups: int, settings: Settings
-) -> list[tuple[str, str, list[Cell]]]:
-    """The start, the end and the cells of each period that has rows, oldest first."""
+    connection: Connection, scope: Scope, interval: Interval, settings: Settings
+) -> list[Period]:
+    """The periods that have rows, oldest first."""
+    period_of = cache(partial(_period, interval=interval))
     days = logged_days(connection, scope)
     if interval == "hour":
         periods = len(days) * _HOURS_PER_DAY
     else:
-        periods = len({_period(day * DAY, interval) for day in days})
+        periods = len({period_of(day * DAY) for day in days})
     if periods > settings.max_periods:
         cause = f"interval: the window's rows span {periods:,} {interval}s ({_ADVICE})"
         raise settings.exceeded("max_periods", cause)
-    if periods * groups > settings.max_series_points:
-        cause = f"interval: {periods:,} {interval}s of {groups:,} groups are too many ({_ADVICE})"
-        raise settings.exceeded("max_series_points", cause)
 
     if interval == "hour":
         timed = read_timed_cells(connection, scope, _HOUR)
     else:
         timed = read_daily_cells(connection, scope)
-    by_period = defaultdict(list)
+    by_period, points, most = defaultdict(list), set(), settings.max_series_points
     for time, cell in timed:
-        by_period[_period(time, interval)].append(cell)
-    return [
-        (rfc3339(start), rfc3339(min(end, _LAST_MOMENT)), cells)
-        for (start, end), cells in sorted(by_period.items())
-    ]
+        period = period_of(time)
+        by_period[period].append(cell)
+        # A group counts only where it has rows, so stray values cost one point each.
+        if cell.group:
+            points.add((period, cell.group))
+        if len(points) > most:
+            cause = f"interval: the groups of {periods:,} {interval}s are too many ({_ADVICE})"
+            raise settings.exceeded("max_series_points", cause)
+    return [Period(*period, cells) for period, cells in sorted(by_period.items())]
 
 
 def _period(time: int, interval: Interval) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from service.cli.reading_flags import reading_flags
 
 if TYPE_CHECKING:
     from fagtb.audit.sections import Audit
+    from fagtb.figures import Fields
     from fagtb.tables.options import ReadOptions
 
 
@@ -52,6 +53,15 @@ def audit(
     unknown_value: Annotated[
         list[str] | None, option(_DATA, "VALUE", "A group that means unknown. Repeatable.")
     ] = None,
+    weight: Annotated[
+        str | None, option(_DATA, "COLUMN", "Amounts or survey weights, on any scale.")
+    ] = None,
+    count: Annotated[
+        str | None, option(_DATA, "COLUMN", "How many rows each line stands for.")
+    ] = None,
+    blank_as_negative: Annotated[
+        bool, option(_DATA, "", "Count a blank decision as not selected.", "--blank-as-negative")
+    ] = False,
     min_ratio: Annotated[float, option(_RULES, "RATIO", "The least ratio of two rates.")] = 0.8,
     max_gap: Annotated[float, option(_RULES, "GAP", "The largest gap between two rates.")] = 0.1,
     max_score_gap: Annotated[
@@ -78,6 +88,10 @@ def audit(
         list[str] | None,
         option(_RESULT, "METRIC", "The same, for one metric such as p_rule. Repeatable."),
     ] = None,
+    fail_unless_within: Annotated[
+        bool,
+        option(_RESULT, "", "Also fail on a verdict that is not settled.", "--fail-unless-within"),
+    ] = False,
     read_options: "ReadOptions",
 ) -> None:
     """Audit a file of decisions or scores for bias, by each column and by their intersections.
@@ -86,13 +100,18 @@ def audit(
     """
     from fagtb.audit.decisions import DecisionFile, Roles
     from fagtb.audit.sections import Audit
-    from fagtb.metrics.disparities import DISPARITIES, disparity_name
+    from fagtb.errors import InputError, show, show_all
+    from fagtb.metrics.disparities import AUDITED
     from fagtb.metrics.options import ReportOptions
 
-    watched = list(DISPARITIES if fail_on_breach else map(disparity_name, fail_on or ()))
+    for name in fail_on or ():
+        if name not in AUDITED:
+            raise InputError(f"metric {show(name)} is not one of {show_all(AUDITED)}")
     if output:
         check_output(output, "--output", file)
-    options = ReportOptions(min_ratio, max_gap, reference or None, min_share, max_score_gap)
+    options = ReportOptions(
+        min_ratio, max_gap, reference or None, min_share, max_score_gap, blank_as_negative
+    )
     roles = Roles(
         grouping(by, bins or ()),
         decision,
@@ -102,9 +121,17 @@ def audit(
         outcome,
         positive_outcome,
         unknown_value or (),
+        weight,
+        count,
     )
     decisions = DecisionFile(file, roles, read_options)
-    named = {"Decision": decision, "Score": score, "Outcome": outcome}
+    named = {
+        "Decision": decision,
+        "Score": score,
+        "Outcome": outcome,
+        "Weight": weight,
+        "Count": count,
+    }
     facts = {f"{role} column": column for role, column in named.items() if column}
     if unknown_value:
         facts["Counted as unknown"] = ", ".join(unknown_value)
@@ -115,16 +142,27 @@ def audit(
         tell(f"Warning: {warning}")
     ending = output.suffix[1:].lower() if output else ""
     _write(result, format or Format.__members__.get(ending, Format.table), output)
-    breaches = [
-        f"Breach of {name} by {section.title}: {metric['summary']}"
-        for section in result.sections
-        for name in watched
-        if (metric := section.report["metrics"][name])["verdict"] == "breach"
-    ]
-    for breach in breaches:
-        tell(breach)
-    if breaches:
+    watch_all = fail_on_breach or (fail_unless_within and not fail_on)
+    failing = {"breach", "inconclusive", "undefined"} if fail_unless_within else {"breach"}
+    if failing & _verdicts(result, fail_on or [], watch_all):
         raise typer.Exit(BREACH)
+
+
+def _verdicts(result: "Audit", named: list[str], watch_all: bool) -> set[str]:
+    """Those of the watched metrics. Any but `within` is told, so that no pass is by accident."""
+    from fagtb.audit.layout import findings
+
+    verdicts = set()
+    for section in result.sections:
+        metrics: Fields = section.report["metrics"]
+        shown = [finding.metric for finding in findings(section.report)] if watch_all else []
+        for name in dict.fromkeys([*shown, *named]):
+            verdict = metrics[name]["verdict"]
+            verdicts.add(verdict)
+            if verdict != "within":
+                lead = "Breach of" if verdict == "breach" else f"Not settled ({verdict}):"
+                tell(f"{lead} {name} by {section.title}: {metrics[name]['summary']}")
+    return verdicts
 
 
 def _write(result: "Audit", format: Format, output: Path | None) -> None:

@@ -18,6 +18,7 @@ Column = ColumnElement[Any]
 
 # SQL's division rounds towards zero, so times are counted from before any of them.
 _YEAR_ONE = to_micros(datetime.min)
+_ROWS_PER_FETCH = 500
 
 
 class Days(NamedTuple):
@@ -53,10 +54,11 @@ def read_daily_cells(connection: Connection, scope: Scope) -> Iterator[tuple[int
 
 
 def read_timed_cells(
-    connection: Connection, scope: Scope, width: int
+    connection: Connection, scope: Scope, width: int, decision: Column | None = None
 ) -> Iterator[tuple[int, Cell]]:
-    """For periods shorter than a day, which only the rows can tell apart."""
-    return ((key[0], cell) for key, cell in _row_cells(connection, scope, [_period_start(width)]))
+    """From the rows, as periods under a day need. `decision` stands in for the role's own."""
+    found = _row_cells(connection, scope, [_period_start(width)], decision)
+    return ((key[0], cell) for key, cell in found)
 
 
 def read_version_cells(connection: Connection, scope: Scope) -> Iterator[tuple[int, Cell]]:
@@ -102,10 +104,11 @@ def _window_cells(
 
 
 def _row_cells(
-    connection: Connection, scope: Scope, row_keys: Sequence[Column]
+    connection: Connection, scope: Scope, row_keys: Sequence[Column], decision: Column | None = None
 ) -> Iterator[tuple[Sequence[int], Cell]]:
     score = scope.logged("score")
-    keys = [*row_keys, predictions.c.cohort_id, scope.logged("decision"), predictions.c.outcome]
+    decision = scope.logged("decision") if decision is None else decision
+    keys = [*row_keys, predictions.c.cohort_id, decision, predictions.c.outcome]
     # PostgreSQL also refuses a product that underflows.
     size = func.abs(score)
     square = case((size < 1e-150, 0.0), (size <= SUMMABLE, score * score), (size > 0, math.inf))
@@ -115,10 +118,12 @@ def _row_cells(
 
 
 def _as_cells(found: Any, scope: Scope) -> Iterator[tuple[Sequence[int], Cell]]:
-    for *key, cohort_id, decision, outcome, rows, scored, total, squares in found:
-        if cohort_id in scope.groups:
-            amounts = int(rows), int(scored), total or 0.0, squares or 0.0
-            yield key, Cell(scope.groups[cohort_id], decision, outcome, *amounts)
+    groups = scope.groups
+    for some in found.partitions(_ROWS_PER_FETCH):
+        for *key, cohort_id, decision, outcome, rows, scored, total, squares in some:
+            if cohort_id in groups:
+                amounts = int(rows), int(scored), total or 0.0, squares or 0.0
+                yield key, Cell(groups[cohort_id], decision, outcome, *amounts)
 
 
 def _period_start(width: int) -> Column:

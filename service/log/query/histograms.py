@@ -1,27 +1,19 @@
-"""A scope's scores: their histogram and their exact median. The database does all the sorting."""
+"""A scope's scores: their histogram and their range."""
 
-import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 from sqlalchemy import Connection, case, func, literal_column, select
 
-from fagtb.metrics.audit_figures import midpoint
 from fagtb.metrics.bins import ABOVE_ONE, BELOW_ZERO, BIN_STARTS
+from fagtb.metrics.counts import UNIT_RANGE, ScoreRange, possible_range
 from fagtb.metrics.distributions import ScoreCell
 from service.log.query.cells import split_window, summed
 from service.log.query.scope import Scope
 from service.log.tables import predictions, score_bins
 
-_ROWS_PER_FETCH = 10_000
-
-
-class MedianSplit(NamedTuple):
-    """`above` counts each cohort's rows that score strictly higher than the median."""
-
-    median: float | None
-    above: dict[int, int]
+_ROWS_FOR_A_RANGE = 2_000
 
 
 def read_score_cells(connection: Connection, scope: Scope) -> list[ScoreCell]:
@@ -65,43 +57,15 @@ def score_range(connection: Connection, scope: Scope) -> tuple[float, float]:
     return lowest, highest
 
 
-def split_at_median(connection: Connection, scope: Scope) -> MedianSplit:
-    median = _median_score(connection, scope)
-    if median is None:
-        return MedianSplit(None, {})
-    cohort_id = predictions.c.cohort_id
-    query = select(cohort_id, func.count()).group_by(cohort_id)
-    query = query.where(*scope.row_conditions(), scope.logged("score") > median)
-    return MedianSplit(median, dict(connection.execute(query).all()))
-
-
-def _median_score(connection: Connection, scope: Scope) -> float | None:
-    """The histogram says which bins hold the middle, so only their scores are sorted."""
-    histogram: Counter[int] = Counter()
-    for cell in read_score_cells(connection, scope):
-        histogram[cell.bin] += int(cell.rows)
-    total = histogram.total()
-    if not total:
-        return None
-    ranks = [(total - 1) // 2, total // 2]
-
-    def rows_below(number: int) -> int:
-        return sum(rows for other, rows in histogram.items() if other < number)
-
-    first, last = (max(n for n in histogram if rows_below(n) <= rank) for rank in ranks)
-    score, conditions = scope.logged("score"), scope.row_conditions()
-    starts = dict(enumerate(BIN_STARTS))
-    conditions += [score >= starts.get(first, -math.inf), score < starts.get(last + 1, math.inf)]
-    query = select(score, func.count()).where(*conditions).group_by(score).order_by(score)
-    passed, below = rows_below(first), None
-    with connection.execute(query.execution_options(yield_per=_ROWS_PER_FETCH)) as ranked:
-        for value, rows in ranked:
-            passed += rows
-            if passed > ranks[0]:
-                below = value if below is None else below
-                if passed > ranks[1]:
-                    return midpoint(below, value)
-    raise RuntimeError("the log's score bins hold more rows than the log")
+def recent_score_range(connection: Connection, scope: Scope) -> ScoreRange | None:
+    """The scale of the model's scores, going by the window's latest rows of any group."""
+    if scope.model.kind == "trained":
+        return UNIT_RANGE
+    columns = predictions.c
+    latest = select(columns.score).where(*replace(scope, where=()).row_conditions())
+    score = latest.order_by(columns.decided_at.desc()).limit(_ROWS_FOR_A_RANGE).subquery().c.score
+    found = connection.execute(select(func.min(score), func.max(score), func.count(score))).one()
+    return possible_range(*found) if found[-1] else UNIT_RANGE
 
 
 def _as_cells(found: Any, scope: Scope) -> Iterator[ScoreCell]:

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Table
 from fagtb.errors import InputError, show, show_all
 from fagtb.metrics.counts import Cell, Group
 from fagtb.metrics.distributions import ScoreCell
+from fagtb.metrics.options import ReportOptions
 from fagtb.values import find_column, label_key
 from service.log.codes import SERVED, SHADOW
 from service.log.cohorts import Cohort, read_cohorts
@@ -58,9 +59,16 @@ class Scope:
         """The log's `version`, `score` or `decision` column for this role."""
         return predictions.c[f"shadow_{field}" if self.role == "shadow" else field]
 
-    def row_conditions(self) -> Conditions:
+    def report_options(self, options: ReportOptions) -> ReportOptions:
+        """A model trained here gives probabilities, so `max_gap` is in their own units."""
+        if self.model.kind == "trained" and options.max_score_gap is None:
+            return replace(options, max_score_gap=options.max_gap)
+        return options
+
+    def row_conditions(self, *, by_index: bool = True) -> Conditions:
         columns = predictions.c
-        conditions = [columns.model_id == self.model.id]
+        # "+ 0" keeps the database from the model's indexes.
+        conditions = [(columns.model_id if by_index else columns.model_id + 0) == self.model.id]
         if self.since is not None:
             conditions.append(columns.decided_at >= self.since)
         if self.until is not None:

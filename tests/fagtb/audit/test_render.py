@@ -112,3 +112,12 @@ def test_csv_has_the_figures_and_no_formulas():
     assert (first["impact_ratio"], first["mean_score"], first["fpr"]) == ("0.5", "-3.0", "")
     assert "no decision has an outcome yet" in first["notes"]
     assert (unknown["group"], unknown["rows"]) == ("", "1")
+
+
+def test_groups_that_are_set_aside_are_named_and_every_row_is_in_the_csv(monkeypatch):
+    monkeypatch.setattr("fagtb.metrics.small_groups.MAX_COMPARED", 15)
+    audit = audit_of({"g": [*"ab" * 100, *range(20)]}, [1, 0] * 110, scores=range(220))
+    text = Page(audit_html(audit)).text
+    assert "20 small groups, of 20 rows in all, are set aside: 'g 0'" in text
+    assert "No group is left out" not in text
+    assert sum(int(row["rows"]) for row in csv.DictReader(io.StringIO(audit_csv(audit)))) == 220

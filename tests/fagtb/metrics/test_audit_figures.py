@@ -25,7 +25,9 @@ def test_counts_and_a_median_give_what_arrays_give():
         for group, score in zip(GROUPS, SCORES, strict=True)
     ]
     above = [(("A",), 1), (("b",), 1), (None, 1)]
-    from_counts = add_audit_figures(report_from_cells(cells, ["group"]), 0.7, above)
+    from_counts = add_audit_figures(
+        report_from_cells(cells, ["group"], score_range=(0, 1)), 0.7, above
+    )
     assert from_counts == fairness_report(
         None, sensitive_features=GROUPS, scores=SCORES, audit=True
     )

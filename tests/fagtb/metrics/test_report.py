@@ -256,7 +256,7 @@ def test_bad_input_names_its_cause(changes, message):
 
 
 def test_too_many_groups_are_refused():
-    with pytest.raises(LimitError, match="2,001 groups"):
+    with pytest.raises(LimitError, match="50,001 groups"):
         report_of({f"g{i}": (1, 2) for i in range(MAX_GROUPS + 1)})
 
 
@@ -303,7 +303,11 @@ def test_a_score_gap_is_judged_on_the_scores_own_scale(scale, shift, verdict):
 
 @pytest.mark.parametrize(
     ("scale", "options", "threshold"),
-    [(1, {}, 0.1), (100, {"max_gap": 5}, 5), (100, {"max_score_gap": 0.5}, 0.5)],
+    [
+        (1, {"max_score_gap": 0.1}, 0.1),
+        (100, {"max_gap": 5}, 5),
+        (100, {"max_score_gap": 0.5}, 0.5),
+    ],
 )
 def test_a_score_threshold_in_the_scores_units(scale, options, threshold):
     scores = scale * np.array([0, 0.4, 0.5, 1])

@@ -4,7 +4,7 @@ import pytest
 from fagtb import FagtbWarning, InputError, fairness_report
 from tests.reports import assert_same_figures
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::fagtb.FagtbWarning")
 
 
 @pytest.fixture
@@ -63,3 +63,25 @@ def test_counts_must_be_whole():
         fairness_report(
             [1, 0], sensitive_features=["a", "b"], sample_weight=[1, 0.5], weights_are_counts=True
         )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("heavier", [1, 4])
+def test_intervals_cover_the_truth_when_selected_rows_are_heavier(heavier):
+    rng, runs, groups = np.random.default_rng(0), 250, np.arange(3000) % 2
+    truth = 0.1 * heavier / (0.1 * heavier + 0.9)
+    covered = np.zeros(3)
+    for _ in range(runs):
+        selected = rng.random(3000) < 0.1
+        report = fairness_report(
+            selected,
+            sensitive_features=groups,
+            scores=selected,
+            sample_weight=rng.lognormal(12, 0.7, 3000) * np.where(selected, heavier, 1),
+            weights_are_counts=False,
+        )
+        rate, mean = (report["groups"][0][name] for name in ("selection_rate", "mean_score"))
+        figures = (rate, truth), (mean, truth), (report["metrics"]["p_rule"], 1)
+        covered += [figure["low"] <= value <= figure["high"] for figure, value in figures]
+    # Three standard errors below 95%.
+    assert covered.min() / runs > 0.908

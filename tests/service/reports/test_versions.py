@@ -7,8 +7,9 @@ import pytest
 from pydantic import TypeAdapter
 
 from service.reports import schemas
+from tests.reports import values
 from tests.support.decisions import report
-from tests.support.log import stored
+from tests.support.log import send, stored
 from tests.support.models import lending_model, lending_records, register
 
 
@@ -71,3 +72,42 @@ def test_drift_follows_the_mix_of_groups_and_the_scores(api, platform):
     richest = sorted(records, key=lambda record: record["income"] or 0)[-400:]
     assert drift_of(richest)["scores"]["verdict"] == "shifted"
     assert report(api, register(platform), "/drift")["scores"]["verdict"] == "undefined"
+
+
+@pytest.mark.parametrize("shadow_from", [0, 1000])
+def test_a_shadow_is_not_judged_on_outcomes_that_the_live_model_selected(
+    api, platform, shadow_from
+):
+    # Without income, the shadow selects other people, so its own decisions look evenly covered.
+    name = register(platform, lending_model(), lending_model(trees=3, exclude=("income",)))
+    records = [r | {"prediction_id": str(n)} for n, r in enumerate(lending_records(1300))]
+    if shadow_from:
+        send(api, name, "predict", records[:shadow_from])
+    api.put(f"/models/{name}/deployment", json={"live": 1, "shadow": 2}).raise_for_status()
+    send(api, name, "predict", records[shadow_from:])
+    rows = stored(platform, name)
+
+    def label(some):
+        outcomes = [
+            {"prediction_id": row.prediction_id, "outcome": "yes" if row.seq % 3 else "no"}
+            for row in some
+        ]
+        send(api, name, "outcomes", outcomes)
+
+    label(row for row in rows if row.decision or row.shadow_version is None)
+    shadow = report(api, name, role="shadow", interval="hour")
+    served, compared = report(api, name, "/versions")["versions"]
+    for found in (shadow, shadow["series"][-1], compared):
+        for rate in ("precision", "fnr", "fpr", "accuracy"):
+            assert all("live model chose" in group[rate]["reason"] for group in found["groups"])
+        assert found["metrics"]["fnr_difference"]["verdict"] == "undefined"
+        assert found["metrics"]["p_rule"]["value"] > 0
+    assert all(values(served, "precision"))
+    scores = report(api, name, "/scores", role="shadow")
+    assert (scores["calibration"], "withheld" in scores["warnings"][0]) == ([], True)
+    search = report(api, name, "/segments", role="shadow", metric="fnr_difference")
+    assert "live model chose" in search["summary"]
+
+    label(rows)
+    assert all(values(report(api, name, role="shadow"), "precision"))
+    assert report(api, name, "/scores", role="shadow")["calibration"]
