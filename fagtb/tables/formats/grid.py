@@ -20,7 +20,7 @@ SAMPLE_ROWS = 40
 MOST_FOOTER_ROWS = 10
 
 _MOST_NOTE_ROWS = 12
-_UNIT = re.compile(r"-|\[\D{1,12}\]|\(\D{1,12}\)")
+_UNIT = re.compile(r"[-%$€£¥]|\[\D{1,12}\]|\(\D{1,12}\)")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|average|mean)\b", re.IGNORECASE)
 
@@ -101,9 +101,8 @@ def _doubt_first_row(rows: Sequence[Sequence[str]], header: int, source: Source)
         )
         if header and len(words) == 1:
             advice += "; otherwise correct the value, or list it in the option missing"
-        message = (
-            f"{place(number, words[0][0])} has {show(words[0][1])} above numbers or dates; {advice}"
-        )
+        name, word = max(words, key=lambda pair: bool(pair[0].strip()))
+        message = f"{place(number, name)} has {show(word)} above numbers or dates; {advice}"
         source.doubts.append(Doubt(message, range(header or number, number + 1)))
 
 

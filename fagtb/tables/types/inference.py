@@ -128,7 +128,8 @@ def _type(plan: ColumnPlan, source: Source) -> ColumnType:
         return "text"
     if survey.infinite:
         source.warnings.append(
-            f"{plan.at(survey.infinite)}; if it stands for no value, list it in the option missing"
+            f"{plan.at(survey.infinite)}, which no prediction can take as an input; if it stands "
+            "for no value, list it in the option missing"
         )
     return "integer" if whole and not survey.infinite else "number"
 

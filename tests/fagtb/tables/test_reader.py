@@ -48,7 +48,7 @@ SAVED = {
     "title": csv_text(TITLE + ROWS),
     "padded title": "Members,,,,,\n" + CSV,
     "notes": "Exported,2024-05-01\nBy,finance\n\n" + CSV,
-    "units": csv_text([ROWS[0], ["", "(years)", "-", "", "", ""], *ROWS[1:]]),
+    "units": csv_text([ROWS[0], ["", "(years)", "$", "-", "", ""], *ROWS[1:]]),
     "empty rows": CSV.replace("\nNA", "\n\n  \n,,,,,\nNA") + ",,,,,\n\n",
     "separator after each row": CSV.replace("\n", ",\n"),
     "separator after each data row": CSV.replace("\n", ",\n").replace(",\n", "\n", 1),
