@@ -59,6 +59,9 @@ class Contestants:
         register(platform, self._trained, name="income")
         return platform, settings
 
+    def add_model(self, platform) -> str:
+        return register(platform, self._trained)
+
     def fagtb(self, settings: dict, **more) -> Server:
         server = Server(self._folder / f"{free_port()}.log", settings | {"admin_key": KEY} | more)
         server.client.headers["Authorization"] = f"Bearer {KEY}"

@@ -36,8 +36,8 @@ class Target:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-def run_together(targets: list[Target], seconds: int) -> list[dict]:
-    """Requests a second and p99 of each target, all loaded at once. Any failed request is fatal."""
+def run_together(targets: list[Target], seconds: int) -> dict[str, float]:
+    """The targets' total rate and worst p99, all loaded at once. Any failed request is fatal."""
     if not shutil.which("wrk"):
         raise SystemExit("wrk is absent: install it to run the serving benchmark")
     with tempfile.TemporaryDirectory() as folder:
@@ -57,10 +57,13 @@ def run_together(targets: list[Target], seconds: int) -> list[dict]:
     for target, result in zip(targets, results, strict=True):
         if result.pop("errors"):
             raise SystemExit(f"requests to {target.url} failed, so the figures would mean nothing")
-    return results
+        if not result["rate"]:
+            # wrk leaves out requests that are still waiting when it stops.
+            result["p99_ms"] = seconds * 1000
+    return {"rate": sum(r["rate"] for r in results), "p99_ms": max(r["p99_ms"] for r in results)}
 
 
-def compare(scenes: dict[str, list[Target]], seconds: int, rounds: int) -> dict[str, list[dict]]:
+def compare(scenes: dict[str, list[Target]], seconds: int, rounds: int) -> dict[str, dict]:
     """Each scene's medians. The scenes take turns, so that a slow spell falls on all of them."""
     for targets in scenes.values():
         run_together(targets, 1)
@@ -69,12 +72,6 @@ def compare(scenes: dict[str, list[Target]], seconds: int, rounds: int) -> dict[
         for _ in range(rounds)
     ]
     return {
-        name: [
-            {
-                key: statistics.median(run[name][at][key] for run in runs)
-                for key in ("rate", "p99_ms")
-            }
-            for at in range(len(targets))
-        ]
-        for name, targets in scenes.items()
+        name: {key: statistics.median(run[name][key] for run in runs) for key in ("rate", "p99_ms")}
+        for name in scenes
     }

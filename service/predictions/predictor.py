@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 # Up to this many records are checked on the event loop and scored by the writer.
 SMALL = 32
-_BATCH_THREADS = 2
+_THREADS_PER_LANE = 2
 
 
 @dataclass(slots=True)
@@ -43,17 +43,24 @@ class Call:
     claim: Claim | None = None
 
 
+class _Lane:
+    def __init__(self) -> None:
+        self.threads = ThreadPoolExecutor(_THREADS_PER_LANE, "predict")
+        self.queued_records = 0
+
+
 class Predictor:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._writer = LogWriter(platform)
-        self._threads = ThreadPoolExecutor(_BATCH_THREADS, "batch")
-        self._queued_records = 0
+        # Large requests can neither fill the small ones' queue nor hold their threads.
+        self._small, self._large = _Lane(), _Lane()
         self.catalog = Catalog(platform)
 
     async def close(self) -> None:
         await self._writer.close()
-        self._threads.shutdown()
+        for lane in (self._small, self._large):
+            lane.threads.shutdown()
 
     async def predict(self, call: Call) -> list[Answer]:
         settings, size = self._platform.settings, len(call.records)
@@ -63,9 +70,10 @@ class Predictor:
             raise settings.exceeded(
                 "max_explained_records", f"{size:,} records are to be explained"
             )
-        if self._queued_records and self._queued_records + size > settings.max_queued_records:
+        lane = self._lane(call)
+        if lane.queued_records and lane.queued_records + size > settings.max_queued_records:
             raise Unavailable("the prediction queue is full; retry shortly", kind="queue-full")
-        self._queued_records += size
+        lane.queued_records += size
         try:
             call.records, ignored = match_columns(call.records, call.route.known_columns)
             if ignored:
@@ -74,12 +82,14 @@ class Predictor:
                 return await self._answer_once(call)
             return await self._answer(call, new_ids(size))
         finally:
-            self._queued_records -= size
+            lane.queued_records -= size
 
     async def _answer_once(self, call: Call) -> list[Answer]:
         """A retry is given the ids of the first request with its key, and so is a repeat."""
         size, scope = len(call.records), call.route.model.idempotency_scope
-        digest = await self._in_thread(partial(repeats.digest_of, call.records, call.route.pinned))
+        digest = await self._in_thread(
+            call, partial(repeats.digest_of, call.records, call.route.pinned)
+        )
         find = partial(
             repeats.ids_under_key, self._platform.database, scope, call.key, digest, size
         )
@@ -134,15 +144,17 @@ class Predictor:
         route, records = call.route, call.records
         small = len(records) <= SMALL
         check = partial(draft_records, route, records, ids, call.place, call.warnings)
-        draft = check() if small else await self._in_thread(check)
+        draft = check() if small else await self._in_thread(call, check)
         draft.callers_ids, draft.claim = callers_ids, call.claim
         if not call.log:
-            answers = await self._in_thread(partial(_score, draft, call.explain))
+            answers = await self._in_thread(call, partial(_score, draft, call.explain))
         elif small and not call.explain:
             await self._writer.score_and_commit(draft)
             answers = draft.answers(explain=False)
         else:
-            answers, rows, counted = await self._in_thread(partial(self._prepare, draft, call))
+            answers, rows, counted = await self._in_thread(
+                call, partial(self._prepare, draft, call)
+            )
             await self._writer.commit(draft, rows, counted)
         call.warnings += draft.placement.finish()
         return answers
@@ -163,11 +175,17 @@ class Predictor:
         numbers = {row.version for row in logged.values()}
         versions = {number: await self.catalog.versions.get(model, number) for number in numbers}
         return await self._in_thread(
-            partial(repeats.first_answers, call.records, logged, versions, call.place, call.explain)
+            call,
+            partial(
+                repeats.first_answers, call.records, logged, versions, call.place, call.explain
+            ),
         )
 
-    def _in_thread(self, work: Callable[[], T]) -> "asyncio.Future[T]":
-        return asyncio.get_running_loop().run_in_executor(self._threads, work)
+    def _lane(self, call: Call) -> _Lane:
+        return self._small if len(call.records) <= SMALL else self._large
+
+    def _in_thread(self, call: Call, work: Callable[[], T]) -> "asyncio.Future[T]":
+        return asyncio.get_running_loop().run_in_executor(self._lane(call).threads, work)
 
 
 def _score(draft: Draft, explain: bool) -> list[Answer]:
