@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import statistics
 import tempfile
 from contextlib import ExitStack
@@ -85,7 +86,7 @@ class Scenes:
         first, ours = next(iter(results.items()))
         print(f"| {title} | requests/s | p99, ms | rate of {first} over it |\n{'| --- ' * 4}|")
         for name, own in results.items():
-            ratio = ours["rate"] / own["rate"]
+            ratio = ours["rate"] / own["rate"] if own["rate"] else math.inf
             print(f"| {name} | {own['rate']:,.0f} | {own['p99_ms']:.1f} | {ratio:.2f} |")
         print(flush=True)
         return results

@@ -127,9 +127,8 @@ def _envelope_in(
     settings: Settings, warnings: list[str], declared_json: bool, one_batch: bool, body: bytes
 ) -> dict[str, Any] | None:
     """The object that holds the records, or None if the body is a table file."""
-    most = _OBJECTS_PER_RECORD * settings.max_batch_records
-    if one_batch and len(body) > most and (objects := count_bytes(body, b"{")) > most:
-        raise settings.exceeded("max_batch_records", f"the request has {objects:,} objects")
+    if len(body) > settings.max_batch_records:
+        _refuse_swarms(body, settings, one_batch)
     try:
         document = parse_json(body, settings, warnings, allow_disputed=True)
     except ServiceError:
@@ -156,6 +155,17 @@ def _envelope_in(
             cause = f"records[{position}] has {len(record):,} columns"
             raise settings.exceeded("max_columns", cause)
     return envelope
+
+
+def _refuse_swarms(body: bytes, settings: Settings, one_batch: bool) -> None:
+    """Counts before parsing, since a few bytes of JSON can become a far larger object."""
+    most = _OBJECTS_PER_RECORD * settings.max_batch_records
+    if one_batch and (objects := count_bytes(body, b"{") + count_bytes(body, b"[")) > most:
+        cause = f"the request has {objects:,} objects and arrays"
+        raise settings.exceeded("max_batch_records", cause)
+    # A value without a key stands in an array, where only records belong.
+    if (items := count_bytes(body, b",") - count_bytes(body, b":")) > settings.max_json_objects:
+        raise settings.exceeded("max_json_objects", f"the JSON's arrays hold over {items:,} items")
 
 
 def _media_type(request: Request) -> str:

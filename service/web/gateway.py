@@ -124,7 +124,8 @@ class Gateway:
 async def _revision_if_at_hand(scope: Scope) -> int:
     """Metrics matter most in an outage. The keys that were last loaded then decide."""
     try:
-        return await asyncio.wait_for(scope["app"].state.revision.read(), _METRICS_WAIT_SECONDS)
+        read: asyncio.Future[int] = scope["app"].state.revision.read()
+        return await asyncio.wait_for(read, _METRICS_WAIT_SECONDS)
     except (TimeoutError, Unavailable, *OUTAGES):
         scope["database_away"] = True
         return -1

@@ -16,6 +16,8 @@ _TOO_DEEP = "the JSON is nested too deeply"
 _NUMERALS = bytes.maketrans(b"123456789,[-", b"000000000:::")
 _LONG_NUMBER = b":" + b"0" * 19
 _WORTH_NUMPY = 4096
+# orjson keeps the interpreter until it is done, where the exact parser lets other requests run.
+_MOST_AT_ONCE = 250_000
 
 
 class Disputed(list[Any]):
@@ -47,19 +49,20 @@ def parse_json(
     brackets = count_bytes(body, b"{") + count_bytes(body, b"[")
     if brackets > settings.max_json_objects:
         raise settings.exceeded("max_json_objects", f"the JSON has {brackets:,} objects and arrays")
-    try:
-        document = orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        if "depth" in error.msg:
-            raise settings.exceeded("max_json_depth", _TOO_DEEP) from None
-        if not allow_nan:
-            raise _invalid(error) from None
-    else:
-        _check_depth(document, brackets, settings)
-        if _is_whole(document, body):
-            return document
-        del document
-    document, repeated = _parse_exactly(body)
+    if brackets <= _MOST_AT_ONCE:
+        try:
+            document = orjson.loads(body)
+        except orjson.JSONDecodeError as error:
+            if "depth" in error.msg:
+                raise settings.exceeded("max_json_depth", _TOO_DEEP) from None
+            if not allow_nan:
+                raise _invalid(error) from None
+        else:
+            _check_depth(document, brackets, settings)
+            if _is_whole(document, body):
+                return document
+            del document
+    document, repeated = _parse_exactly(body, allow_nan)
     _check_depth(document, brackets, settings)
     disputed = [name for name, differ in repeated.items() if differ]
     if disputed and not allow_disputed:
@@ -93,7 +96,7 @@ def _has_long_number(body: bytes) -> bool:
     return _LONG_NUMBER in body.translate(_NUMERALS, b" \t\r\n")
 
 
-def _parse_exactly(body: bytes) -> tuple[Any, dict[str, bool]]:
+def _parse_exactly(body: bytes, allow_nan: bool) -> tuple[Any, dict[str, bool]]:
     """The document, and for each repeated key whether its values differ."""
     repeated: dict[str, bool] = defaultdict(bool)
 
@@ -114,10 +117,18 @@ def _parse_exactly(body: bytes) -> tuple[Any, dict[str, bool]]:
     def whole_number(digits: str) -> int | str:
         return int(digits) if len(digits) <= 20 and abs(int(digits)) < 2**63 else digits
 
+    def constant(name: str) -> float:
+        if not allow_nan:
+            raise ValueError(f"{name} is not a JSON number")
+        return float(name)
+
     try:
-        document = json.loads(body, object_pairs_hook=join, parse_int=whole_number)
-        # This parser lets half of a surrogate pair through, which nothing could store.
-        orjson.dumps(document)
+        document = json.loads(
+            body.decode(), object_pairs_hook=join, parse_int=whole_number, parse_constant=constant
+        )
+        if b"\\u" in body:
+            # This parser lets half of a surrogate pair through, which nothing could store.
+            orjson.dumps(document)
     except (ValueError, RecursionError, orjson.JSONEncodeError) as error:
         raise _invalid(error) from None
     return document, repeated

@@ -1,6 +1,7 @@
 """What every domain's routes are built from."""
 
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from itertools import compress
 from operator import is_not
 from typing import Annotated, Any, get_args, get_origin
@@ -145,13 +146,16 @@ def _with_body(request: Request, document: Any) -> Request:
 
 
 async def _pass_over_body(request: Request) -> None:
-    try:
-        document = await _read_document(request)
-    except ServiceError:
-        document = True
+    headers, document = request.headers, None
+    if headers.get("content-length", "0") == "0" and "transfer-encoding" not in headers:
+        return
+    # Only a change can be held back, and some other routes are open to anyone.
+    if request.method not in ("GET", "HEAD"):
+        with suppress(ServiceError):
+            document = await _read_document(request)
     if isinstance(document, dict):
         pass_over(request, "body fields", document)
-    elif document is not None:
+    else:
         warnings_of(request).append("the body was ignored, since this route takes none")
 
 

@@ -13,9 +13,7 @@ from fagtb.errors import InputError, show, show_all
 
 WARNING_HEADER = "Fagtb-Warning"
 
-_TRIALS = frozenset(
-    ("dry", "dryrun", "nolog", "noop", "preview", "simulate", "test", "validate", "validateonly")
-)
+_TRIALS = frozenset(("dry", "dryrun", "nolog", "noop", "preview", "simulate", "validateonly"))
 _NARROWINGS = frozenset(("version", "versions", "where", "since", "until", "before"))
 _NO = ("false", "0", "no", "off", "none")
 _CONDITIONS = ("Idempotency-Key", "If-Match")

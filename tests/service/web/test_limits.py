@@ -6,6 +6,7 @@ from hypothesis import given, seed
 from hypothesis import strategies as st
 
 from fagtb.errors import LimitError
+from service.platform.exceptions import ServiceError
 from service.platform.settings import Settings
 from service.web.json_bodies import parse_json
 from tests.support.models import lending_records, register
@@ -27,7 +28,7 @@ def test_input_past_each_limit_is_refused_with_the_name_of_its_setting(sqlite_si
     ).client
     platform = sqlite_site.platform()
     name = register(platform)
-    path = f"/models/{name}/predict"
+    path, log = f"/models/{name}/predict", f"/models/{name}/log"
 
     def records(*records, **params):
         return api.post(path, json={"records": list(records)}, params=params)
@@ -43,7 +44,8 @@ def test_input_past_each_limit_is_refused_with_the_name_of_its_setting(sqlite_si
         ("JSON_BYTES", api.post("/keys", content=padded[:30_000])),
         ("JSON_DEPTH", records(RECORD | {"other": [[[1]]]})),
         ("JSON_DEPTH", api.post("/keys", content=b"[" * 5000 + b"]" * 5000)),
-        ("JSON_OBJECTS", api.post(path, content=b'{"records": [' + b"[]," * 6_000)),
+        ("JSON_OBJECTS", api.post(log, content=b'{"records": [' + b"[]," * 6_000)),
+        ("JSON_OBJECTS", api.post(path, content=b'{"records": [' + b"1," * 7_000)),
         ("JSON_VALUES", api.post("/keys", json={"scopes": [1] * 101})),
         ("BATCH_RECORDS", records(*[RECORD] * 21)),
         # Cut short, so it can only have been refused before it was parsed.
@@ -76,6 +78,13 @@ def test_input_past_each_limit_is_refused_with_the_name_of_its_setting(sqlite_si
 def test_a_broken_body_is_a_problem_document(api, platform, body, headers, status):
     response = api.post(f"/models/{register(platform)}/predict", content=body, headers=headers)
     assert response.status_code == response.json()["status"] == status
+
+
+@pytest.mark.parametrize("value", [b"NaN", b'"\\ud800"', b'"\xed\xa0\x80"', b"[1"])
+@pytest.mark.parametrize("objects", [0, 250_000])
+def test_a_body_of_any_size_is_held_to_the_same_json(value, objects):
+    with pytest.raises(ServiceError, match="not valid JSON"):
+        parse_json(b"[" + b"[]," * objects + value + b"]", Settings.model_construct())
 
 
 def depth_of(value):

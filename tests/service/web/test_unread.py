@@ -53,7 +53,6 @@ def test_what_cannot_change_the_result_is_named_in_warnings(api, platform, decla
         ("'sex'", api.post(path, content=json.dumps(body).replace("}]", ', "sex": "f"}]'))),
         ("'If-Match'", api.post(path, json=body, headers={"If-Match": "1"})),
         ("did you mean 'limit'", api.get("/models?limt=1&limt=1")),
-        ("'limit'", api.request("GET", "/models", json={"limit": 1})),
         ("body was ignored", api.request("GET", "/models", content=b"text")),
     ]:
         assert reply.status_code == 200, reply.text
