@@ -44,7 +44,7 @@ def _conditional_entropy(shares: NDArray[np.float64]) -> float:
 
 
 class Adversary:
-    """Predicts the group from (σ(F), label) with leaky ReLU layers and a softmax."""
+    """Predicts the group from the score and the label with leaky ReLU layers and a softmax."""
 
     def __init__(self, plan: AdversaryPlan, n_groups: int, grid: ScoreGrid, seed: int) -> None:
         self._plan = plan
@@ -72,7 +72,7 @@ class Adversary:
 
     def _inputs(self, scores: NDArray[np.float64]) -> torch.Tensor:
         """One column a point. Inputs are centred, so that the first ReLUs bend among the scores."""
-        centred = 4 * expit(scores) - 2
+        centred = np.arcsinh(scores) if self._plan.sees_tails else 4 * expit(scores) - 2
         rows = [centred]
         if len(self._labels) == 2:
             rows = [np.tile(centred, 2), np.repeat([-1.0, 1.0], len(scores))]
@@ -105,7 +105,8 @@ class Adversary:
         revealed = blind - _conditional_entropy(by_decision)
         by_chance = (self._n_groups - 1) * seen.shape[1] / (2 * rows)
         with torch.no_grad():
-            loss = -np.vdot(self._log_probabilities(self._bin_inputs), self._shares(histogram))
+            log_probabilities = self._log_probabilities(self._bin_inputs).numpy()
+        loss = -np.vdot(log_probabilities, self._shares(histogram))
         is_plain = revealed > _NOTABLE_INFORMATION + 5 * by_chance
         return bool(is_plain and not blind - loss > _LEAST_SHARE_FOUND * revealed)
 

@@ -157,7 +157,7 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         plan, fitted, threshold = fit_trees(data, params, self.weak_learner, seed, progress)
-        status, problems = diagnose(data, plan, fitted, threshold)
+        status, problems = diagnose(data, plan, fitted, threshold, self.weak_learner)
 
         self.classes_, self.pos_label_, self.threshold_ = classes, positive, threshold
         self.features_, self.ensemble_, self.history_ = data.features, fitted.model, fitted.history

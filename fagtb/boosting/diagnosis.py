@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +16,12 @@ from fagtb.boosting.steering import LABELS_COMPARED, RISK_SPENT
 from fagtb.metrics.goal_status import MIN_ROWS, GoalStatus, Standing, goal_status, miss_chance
 from fagtb.model.card import Goal
 
-_FAR_FEWER = 2 / 3
+_FAR_FEWER, _NOTABLE_ROWS = 2 / 3, 20
 _ROW_FACTORS = np.geomspace(1.25, 10_000, 80)
 
 
 def diagnose(
-    data: TrainingData, plan: FitPlan, fitted: BoostingResult, threshold: float
+    data: TrainingData, plan: FitPlan, fitted: BoostingResult, threshold: float, weak_learner: Any
 ) -> tuple[GoalStatus | None, list[str]]:
     """The goal's status, and the warnings to give."""
     rows, scores = fitted.judged_rows, expit(fitted.judged_scores, dtype=np.float64)
@@ -61,7 +62,7 @@ def diagnose(
         )
     elif plan.goal and status == "missed":
         problems.append(_describe_miss(standing, plan.goal))
-    elif plan.goal and plan.confidence and status != "confirmed":
+    if plan.goal and plan.confidence and status not in ("confirmed", "trivial"):
         problems.append(_describe_doubt(data, rows, decisions, plan.goal, plan.confidence))
     if fitted.adversary_failed:
         problems.append(
@@ -71,8 +72,8 @@ def diagnose(
         )
     if (plan.goal or plan.adversary) and plan.selection_rate is None:
         share = selected_share(fitted.training_scores[rows], threshold, weights)
-        plain = rough_plain_share(data, plan, fitted)
-        if plain is not None and 0 < share < _FAR_FEWER * plain:
+        plain = rough_plain_share(data, plan, fitted, weak_learner)
+        if plain and 0 < share < min(_FAR_FEWER * plain, plain - _NOTABLE_ROWS / len(rows)):
             problems.append(
                 f"the model selects far fewer rows than a plain one would ({share:.1%} against "
                 f'about {plain:.1%}); selection_rate="plain" closes the gap without that'
@@ -117,18 +118,20 @@ def _describe_doubt(
     opening = f"{name}={limit} cannot be confirmed at confidence={confidence}"
     if not compared:
         return f"{opening}: no two groups have rows to compare"
-    risk, smallest = 1 - confidence, min(sizes.min() for _, sizes, _ in compared)
+    # Either way out leaves the room that steering needs.
+    risk = RISK_SPENT * (1 - confidence)
+    smallest = min(sizes.min() for _, sizes, _ in compared)
 
     def holds(value: float) -> bool:
         return sum(miss_chance(rates, sizes, {name: value}) for rates, sizes, _ in compared) <= risk
 
     def would_do(factor: float) -> bool:
-        """With equal rates, and the room that steering needs."""
+        """With this many times the rows, and equal rates."""
         chance = sum(
             miss_chance(np.full(len(sizes), pooled), factor * sizes, goal)
             for _, sizes, pooled in compared
         )
-        return bool(chance <= RISK_SPENT * risk and factor * smallest >= MIN_ROWS)
+        return bool(chance <= risk and factor * smallest >= MIN_ROWS)
 
     ways = []
     looser = np.arange(1, 100) / 100

@@ -98,6 +98,8 @@ class GrowingModel:
         gradients, hessians = space.plan.loss.derivatives(scores, space.data.labels[block])
         if not space.plan.newton:
             hessians = np.ones_like(scores)
+        elif space.plan.adversary and space.plan.adversary.damping:
+            hessians += space.plan.adversary.damping
         if slopes is not None:
             indices = space.table_indices(scores, space.data.cells[block])
             gradients += slopes.take(indices, mode="clip")

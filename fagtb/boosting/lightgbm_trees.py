@@ -12,6 +12,7 @@ from fagtb.boosting.plan import TreePlan
 from fagtb.model.ensemble import LEAF, Ensemble
 
 _LARGE_TABLE_CELLS = 10_000_000
+_FEW_COLUMNS = 30
 _CATEGORICAL_BIT = 1
 _DEFAULT_LEFT_BIT = 2
 _MISSING_TYPE_BITS = 12
@@ -33,6 +34,8 @@ def lightgbm_learners(
         "deterministic": True,
         # Row-wise histograms are a little faster, but need a second copy of the bins.
         "force_col_wise" if data.matrix.size > _LARGE_TABLE_CELLS else "force_row_wise": True,
+        # With few columns, dense bins are faster even where most values are 0.
+        "is_enable_sparse": data.matrix.shape[1] > _FEW_COLUMNS,
         "feature_pre_filter": False,
         "verbosity": -1,
         **({"monotone_constraints": list(data.monotone)} if any(data.monotone) else {}),

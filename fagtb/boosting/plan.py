@@ -27,12 +27,17 @@ _PLAIN_RATE = 0.5
 # Past this product of λ and the learning rate, the trees overshoot the adversary's answer.
 _STABLE_STEP = 1.5
 _RAMP_SHARE = 0.4
-_GAME_ROUNDS = 400
-_STEPS, _ALPHA = 10, 0.004
+_USUAL_ROUNDS, _MOST_RAMPED_ROUNDS = 200, 400
+_DAMPING = 0.02
 
 
 @dataclass(frozen=True)
 class AdversaryPlan:
+    """`sees_tails` shows it the extreme scores, which probabilities squeeze together.
+
+    `damping` is added to each row's hessian, which out there is too small for a Newton step.
+    """
+
     constraint: str
     kind: str
     weight: float
@@ -41,6 +46,8 @@ class AdversaryPlan:
     learning_rate: float
     warm_start: int
     bins_merged: int
+    sees_tails: bool
+    damping: float
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,7 @@ def make_plan(params: BoostingParams, data: TrainingData) -> FitPlan:
     ramp = 1.0
     if algorithm_2 and params.learning_rate is None and not params.line_search:
         ramp = max((params.adversary_weight or 0) * _PLAIN_RATE / _STABLE_STEP, 1)
-    usual_rounds = min(round(200 * ramp**0.5), _GAME_ROUNDS)
+    usual_rounds = min(round(_USUAL_ROUNDS * ramp**0.5), _MOST_RAMPED_ROUNDS)
     rounds = params.n_estimators or (1000 if stops_early else usual_rounds if can_hold_out else 50)
 
     folds = max(_FOLDS, rows // _MOST_HELD_OUT_ROWS)
@@ -143,30 +150,25 @@ def make_plan(params: BoostingParams, data: TrainingData) -> FitPlan:
 def _plan_adversary(params: BoostingParams, rounds: int, steered: bool) -> AdversaryPlan | None:
     if params.constraint is None or params.adversary_weight == 0:
         return None
-    # Alone, the network must keep up with the trees. Beside the multipliers it is a light term.
-    persistent = params.adversary == "mlp" and not steered
+    weight, is_network = params.adversary_weight or 0.1, params.adversary == "mlp"
     light = steered and params.adversary_weight is None and params.adversary_steps is None
+    # Unless it is a light term, it must keep up with the trees.
+    steps, learning_rate = (1, 0.02) if light else (4, 0.01) if steered else (5, 0.008)
     warm_start = params.adversary_warm_start
     if warm_start is None:
-        warm_start = min(10, rounds // 10) if persistent else 0
-    learning_rate = (
-        0.05
-        if params.adversary == "logistic"
-        else 0.02
-        if light
-        else _ALPHA
-        if persistent
-        else 0.01
-    )
+        warm_start = min(10, rounds // 10) if is_network and not steered else 0
+    across_cut_offs = steered and not light
     return AdversaryPlan(
         constraint=params.constraint,
         kind=params.adversary,
-        weight=params.adversary_weight or 0.1,
-        steps=params.adversary_steps or (1 if steered else _STEPS),
+        weight=weight,
+        steps=params.adversary_steps or steps,
         rounds_between_steps=4 if light else 1,
-        learning_rate=params.adversary_learning_rate or learning_rate,
+        learning_rate=params.adversary_learning_rate or (learning_rate if is_network else 0.05),
         warm_start=warm_start,
-        bins_merged=8 if steered else 1,
+        bins_merged=8 if steered else 2,
+        sees_tails=across_cut_offs,
+        damping=_DAMPING * weight if across_cut_offs else 0.0,
     )
 
 
@@ -187,10 +189,8 @@ def _plan_trees(
         regularisation |= {"feature_fraction": 0.7} if enough else {"min_data_in_bin": 1}
         if algorithm_2 and enough:
             # Plain steps learn slowly, and a tree without the proxies cannot answer the adversary.
-            num_leaves, min_samples_leaf = (
-                max(num_leaves, min(rows // 1200, 31)),
-                min(rows // 20, 20),
-            )
+            num_leaves = max(num_leaves, min(rows // 1200, 31))
+            min_samples_leaf = min(rows // 20, 20)
             del regularisation["feature_fraction"]
         if regularised:
             regularisation |= {"bagging_fraction": 0.6, "bagging_freq": 1, "lambda_l2": 2.0}

@@ -56,7 +56,9 @@ def threshold_selecting(share: float, scores: NDArray[np.float64], weights: Any)
     return float(distinct[last_refused : last_refused + 2].mean())
 
 
-def rough_plain_share(data: TrainingData, plan: FitPlan, fitted: BoostingResult) -> float | None:
+def rough_plain_share(
+    data: TrainingData, plan: FitPlan, fitted: BoostingResult, learner: Any
+) -> float | None:
     """What a plain model would select, from a few bold trees on a sample of the rows.
 
     They learn no further than `fitted` could, since a short fit selects few whatever its goal.
@@ -80,5 +82,6 @@ def rough_plain_share(data: TrainingData, plan: FitPlan, fitted: BoostingResult)
         learning_rate=min(max(newton_steps / rounds, 1e-6), _PROBE_RATE),
         n_jobs=1,
     )
-    probe = boost(sample, make_plan(params, sample), None, 0, None)
+    # Whoever chose another learner may have no working LightGBM.
+    probe = boost(sample, make_plan(params, sample), None if learner is None else "cart", 0, None)
     return selected_share(probe.training_scores, plan.threshold, sample.weights)

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LinearRegression
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from fagtb import FAGTBClassifier
+from fagtb import FAGTBClassifier, FagtbWarning
 from fagtb.boosting.rounds import WARM_START_STEPS
 from fagtb.datasets import make_grouped
 
@@ -29,7 +29,7 @@ def literal_algorithm_2(constraint, hidden, weight, steps, warm_start, line_sear
         layer = torch.nn.Linear(inputs, outputs)
         torch.nn.init.xavier_uniform_(layer.weight, generator=generator)
         torch.nn.init.zeros_(layer.bias)
-        layers += [layer, torch.nn.ReLU()]
+        layers += [layer, torch.nn.LeakyReLU(0.1)]
     network = torch.nn.Sequential(*layers[:-1])
     optimiser = torch.optim.Adam(network.parameters(), lr=ALPHA)
     seen = y == 1 if constraint == "equal_opportunity" else y >= 0
@@ -131,3 +131,28 @@ def test_a_larger_weight_buys_fairness_with_log_loss(adversary):
     p_rules = [np.mean(history["p_rule"][-20:]) for history in histories]
     assert p_rules[0] + 0.05 < p_rules[1] < p_rules[2] - 0.03
     assert histories[0]["log_loss"][-1] < histories[2]["log_loss"][-1]
+
+
+@pytest.mark.filterwarnings("error:the adversary")
+@pytest.mark.slow
+def test_a_large_weight_settles_with_nothing_else_set():
+    model = FAGTBClassifier(adversary_weight=30, random_state=0).fit(X, Y, sensitive_features=S)
+    last = model.history_["p_rule"][-30:]
+    assert min(last) > 0.85
+    assert np.ptp(last) < 0.05
+    assert model.history_["accuracy"][-1] > 0.74
+
+
+def test_a_given_learning_rate_weights_every_tree():
+    model = FAGTBClassifier(adversary_weight=30, learning_rate=0.04, n_estimators=5)
+    with pytest.warns(FagtbWarning, match="same decision"):
+        model.fit(X, Y, sensitive_features=S)
+    assert list(model.ensemble_.gammas) == [0.04] * 5
+
+
+def test_an_adversary_that_learns_nothing_is_reported():
+    model = FAGTBClassifier(
+        adversary_weight=0.1, adversary_learning_rate=1e-9, n_estimators=30, random_state=0
+    )
+    with pytest.warns(FagtbWarning, match="the adversary cannot tell"):
+        model.fit(X, Y, sensitive_features=np.where(X[:, 0] > 0.5, 2, S))
