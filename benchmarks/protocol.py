@@ -1,4 +1,4 @@
-"""The four public data sets and the ten splits that every quality figure uses."""
+"""The public data sets and the splits that every quality figure uses."""
 
 import os
 from dataclasses import dataclass
@@ -25,6 +25,13 @@ SOURCES = {
     "default": Source("default", 1, "SEX"),
     "bank": Source("y", "yes", "age_34_to_59", ("age",)),
 }
+# Not in the paper. These train on `FEW_ROWS`, which leaves enough test rows to judge one fit.
+FURTHER_SOURCES = {
+    "cces": Source("high_income", 1, "race"),
+    "law": Source("above_average", 1, "race", ("first_year_grade",)),
+    "gss": Source("high_income", 1, "gender", ("log_income",)),
+}
+FEW_ROWS = 8000
 
 
 def read(name: str) -> pd.DataFrame:
@@ -36,12 +43,14 @@ def read(name: str) -> pd.DataFrame:
 
 def load(name: str) -> tuple[pd.DataFrame, NDArray[np.int_], pd.Series]:
     """Raw features, 0/1 labels and the sensitive column."""
-    table, source = read(name), SOURCES[name]
+    table, source = read(name), (SOURCES | FURTHER_SOURCES)[name]
     features = table.drop(columns=[source.label, source.sensitive, *source.not_features])
     return features, (table[source.label] == source.positive).to_numpy(int), table[source.sensitive]
 
 
-def split(rows: int, seed: int) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
-    """Positions of the training rows and of the test rows."""
-    order = np.random.default_rng(seed).permutation(rows)
-    return order[: int(0.8 * rows)], order[int(0.8 * rows) :]
+def split(
+    rows: int, seed: int, training_rows: int | None = None
+) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
+    """Positions of the training rows, 80% unless their number is given, and of the test rows."""
+    order, cut = np.random.default_rng(seed).permutation(rows), training_rows or int(0.8 * rows)
+    return order[:cut], order[cut:]
