@@ -11,7 +11,7 @@ def _files(*modules: str) -> tuple[str, ...]:
 
 _TREES = (*_files("boosting"), "fagtb/boosting/*.py", "fagtb/model/*.py")
 
-LAMBDA = Dial("λ", 0.3, 30)
+LAMBDA = Dial("λ", 0.5, 200)
 ONE_UNIT = Method("FAGTB-1-Unit", boosting.fit_one_unit, _TREES, LAMBDA)
 FAGTB_NN = Method("FAGTB-NN", boosting.fit_network, _TREES, LAMBDA)
 STEERED = Method("Steered default", boosting.fit_steered, _TREES)

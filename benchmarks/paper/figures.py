@@ -11,7 +11,7 @@ from benchmarks.paper.studies import SCORE_EDGES
 from fagtb.plots import ScoreDisplay, TrainingCurveDisplay
 
 # In about the proportions of the paper's 0, 0.06 and 0.15.
-SCORE_WEIGHTS = (0, 3, 8)
+SCORE_WEIGHTS = (0, 3, 14)
 SEXES = ("Female", "Male")
 
 

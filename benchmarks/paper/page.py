@@ -82,7 +82,8 @@ def _beside_the_paper(cell: Cell) -> list[str]:
         return text + " ✗" * bool(cell.method.goals and not meets(cell.goal, values))
 
     paper = entry(cell.paper, 3 if cell.goal == PARITY else 2) if cell.paper else "–"
-    return [entry(cell.ours, 3), paper]
+    lowered = sum(cut_off < 0.5 for cut_off in cell.cut_offs)
+    return [entry(cell.ours, 3) + f" ↓{lowered}" * bool(lowered), paper]
 
 
 def _spread(cell: Cell) -> list[str]:

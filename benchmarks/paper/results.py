@@ -1,6 +1,6 @@
 """The stored results, arranged as the page and the figures need them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +34,7 @@ class Cell:
     dataset: str
     figures: dict[str, Figure]
     strengths: list[float]
+    cut_offs: Sequence[float] = ()
 
     @property
     def ours(self) -> dict[str, float]:
@@ -82,7 +83,8 @@ def _cell(method: Method, goal: Goal, dataset: str) -> Cell:
         for seed in protocol.SEEDS
     )
     strengths = [record["strength"] for record in records]
-    return Cell(method, goal, dataset, experiments.summarise(records), strengths)
+    cut_offs = [record.get("cut_off", 0.5) for record in records]
+    return Cell(method, goal, dataset, experiments.summarise(records), strengths, cut_offs)
 
 
 def _stored(tasks: Iterable[Task]) -> list[Record]:

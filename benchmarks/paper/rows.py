@@ -63,7 +63,7 @@ def _load(dataset: str) -> tuple[pd.DataFrame, Integers, pd.Series]:
     return protocol.load(dataset)
 
 
-def count(rows: Rows, scores: Floats) -> Integers:
+def count(rows: Rows, scores: Floats, cut_off: float = 0.5) -> Integers:
     """How many rows there are of each [group, label, decision]."""
-    cells = 4 * rows.groups + 2 * rows.labels + (scores >= 0.5)
+    cells = 4 * rows.groups + 2 * rows.labels + (scores >= cut_off)
     return np.bincount(cells, minlength=8).reshape(2, 2, 2)

@@ -11,8 +11,8 @@ from fagtb.datasets import make_car_insurance
 
 CAR_ROWS = 20_000
 CAR_GOAL = Goal("demographic_parity", tolerance=0.05)
-CAR_WEIGHTS = (0, 0.5, 1, 2, 4, 8)
-SWEEP_WEIGHTS = (0, 0.5, 1, 2, 3, 4, 6, 8, 12, 16)
+CAR_WEIGHTS = (0, 1, 3, 10, 30, 100)
+SWEEP_WEIGHTS = (0, 0.3, 1, 2, 3, 5, 8, 14, 20, 30)
 SCORE_EDGES = np.linspace(0, 1, 26)
 LAST_ROUNDS = 30
 
@@ -38,7 +38,7 @@ def car_insurance(dial: Dial) -> Record:
     return {
         "correlations": table.corr().to_dict(),
         "models": [examine(weight) for weight in CAR_WEIGHTS],
-        "tuned": examine(tune(fit, dial, CAR_GOAL, training)),
+        "tuned": examine(tune(fit, dial, CAR_GOAL, training).strength),
     }
 
 

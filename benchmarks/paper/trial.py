@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from benchmarks.paper.cache import Record
 from benchmarks.paper.rows import Rows, Scorer, count, load_split
-from benchmarks.paper.tuning import ODDS, PARITY, Dial, Goal, tune
+from benchmarks.paper.tuning import ODDS, PARITY, Dial, Goal, Setting, tune
 
 
 @dataclass(frozen=True)
@@ -24,5 +24,6 @@ def run_trial(method: Method, goal: Goal | None, dataset: str, seed: int) -> Rec
     def fit(rows: Rows, strength: float) -> Scorer:
         return method.fit(rows, goal.constraint if goal else None, strength, seed)
 
-    strength = tune(fit, method.dial, goal, training) if method.dial and goal else 0.0
-    return {"strength": strength, "counts": count(test, fit(training, strength)(test)).tolist()}
+    setting = tune(fit, method.dial, goal, training) if method.dial and goal else Setting(0.0)
+    counts = count(test, fit(training, setting.strength)(test), setting.cut_off)
+    return setting._asdict() | {"counts": counts.tolist()}

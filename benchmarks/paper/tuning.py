@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.paper.rows import Floats, Integers, Rows, Scorer, count
 
-BISECTIONS = 5
-MOST_PROBE_ROWS = 12_000
+BISECTIONS = 4
+FOLDS = 2
+# In standard errors. Aiming at a p-rule itself would miss it half the time.
+MARGIN = 0.5
+CUT_OFFS = np.linspace(0.5, 0.3, 41)
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,14 @@ class Goal:
             return np.array([(rates[1] - rates[0]) / rates.max()])
         rates = counts[:, :, 1] / counts.sum(axis=2)
         return np.asarray(rates[1] - rates[0])
+
+    def aim(self, counts: Integers) -> float:
+        """The tolerance, less a margin for the noise in these counts."""
+        if self.constraint != "demographic_parity":
+            return self.tolerance
+        selected, sizes = np.maximum(counts[:, :, 1].sum(axis=1), 1), counts.sum(axis=(1, 2))
+        error = np.sqrt((1 / selected - 1 / sizes).sum())
+        return float(max(self.tolerance - MARGIN * error, self.tolerance / 2))
 
 
 PARITY = Goal("demographic_parity", tolerance=0.1)
@@ -45,28 +57,46 @@ class Dial:
         return float(self.weakest * (self.strongest / self.weakest) ** position)
 
 
-def tune(fit: Callable[[Rows, float], Scorer], dial: Dial, goal: Goal, training: Rows) -> float:
-    """The weakest strength that meets the goal on held-out training rows, or else the closest."""
-    cut = min(MOST_PROBE_ROWS, 2 * len(training) // 3)
-    fitting, held_out = map(training.take, np.split(np.arange(len(training)), [cut]))
-    probes: dict[float, Floats] = {}
+class Setting(NamedTuple):
+    strength: float
+    cut_off: float = 0.5
+
+
+def tune(fit: Callable[[Rows, float], Scorer], dial: Dial, goal: Goal, training: Rows) -> Setting:
+    """The weakest strength that meets the goal on out-of-fold rows, or else the closest.
+
+    A p-rule that no strength reaches is sought by lowering the cut-off too.
+    """
+    folds = np.arange(len(training)) % FOLDS
+    scores: dict[float, Floats] = {}
+    counts: dict[float, Integers] = {}
 
     def too_weak(position: float) -> bool:
-        counts = count(held_out, fit(fitting, dial.at(position))(held_out))
-        if not _beats_one_decision(counts):
+        out_of_fold = np.empty(len(training))
+        for fold in range(FOLDS):
+            fitted, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+            model = fit(training.take(fitted), dial.at(position))
+            out_of_fold[held_out] = model(training.take(held_out))
+        if not _beats_one_decision(found := count(training, out_of_fold)):
             return False
-        disparities = probes[position] = goal.disparities(counts)
-        worst = np.abs(disparities).argmax()
-        overshot = disparities[worst] * probes[0.0][worst] < 0
-        return bool(abs(disparities[worst]) > goal.tolerance and not overshot)
+        scores[position], counts[position] = out_of_fold, found
+        # A gap that has changed sides was pushed too far.
+        gaps = goal.disparities(found) * np.sign(goal.disparities(counts[0.0]))
+        return bool(gaps.max() > goal.aim(found))
 
     if not too_weak(0.0):
-        return dial.weakest
+        return Setting(dial.weakest)
     low, high = 0.0, 1.0
     for _ in range(BISECTIONS):
         middle = (low + high) / 2
         low, high = (middle, high) if too_weak(middle) else (low, middle)
-    return dial.at(_best_position(probes, goal.tolerance))
+    position, excess = _best_position(counts, goal)
+    if excess > 0 and goal.constraint == "demographic_parity":
+        for cut_off in CUT_OFFS.tolist():
+            found = count(training, scores[position], cut_off)
+            if _beats_one_decision(found) and abs(goal.disparities(found)[0]) <= goal.aim(found):
+                return Setting(dial.at(position), cut_off)
+    return Setting(dial.at(position))
 
 
 def _beats_one_decision(counts: Integers) -> bool:
@@ -75,10 +105,17 @@ def _beats_one_decision(counts: Integers) -> bool:
     return bool(by_label_and_decision.trace() > by_label_and_decision.sum(axis=1).max())
 
 
-def _best_position(probes: dict[float, Floats], tolerance: float) -> float:
-    positions = sorted(probes)
-    grid = np.linspace(0, positions[-1], 257)
-    curves = np.transpose([probes[position] for position in positions])
-    worst = np.abs([np.interp(grid, positions, curve) for curve in curves]).max(axis=0)
+def _best_position(counts: dict[float, Integers], goal: Goal) -> tuple[float, float]:
+    """Where to set the dial, and how far the worst disparity there is beyond the aim."""
+    positions = sorted(counts)
+    grid = np.linspace(0, 1, 257)
+    grid = grid[grid <= positions[-1]]
+    aims = np.interp(grid, positions, [goal.aim(counts[position]) for position in positions])
+    curves = np.transpose([goal.disparities(counts[position]) for position in positions])
+    excess = np.abs([np.interp(grid, positions, curve) for curve in curves]).max(axis=0) - aims
+    if goal.constraint == "demographic_parity" and excess.min() > 0:
+        # Only a probe has scores at which to try other cut-offs.
+        excess[~np.isin(grid, positions)] = np.inf
     # Every position that meets the goal ties, and argmin takes the first.
-    return float(grid[np.maximum(worst, tolerance).argmin()])
+    best = np.maximum(excess, 0).argmin()
+    return float(grid[best]), float(excess[best])

@@ -5,33 +5,26 @@ import warnings
 from benchmarks.paper.rows import Floats, Rows, Scorer
 from fagtb import FAGTBClassifier, FagtbWarning
 
-ROUNDS = 120
-SETTINGS = {
-    # With the paper's one step a round, the unit lags behind the trees and the p-rule swings.
-    "logistic": {"learning_rate": 0.5, "adversary_steps": 8, "adversary_learning_rate": 0.06},
-    "mlp": {"learning_rate": 1.0, "adversary_steps": 5, "adversary_learning_rate": 0.01},
-}
+# Under a large λ, a long fit closes the gap on its own rows by learning their groups by heart.
+LARGE_WEIGHT, ROUNDS_AT_LARGE_WEIGHT = 30, 400
 
 
 def algorithm_2(
     rows: Rows, constraint: str | None, weight: float, seed: int, adversary: str = "mlp"
 ) -> FAGTBClassifier:
-    model = FAGTBClassifier(
-        adversary_weight=weight,
-        n_estimators=ROUNDS,
-        # A tuning probe should overfit about as much as the full fit that it stands for.
-        num_leaves=min(16, 3 + len(rows) // 2500),
-        min_samples_leaf=20,
-        n_jobs=1,
-        random_state=seed,
-    ).set_params(
-        constraint=constraint or "demographic_parity", adversary=adversary, **SETTINGS[adversary]
+    model = FAGTBClassifier(adversary_weight=weight, n_jobs=1, random_state=seed).set_params(
+        constraint=constraint or "demographic_parity", adversary=adversary
     )
+    if weight > LARGE_WEIGHT:
+        model.set_params(n_estimators=round(ROUNDS_AT_LARGE_WEIGHT * LARGE_WEIGHT / weight))
     return fitted(model, rows)
 
 
 def fitted(model: FAGTBClassifier, rows: Rows) -> FAGTBClassifier:
-    return model.fit(rows.table, rows.labels, sensitive_features=rows.groups)
+    with warnings.catch_warnings():
+        # Tuning tries poor strengths on purpose, and the test rows judge the last one.
+        warnings.simplefilter("ignore", FagtbWarning)
+        return model.fit(rows.table, rows.labels, sensitive_features=rows.groups)
 
 
 def scorer(model: FAGTBClassifier) -> Scorer:

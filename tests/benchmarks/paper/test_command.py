@@ -69,7 +69,6 @@ def test_a_run_resumes_and_new_settings_or_data_rerun_only_what_they_touch(
 @pytest.mark.filterwarnings("ignore::fagtb.FagtbWarning")  # Five trees reach no goal.
 @pytest.mark.slow
 def test_the_page_shows_what_was_run(workspace, monkeypatch, capsys):
-    monkeypatch.setattr(boosting, "ROUNDS", 5)
     monkeypatch.setattr(boosting, "FAGTBClassifier", partial(FAGTBClassifier, n_estimators=5))
     monkeypatch.setattr(networks, "STEPS", 2)
     monkeypatch.setattr(tuning, "BISECTIONS", 0)

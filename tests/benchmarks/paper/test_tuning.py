@@ -30,23 +30,32 @@ def lifting(most):
 @pytest.mark.parametrize("most", [0.3, 0.8])
 def test_the_weakest_strength_that_meets_the_goal_is_found_even_past_an_overshoot(rows, most):
     # A p-rule of 0.9 needs a rate of 0.45, so a lift of 0.25.
-    assert most * tune(lifting(most), DIAL, PARITY, rows) == pytest.approx(0.25, abs=0.012)
+    strength, cut_off = tune(lifting(most), DIAL, PARITY, rows)
+    assert most * strength == pytest.approx(0.25, abs=0.012)
+    assert cut_off == 0.5
 
 
 def test_a_goal_out_of_reach_gets_the_closest_strength(rows):
-    assert tune(lifting(0.1), DIAL, PARITY, rows) > 0.9
+    assert tune(lifting(0.1), DIAL, PARITY, rows) == (0.9375, 0.5)
+
+
+def test_a_lower_cut_off_makes_up_for_a_strength_that_falls_just_short(rows):
+    # The rates differ by 0.06 at best, which is a p-rule of 0.9 once the higher one is 0.6.
+    setting = tune(lifting(0.24 / 0.9375), DIAL, PARITY, rows)
+    assert setting == pytest.approx((0.9375, 0.4), abs=0.07)
+    assert setting.cut_off < 0.47
 
 
 def test_a_model_that_is_already_fair_is_left_alone(rows):
     fair = replace(rows, groups=np.arange(len(rows)) % 2)
-    assert tune(lifting(0.3), DIAL, PARITY, fair) == 0
+    assert tune(lifting(0.3), DIAL, PARITY, fair).strength == 0
 
 
 def test_one_decision_for_everyone_is_never_chosen(rows):
     def collapsing(fitting, strength):
         return lifting(0.1)(fitting, strength) if strength < 0.6 else lambda new: np.ones(len(new))
 
-    assert 0.5 <= tune(collapsing, DIAL, PARITY, rows) < 0.6
+    assert 0.5 <= tune(collapsing, DIAL, PARITY, rows).strength < 0.6
 
 
 @pytest.mark.slow
