@@ -251,8 +251,8 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
-        if "feature_names_in_" in vars(self):
-            return vars(self)["feature_names_in_"]  # type: ignore[no-any-return]
+        if "feature_names_in_" in self.__dict__:
+            return self.__dict__["feature_names_in_"]  # type: ignore[no-any-return]
         if not self._columns_are_named:
             raise AttributeError("the model was fitted on columns without names")
         return np.array(self._columns, dtype=object)
@@ -260,7 +260,7 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @feature_names_in_.setter
     def feature_names_in_(self, names: Any) -> None:
         # SHAP sets this to None while it passes arrays. Columns are found by the layout anyway.
-        vars(self)["feature_names_in_"] = names
+        self.__dict__["feature_names_in_"] = names
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -289,7 +289,7 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _keep_layout(self, layout: Layout) -> None:
         self._columns, self._columns_are_named = list(layout.columns), layout.named
         self._column_labels = layout.labels
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
 
     def _checked_params(self) -> BoostingParams:
         values = self.get_params(deep=False)

@@ -166,7 +166,7 @@ def _plan_adversary(params: BoostingParams, rounds: int, steered: bool) -> Adver
         rounds_between_steps=4 if light else 1,
         learning_rate=params.adversary_learning_rate or (learning_rate if is_network else 0.05),
         warm_start=warm_start,
-        bins_merged=8 if steered else 2,
+        bins_merged=8 if steered else 1,
         sees_tails=across_cut_offs,
         damping=_DAMPING * weight if across_cut_offs else 0.0,
     )
