@@ -7,10 +7,12 @@ import sys
 BENCHMARKS = (
     "quality",
     "generated_goals",
+    "training_promises",
     "training_speed",
     "linear_speed",
     "serving",
     "frontier_workers",
+    "job_scaling",
     "fairness_speed",
     "monitor_simulation",
     "log_streaming",
