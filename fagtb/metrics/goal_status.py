@@ -12,11 +12,10 @@ from fagtb.metrics.counts import sum_by_group
 from fagtb.metrics.disparities import DISPARITIES, judge
 from fagtb.metrics.intervals import Z_95, Floats
 from fagtb.metrics.options import ReportOptions
-from fagtb.metrics.performance import auc
+from fagtb.metrics.performance import Flags, Measure, auc
 from fagtb.metrics.rates import Averages, rates
 
 GoalStatus = Literal["confirmed", "met", "near", "missed", "trivial"]
-Flags = NDArray[np.bool_]
 
 GOAL_DISPARITIES: dict[str, tuple[DisparityName, ...]] = {
     "p_rule": ("p_rule",),
@@ -141,6 +140,6 @@ def _why_trivial(selected: Flags, scores: Floats, positive: Flags, weights: Floa
         if decided < min(_RARE_DECISION, _SHARE_OF_OUTCOME * happens):
             return f"it selects almost {who} ({share:.1%} of rows)"
     area = auc(scores, positive, weights)
-    if area is not None and (area.value < _CHANCE_AUC or area.value - Z_95 * area.error <= 0.5):
+    if isinstance(area, Measure) and area.value < max(_CHANCE_AUC, 0.5 + Z_95 * area.error):
         return f"its scores are no better than chance (AUC {area.value:.2f})"
     return None

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from fagtb.figures import GroupLabel, Report, Verdict
+from fagtb.figures import Estimate, GroupFigures, GroupLabel, Report, Verdict
 from fagtb.model.features import Feature, FeatureJson
 from fagtb.model.task import Classification
 from fagtb.values import Label
@@ -28,13 +28,31 @@ class Goal(TypedDict):
     max_gap: NotRequired[float]
 
 
+class GroupEvaluation(GroupFigures):
+    performance: NotRequired[dict[str, Estimate]]
+
+
+class CutOff(TypedDict):
+    threshold: float
+    selection_rate: float
+    p_rule: Estimate
+    precision: Estimate
+    goal_status: GoalStatus | None
+    goal_figures: Annotated[
+        dict[str, Estimate], Field(description="The goal's metrics, on which its status rests.")
+    ]
+
+
 class Evaluation(Report):
+    groups: list[GroupEvaluation]  # type: ignore[misc]
     goal_met: bool | None
     goal_verdict: Verdict | None
     goal_summary: str
     single_decision: bool
     goal_status: NotRequired[GoalStatus | None]
     unchecked_groups: NotRequired[list[GroupLabel]]
+    performance: NotRequired[dict[str, Estimate]]
+    by_cut_off: NotRequired[list[CutOff]]
 
 
 class Parity(TypedDict):
@@ -76,9 +94,45 @@ class ExplanationReference(TypedDict):
 
 
 class FairnessCost(TypedDict):
+    """`plain` is the baseline's figures, and `paired` the differences that have an interval."""
+
     plain: dict[str, float | None]
     fair: dict[str, float | None]
     difference: dict[str, float | None]
+    paired: NotRequired[dict[str, Estimate]]
+
+
+class GroupChange(TypedDict):
+    group: GroupLabel
+    rows: int
+    before: float
+    after: float
+    difference: Estimate
+    gained: int
+    lost: int
+
+
+class Driver(TypedDict):
+    input: str
+    share: float
+
+
+class SegmentChange(TypedDict):
+    where: str
+    rows: int
+    before: float
+    after: float
+
+
+class Changes(TypedDict):
+    """How selection differs from a baseline's: `plain`, a version's number or a file's name."""
+
+    baseline: int | str
+    changed_decisions: float
+    groups: list[GroupChange]
+    drivers: list[Driver]
+    segments: list[SegmentChange]
+    group_reliance: float
 
 
 class Card(TypedDict):
@@ -102,6 +156,7 @@ class Card(TypedDict):
     reference: ScoreReference
     explanation_reference: ExplanationReference
     fairness_cost: FairnessCost | None
+    changes: NotRequired[Changes | None]
     warnings: list[str]
     read_as: NotRequired[dict[str, Any]]
     unlabeled_rows: NotRequired[Annotated[int, Field(description="Left out, as the job asked.")]]

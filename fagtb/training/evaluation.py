@@ -1,30 +1,33 @@
 """How a model does on rows that training never saw."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from fagtb.errors import show_all
-from fagtb.figures import Estimate, Fields, GroupLabel, Metrics, Report, Verdict
+from fagtb.figures import Estimate, GroupLabel, Metrics, Report, Verdict
 from fagtb.groups import UNKNOWN
 from fagtb.metrics.bins import SCORE_BINS, bin_scores
-from fagtb.metrics.counts import group_name
+from fagtb.metrics.counts import group_key, group_name
 from fagtb.metrics.goal_status import GOAL_DISPARITIES, Standing, goal_status
-from fagtb.metrics.intervals import Z_95
 from fagtb.metrics.options import ReportOptions
+from fagtb.metrics.performance import interval, measures
 from fagtb.metrics.report import fairness_report
 from fagtb.model.card import (
     Card,
     Evaluation,
-    FairnessCost,
     Goal,
     ScoreReference,
     goal_limits,
 )
 from fagtb.model.task import Classification
 from fagtb.training.algorithms import ALGORITHMS
+from fagtb.training.cut_offs import by_cut_off
 from fagtb.training.targets import Targets
 
-_TITLES = {"p_rule": "p-rule", "fpr_difference": "FPR gap", "fnr_difference": "FNR gap"}
+TITLES = {"p_rule": "p-rule", "fpr_difference": "FPR gap", "fnr_difference": "FNR gap"}
 _USELESS = "The model gives every held-out row the same decision"
 _WORST_FIRST = ("breach", "undefined", "inconclusive", "within")
 _OUTCOMES = {
@@ -35,8 +38,6 @@ _OUTCOMES = {
     "trivial": "counts as missed",
     None: "cannot be checked",
 }
-_FAR_FEWER = 0.75
-_COMPARED = ("accuracy", "p_rule", "fpr_difference", "fnr_difference")
 
 
 def evaluate(
@@ -45,20 +46,11 @@ def evaluate(
     targets: Targets,
     goal: Goal | None,
     confidence: float | None = None,
+    payoffs: Mapping[Any, float] | None = None,
 ) -> Evaluation:
-    """The fairness report of these rows, and what it says of the goal."""
-    decisions, limits = task.decide(scores), goal_limits(goal)
-    report = fairness_report(
-        decisions,
-        sensitive_features=targets.group_table(),
-        y_true=targets.outcomes,
-        scores=scores,
-        sample_weight=targets.weights,
-        weights_are_counts=False,
-        pos_label=1,
-        max_score_gap=limits.get("max_gap", ReportOptions.max_gap),
-        **limits,
-    )
+    """The fairness report of these rows, what it says of the goal, and the model's performance."""
+    decisions = task.decide(scores)
+    report = held_out_report(decisions, scores, targets, goal)
     standing = goal_status(
         decisions,
         scores,
@@ -72,8 +64,19 @@ def evaluate(
     single_decision = bool(decisions.all() or not decisions.any())
     met, verdict = _judge_all_groups(report["metrics"], goal, single_decision)
     unchecked = [targets.group_label(code) for code in standing.unchecked]
+
+    def performance(rows: NDArray[np.intp] | slice) -> dict[str, Estimate]:
+        selected, positive = decisions[rows] == 1, targets.outcomes[rows] == 1
+        found = measures(scores[rows], selected, positive, targets.row_weights[rows], payoffs)
+        return {name: interval(measured) for name, measured in found.items()}
+
+    rows_of = {group_key(targets.groups.values[c]): rows for c, rows in targets.rows_by_group()}
     return {
         **report,
+        "groups": [
+            {**group, "performance": performance(rows_of[group_key(group["group"].values())])}
+            for group in report["groups"]
+        ],
         "positive_label": task.positive,
         "goal_met": met,
         "goal_verdict": verdict,
@@ -81,7 +84,26 @@ def evaluate(
         "single_decision": single_decision,
         "goal_status": standing.status,
         "unchecked_groups": unchecked,
+        "performance": performance(slice(None)),
+        "by_cut_off": by_cut_off(scores, task.threshold, targets, goal),
     }
+
+
+def held_out_report(
+    decisions: NDArray[Any], scores: NDArray[np.float64], targets: Targets, goal: Goal | None
+) -> Report:
+    limits = goal_limits(goal)
+    return fairness_report(
+        decisions,
+        sensitive_features=targets.group_table(),
+        y_true=targets.outcomes,
+        scores=scores,
+        sample_weight=targets.weights,
+        weights_are_counts=False,
+        pos_label=1,
+        max_score_gap=limits.get("max_gap", ReportOptions.max_gap),
+        **limits,
+    )
 
 
 def breach_summary(report: Report, card: Card) -> str | None:
@@ -126,9 +148,9 @@ def _summarise(
         outcome = "is missed by more than chance could explain"
     elif status == "confirmed" and confidence is not None:
         outcome += f" with {confidence * 100:g}% confidence"
-    titles = " and ".join(_TITLES[name] for name in figures)
+    titles = " and ".join(TITLES[name] for name in figures)
     limit = f"at least {goal['min_ratio']}" if "min_ratio" in goal else f"at most {goal['max_gap']}"
-    found = " and ".join(f"the {_TITLES[name]} is {_figure(f)}" for name, f in figures.items())
+    found = " and ".join(f"the {TITLES[name]} is {_figure(f)}" for name, f in figures.items())
     sentences.append(f"The goal ({titles} {limit}) {outcome}: on held-out rows {found}.")
     if unchecked:
         names = show_all(map(group_name, unchecked))
@@ -140,34 +162,6 @@ def _figure(metric: Estimate) -> str:
     if metric["value"] is None:
         return f"undefined ({metric['reason']})"
     return f"{metric['value']:.3f} (95% interval {metric['low']:.3f} to {metric['high']:.3f})"
-
-
-def fairness_cost(evaluation: Fields, plain_evaluation: Fields) -> FairnessCost:
-    """A model's figures beside those of the unconstrained one, on the same held-out rows."""
-    fair, plain = (
-        {name: report["metrics"][name]["value"] for name in _COMPARED}
-        for report in (evaluation, plain_evaluation)
-    )
-    difference = {
-        name: None if None in (fair[name], plain[name]) else fair[name] - plain[name]
-        for name in _COMPARED
-    }
-    return {"plain": plain, "fair": fair, "difference": difference}
-
-
-def levelling_down(evaluation: Evaluation, plain: Evaluation) -> list[str]:
-    """A warning if a model selects far fewer people than the plain one, on the same rows."""
-    rows = evaluation["decided"]
-    if not rows:
-        return []
-    after, before = (report["selected"] / rows for report in (evaluation, plain))
-    is_clear = (before - after) * rows > Z_95 * np.sqrt((before + after) * rows)
-    if after >= _FAR_FEWER * before or not is_clear:
-        return []
-    return [
-        f"levelling down: the model selects far fewer people than the plain model, {after:.1%} "
-        f'against {before:.1%}; the parameter selection_rate="plain" holds that share'
-    ]
 
 
 def score_reference(scores: NDArray[np.float64], targets: Targets) -> ScoreReference:

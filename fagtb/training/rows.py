@@ -1,5 +1,6 @@
 """The rows that a job fits, and the rows on which it is judged."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fagtb.model.encoder import Columns, Encoder, UnseenCategories
+from fagtb.model.encoder import Columns, Encoder, UnseenValues
 from fagtb.training.algorithms import Examples
 from fagtb.training.checks import Checked
 from fagtb.training.stored_table import Path, StoredTable
@@ -23,7 +24,7 @@ class LabeledRows:
     inputs: Any  # a DataFrame of the raw features
     targets: Targets
 
-    def columns(self, encoder: Encoder, unseen: UnseenCategories | None = None) -> Columns:
+    def columns(self, encoder: Encoder, unseen: UnseenValues | None = None) -> Columns:
         """The graph's inputs, read as they will be when the model is served."""
         # Text whose few values all fell outside the training rows was taken for a number.
         numbers = (feature.name for feature in encoder.features if feature.type == "number")
@@ -48,17 +49,17 @@ class LabeledRows:
 
 
 def load_rows(
-    path: Path, checked: Checked, test_path: Path | None
+    path: Path, checked: Checked, test_path: Path | None, features: Sequence[str] = ()
 ) -> tuple[LabeledRows, LabeledRows]:
-    """The training rows and the evaluation rows."""
-    spec, features, named = checked.spec, checked.features, target_columns(checked.spec)
+    """The training rows and the evaluation rows, with the job's inputs or another model's."""
+    spec, features, named = checked.spec, features or checked.features, target_columns(checked.spec)
 
     def targets_of(table: StoredTable) -> Targets:
         if spec.skip_unlabeled:
             table.drop_blank(spec.label)
         return read_targets(table.frame(named), spec, checked.labels)
 
-    with StoredTable(path) as table:
+    with StoredTable(path, [*named, *features]) as table:
         targets = targets_of(table)
         if test_path is not None:
             with StoredTable(test_path, [*named, *features]) as test:

@@ -40,6 +40,7 @@ def _as_text(value: object) -> object:
 
 ColumnName = Annotated[str, Field(min_length=1, max_length=256)]
 ColumnNames = Annotated[list[ColumnName], BeforeValidator(_listed)]
+_Kind = Literal["true_positive", "false_positive", "true_negative", "false_negative"]
 _Members = Annotated[
     list[Annotated[ColumnName, BeforeValidator(_as_text)]], Field(min_length=1, max_length=1000)
 ]
@@ -110,6 +111,11 @@ class TrainingSpec(BaseModel):
     skip_unlabeled: StrictBool = Field(
         default=False, description="Leave out the rows that have no label, and count them."
     )
+    payoffs: dict[_Kind, Annotated[float, Field(ge=-1e15, le=1e15)]] = Field(
+        default={},
+        description="The value of each kind of decision; those left out are 0.",
+        examples=[{"true_positive": 1, "false_positive": -5}],
+    )
 
     @field_validator("positive_label", mode="before")
     @classmethod
@@ -131,6 +137,11 @@ class TrainingSpec(BaseModel):
     def estimator_params(self) -> dict[str, Any]:
         """The job's params, less those that only repeat what its other fields say."""
         return {name: value for name, value in self.params.items() if name not in REPEATED_PARAMS}
+
+    @property
+    def split_by(self) -> tuple[object, ...]:
+        """All that decides, beside the table, which rows a checked job holds out."""
+        return self.label, self.sensitive_columns, self.unknown_values, self.params["random_state"]
 
     @property
     def constrained(self) -> bool:

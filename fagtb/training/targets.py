@@ -1,7 +1,9 @@
 """A table's labels, groups and weights, checked and encoded."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from fagtb.errors import InputError, show, show_all
 from fagtb.figures import GroupLabel
 from fagtb.groups import Groups, encode_groups
-from fagtb.metrics.counts import group_key
+from fagtb.metrics.counts import group_key, number_groups
 from fagtb.training.spec import TrainingSpec
 from fagtb.training.stored_table import StoredTable
 from fagtb.values import Label, Labels, Matcher, value_key
@@ -21,6 +23,20 @@ class Targets:
     outcomes: NDArray[np.int8]  # 1 for the positive label
     groups: Groups
     weights: NDArray[np.float64] | None
+
+    @cached_property
+    def row_weights(self) -> NDArray[np.float64]:
+        """At most 1, and all 1 where the table has none."""
+        weights = np.ones(len(self.outcomes)) if self.weights is None else self.weights
+        return weights / (weights.max(initial=0) or 1.0)
+
+    def rows_by_group(self) -> Iterator[tuple[int, NDArray[np.intp]]]:
+        """The code and the rows of each group that has weight, in a report's order."""
+        places = number_groups(self.groups.values, self.groups.columns)[1]
+        for code in np.argsort(places, kind="stable").tolist():
+            rows = np.flatnonzero(self.groups.codes == code)
+            if self.row_weights[rows].any():
+                yield code, rows
 
     def take(self, rows: NDArray[np.intp]) -> "Targets":
         groups = Groups(self.groups.columns, self.groups.values, self.groups.codes[rows])

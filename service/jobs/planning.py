@@ -6,12 +6,14 @@ from contextlib import ExitStack, contextmanager
 from sqlalchemy import Connection, select
 
 from fagtb.errors import InputError, LimitError, show
+from fagtb.model.features import Feature
 from fagtb.training.spec import TrainingSpec, frontier_specs, settings_like
 from fagtb.values import column_key
 from service.datasets.offload import offload
 from service.datasets.reading import check_job
 from service.datasets.store import StoredDataset
 from service.jobs.schemas import TrainingRequest
+from service.jobs.scoring import input_columns
 from service.jobs.store import Json, NewJob
 from service.jobs.submission import requested_dataset
 from service.jobs.tables import UNFINISHED, jobs
@@ -48,6 +50,8 @@ def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
     with platform.database.read() as connection:
         _check_definition(connection, request.model, definition)
         warnings += other_label_warnings(connection, request.model, spec.label)
+    if request.baseline is not None:
+        warnings += _check_baseline(platform, request.model, request.baseline, spec, datasets)
 
     params = spec.trainer.within_leaves(spec.params, most := settings.max_leaves)
     if params != spec.params:
@@ -81,6 +85,31 @@ def _filled_from(platform: Platform, request: TrainingRequest, number: int) -> T
     stated = request.model_dump(mode="json", exclude_unset=True)
     datasets = {"dataset": version["dataset"], "test_dataset": tested}
     return TrainingRequest(**datasets | settings_like(version["settings"], stated))
+
+
+def _check_baseline(
+    platform: Platform, name: str, number: int, spec: TrainingSpec, datasets: list[StoredDataset]
+) -> list[str]:
+    """It must be able to score the job's rows. Returns a warning if it may have learnt them."""
+    try:
+        version = get_version(platform, name, number).model_dump()
+        for dataset in datasets:
+            input_columns(
+                list(map(Feature.from_json, version["input_schema"])), dataset.description
+            )
+    except (NotFound, InputError) as error:
+        raise InputError(f"baseline: {error}") from None
+    judged = datasets[-1].description
+    if version["data_hash"] != judged.sha256:
+        return []
+    held_some_out = version["training_rows"] + version.get("unlabeled_rows", 0) < judged.rows
+    earlier = TrainingSpec(**version["settings"])
+    if len(datasets) == 1 and held_some_out and earlier.split_by == spec.split_by:
+        return []
+    return [
+        f"version {number} was trained on some of the rows that it is compared on, so its figures "
+        "are optimistic; give a test_dataset that neither version has seen"
+    ]
 
 
 def other_label_warnings(connection: Connection, name: str, label: str) -> list[str]:

@@ -47,6 +47,9 @@ class TrainingRequest(TrainingSpec, RequestBody):
         "model. Without it, dataset, label, positive_label and sensitive are required.",
     )
     test_dataset: str | None = Field(None, description="Replaces the random evaluation split.")
+    baseline: VersionNumber | None = Field(
+        None, description="Compare with this version of the model, in place of a plain model."
+    )
     deploy: StrictBool | Literal["unless_missed"] | None = Field(
         None,
         description="By default a model's first version goes live, unless it is clearly short of "
@@ -99,6 +102,7 @@ class Candidate(BaseModel):
     goal_summary: str | None = None
     single_decision: bool | None = None
     fairness_cost: dict[str, Any] | None = None
+    warnings: list[str] = []
 
 
 class ScoringResult(BaseModel):

@@ -43,7 +43,7 @@ def plan_scoring(platform: Platform, request: ScoringRequest) -> NewJob:
     plan = {
         "model_id": model.id,
         "version": version,
-        "inputs": _input_columns(features, dataset),
+        "inputs": input_columns(features, dataset),
         "keep": _kept_columns(request.keep, [column.name for column in dataset.columns]),
         "format": request.format,
     }
@@ -123,7 +123,7 @@ def _key(job_id: str, result: ScoringResult) -> str:
     return f"{results_of(job_id)}/{result.sha256}.{result.format}"
 
 
-def _input_columns(features: Sequence[Feature], dataset: Dataset) -> dict[str, str]:
+def input_columns(features: Sequence[Feature], dataset: Dataset) -> dict[str, str]:
     """The dataset's column for each feature."""
     types = {column.name: column.type for column in dataset.columns}
     inputs = {f.name: found for f in features if (found := find_column(f.name, types))}

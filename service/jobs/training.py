@@ -1,11 +1,12 @@
 """A worker's side of a training job: one fit, and the versions once every fit is in."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
 
+from fagtb.model.archive import EvaluatedModel, unpack_terms
 from fagtb.model.card import HELD_BACK, Evaluation
 from fagtb.training.spec import TrainingSpec
 from service.jobs.lease import Lease
@@ -16,31 +17,56 @@ from service.platform.context import Platform
 from service.registry.deployments import current_deployment, deploy
 from service.registry.model import Model
 from service.registry.schemas import Deployment
-from service.registry.versions import StoredModel, register_version, store_model
+from service.registry.store import get_model
+from service.registry.versions import StoredModel, get_stored_model, register_version, store_model
 
 _JOB_FIELDS = ("goal_status", "goal_summary", "unchecked_groups")
 _CANDIDATE_FIELDS = (*_JOB_FIELDS, "metrics", "goal_met", "goal_verdict", "single_decision")
+# The plain model of the frontier that this worker is on, with which its candidates are compared.
+_plain_models: dict[str, EvaluatedModel] = {}
 
 
 def fit_unit(platform: Platform, lease: Lease) -> Json:
-    from fagtb.training.pipeline import train_model
+    from fagtb.training.pipeline import Baseline, train_model
 
     job = lease.job
-    specs = job.plan["specs"]
-    spec = TrainingSpec(**specs[lease.position])
+    specs = [TrainingSpec(**fields) for fields in job.plan["specs"]]
     if threads := platform.settings.training_threads:
-        spec = spec.with_params(spec.trainer.within_threads(spec.params, threads))
+        specs = [s.with_params(s.trainer.within_threads(s.params, threads)) for s in specs]
+    baseline = None
+    if (number := job.request.get("baseline")) is not None:
+        baseline = Baseline(number, lease.with_retries(lambda: _load(platform, job.model, number)))
+    if job.id not in _plain_models:
+        _plain_models.clear()
+
     files = partial(training_files, platform, job.dataset_id, job.test_dataset_id)
     with lease.opened(files) as (datasets, paths):
-        trained = train_model(
+        train = partial(
+            train_model,
             paths[0],
-            spec,
             test_path=paths[1] if len(paths) > 1 else None,
             read_as=datasets[0].description.read_as,
-            progress=lease.report,
-            plain_baseline=len(specs) == 1,
+            baseline=baseline,
         )
+        spec, shares_plain = specs[lease.position], len(specs) > 1 and baseline is None
+        if shares_plain and not _plain_models:
+            _plain_models[job.id] = train(specs[-1], progress=lambda _: lease.report(0))
+        plain = _plain_models.get(job.id)
+        if plain is not None and not spec.constrained:
+            trained = plain
+        else:
+            trained = train(spec, progress=lease.report, plain=plain)
     return asdict(lease.with_retries(lambda: store_model(platform, lease.unit_id, trained)))
+
+
+def _load(platform: Platform, name: str, number: int) -> EvaluatedModel:
+    with platform.database.read() as connection:
+        stored = get_stored_model(connection, get_model(connection, name), number)
+    blobs = platform.blobs
+    terms, _ = unpack_terms(blobs.get_bytes(stored.explainer_key, stored.explainer_sha256))
+    return EvaluatedModel.of(
+        stored.card, terms, blobs.get_bytes(stored.graph_key, stored.graph_sha256)
+    )
 
 
 def register_fit(
@@ -55,10 +81,9 @@ def register_fit(
 def register_fits(connection: Connection, job: Any, results: list[Json]) -> Json:
     """Register every fit in the planned order, and return the changes to the job's row."""
     fits = [StoredModel(**result) for result in results]
-    if len(fits) > 1:
-        fits = _with_fairness_costs(fits)
     mixed = other_label_warnings(connection, job.model, fits[0].card["label"])
-    fits = [replace(f, card=f.card | {"warnings": f.card["warnings"] + mixed}) for f in fits]
+    for fit in fits:
+        fit.card["warnings"] = list(dict.fromkeys([*fit.card["warnings"], *job.warnings, *mixed]))
     origin = {"job_id": job.id, "dataset_id": job.dataset_id, "data_hash": job.plan["data_hash"]}
     registered = [register_fit(connection, job.model, fit, **origin) for fit in fits]
     numbers = [number for _, number in registered]
@@ -73,27 +98,15 @@ def register_fits(connection: Connection, job: Any, results: list[Json]) -> Json
         planned
         | {name: v for name, v in fit.card["evaluation"].items() if name in _CANDIDATE_FIELDS}
         | {"version": number, "fairness_cost": fit.card["fairness_cost"]}
+        | {"warnings": fit.card["warnings"]}
         for planned, fit, number in zip(job.outcome["candidates"], fits, numbers, strict=False)
     ]
     standing = {name: v for name, v in card["evaluation"].items() if name in _JOB_FIELDS}
     return {
         "version": version,
-        "warnings": list(dict.fromkeys([*card["warnings"], *job.warnings, *notes])),
+        "warnings": list(dict.fromkeys([*card["warnings"], *notes])),
         "outcome": {"deployed": not refusal, "candidates": candidates, **standing},
     }
-
-
-def _with_fairness_costs(fits: list[StoredModel]) -> list[StoredModel]:
-    """A frontier's last fit is the plain model, judged on the same held-out rows as the rest."""
-    from fagtb.training.evaluation import fairness_cost
-
-    plain = fits[-1].card["evaluation"]
-    return [
-        replace(
-            fit, card=fit.card | {"fairness_cost": fairness_cost(fit.card["evaluation"], plain)}
-        )
-        for fit in fits
-    ]
 
 
 def _reason_not_to_deploy(asked: object, evaluation: Evaluation, is_first: bool) -> str | None:

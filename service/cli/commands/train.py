@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from fagtb.training.spec import TrainingSpec
 
 _DATA, _GOAL, _FIT, _RESULT = "What the file holds", "The goal", "The fit", "The result"
-_INPUTS_SHOWN = 10
 
 
 class Format(StrEnum):
@@ -110,6 +109,13 @@ def train(
     baseline: Annotated[
         bool, option(_FIT, "", "Also fit a plain model, to show what fairness cost.")
     ] = True,
+    compare_with: Annotated[
+        Path | None, option(_FIT, "FILE", "Compare with this model, in place of a plain one.")
+    ] = None,
+    payoff: Annotated[
+        list[str] | None,
+        option(_RESULT, "KIND=VALUE", "A decision's value, as in false_positive=-5. Repeatable."),
+    ] = None,
     output: Annotated[
         Path, option(_RESULT, "FILE", "Where to write the model.", "--output", "-o")
     ] = Path("model.fagtb"),
@@ -166,10 +172,11 @@ def train(
         "skip_unlabeled": skip_unlabeled,
         "algorithm": algorithm if names_algorithm else None,
         "params": params,
+        "payoffs": _params(payoff or (), "--payoff"),
     }
     spec = _spec({name: value for name, value in stated.items() if value}, like)
 
-    model = _train(file, test, spec, read_options, baseline)
+    model = _train(file, test, spec, read_options, baseline, compare_with)
     evaluation = model.card["evaluation"]
     held_back = unless_missed and evaluation["goal_status"] in HELD_BACK
     if not held_back:
@@ -193,14 +200,20 @@ def train(
         raise typer.Exit(BREACH)
 
 
+def _evaluated(path: Path, flag: str) -> "EvaluatedModel":
+    from fagtb.model.archive import EvaluatedModel, read_model
+
+    saved = read_model(path) if path.is_file() else None
+    if saved is None or saved.card is None or saved.graph is None:
+        raise typer.BadParameter("it must be a model file with a card", param_hint=flag)
+    return EvaluatedModel.of(saved.card, saved.terms, saved.graph)
+
+
 def _spec(stated: dict[str, Any], like: Path | None) -> "TrainingSpec":
-    from fagtb.model.archive import read_model
     from fagtb.training.spec import TrainingSpec, settings_like
 
     if like is not None:
-        if not like.is_file() or (card := read_model(like).card) is None:
-            raise typer.BadParameter("it must be a model file with a card", param_hint="--like")
-        stated = settings_like(card["settings"], stated)
+        stated = settings_like(_evaluated(like, "--like").card["settings"], stated)
     for name in ("label", "positive_label", "sensitive"):
         if name not in stated:
             flag = f"--{name.replace('_', '-')}"
@@ -228,12 +241,12 @@ def _grouping(columns: list[str], bins: list[str], merges: list[str]) -> list[An
     return [replace(rule, merge=tuple(merged[rule.column].items())).to_json() for rule in rules]
 
 
-def _params(entries: Sequence[str]) -> dict[str, Any]:
+def _params(entries: Sequence[str], flag: str = "--param") -> dict[str, Any]:
     params = {}
     for entry in entries:
         name, equals, text = entry.partition("=")
         if not equals:
-            raise typer.BadParameter(f"{entry!r} must be NAME=VALUE", param_hint="--param")
+            raise typer.BadParameter(f"{entry!r} must be NAME=VALUE", param_hint=flag)
         try:
             params[name] = json.loads(text)
         except ValueError:
@@ -242,11 +255,17 @@ def _params(entries: Sequence[str]) -> dict[str, Any]:
 
 
 def _train(
-    file: Path, test: Path | None, spec: "TrainingSpec", options: "ReadOptions", baseline: bool
+    file: Path,
+    test: Path | None,
+    spec: "TrainingSpec",
+    options: "ReadOptions",
+    baseline: bool,
+    other: Path | None,
 ) -> "EvaluatedModel":
     from fagtb.tables.reader import open_table
-    from fagtb.training.pipeline import train_model
+    from fagtb.training.pipeline import Baseline, train_model
 
+    compared = other and Baseline(other.name, _evaluated(other, "--compare-with"))
     with tempfile.TemporaryDirectory() as folder, progress_bar("Training") as progress:
         stored, stored_test = Path(folder, "training"), Path(folder, "test") if test else None
         table = open_table(file, options)
@@ -263,43 +282,15 @@ def _train(
             read_as=table.read_as,
             progress=progress,
             plain_baseline=baseline,
+            baseline=compared,
         )
     model.card["warnings"] += warnings
     return model
 
 
 def _print_card(card: "Card") -> None:
-    from rich.console import Console
+    from rich.console import Console, Group
 
-    from service.cli.report_tables import figure_table, plain_text, report_tables
+    from service.cli.card_tables import card_tables
 
-    console, evaluation = Console(), card["evaluation"]
-    title = f"Held-out rows by {' × '.join(evaluation['by'])}"
-    console.print(report_tables(evaluation, title))
-
-    proxies = {proxy["column"]: proxy for proxy in card["proxies"]}
-    inputs = figure_table("Input", "Accuracy lost if shuffled", "Link to the groups")
-    strong = [name for name, proxy in proxies.items() if proxy["level"] in ("strong", "moderate")]
-    for rank, entry in enumerate(card["importance"]):
-        if rank < _INPUTS_SHOWN or entry["column"] in strong[:_INPUTS_SHOWN]:
-            proxy = proxies[entry["column"]]
-            link = f"{proxy['level']} {proxy['strength']:.2f}"
-            inputs.add_row(plain_text(entry["column"]), f"{entry['importance']:.1%}", link)
-    console.print(inputs, "")
-
-    cost = card["fairness_cost"]
-    if cost and cost["plain"] != cost["fair"]:
-        table = figure_table("What fairness cost", "Plain model", "This model")
-        titles = {
-            "accuracy": "Accuracy",
-            "p_rule": "p-rule",
-            "fpr_difference": "FPR gap",
-            "fnr_difference": "FNR gap",
-        }
-        for name, shown in titles.items():
-            values = (cost["plain"][name], cost["fair"][name])
-            table.add_row(shown, *("undefined" if v is None else f"{v:.3f}" for v in values))
-        console.print(table, "")
-    if status := evaluation["goal_status"]:
-        console.print(plain_text(f"Goal status: {status}", "bold"))
-    console.print(plain_text(evaluation["goal_summary"]))
+    Console().print(Group(*card_tables(card)))

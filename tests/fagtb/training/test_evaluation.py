@@ -3,7 +3,7 @@ import pytest
 
 from fagtb.groups import encode_groups
 from fagtb.model.task import Classification
-from fagtb.training.evaluation import evaluate, levelling_down
+from fagtb.training.evaluation import evaluate
 from fagtb.training.rows import split_rows
 from fagtb.training.targets import Targets
 
@@ -61,13 +61,6 @@ def test_amounts_as_weights_never_narrow_an_interval():
     rates = [each["groups"][0]["selection_rate"] for each in (plain, weighted)]
     assert rates[1]["high"] - rates[1]["low"] > rates[0]["high"] - rates[0]["low"]
     assert weighted["rows"] == pytest.approx(600)
-
-
-@pytest.mark.parametrize(("selected", "is_warned"), [(90, True), (200, False)])
-def test_selecting_far_fewer_than_the_plain_model_is_warned_of(selected, is_warned):
-    plain = judged((360, 1000), (120, 1000), None)
-    warnings = levelling_down(judged((selected, 1000), (selected, 1000), RATIO), plain)
-    assert ["9.0% against 24.0%" in warning for warning in warnings] == [True] * is_warned
 
 
 def test_a_goal_that_cannot_be_measured_is_not_called_met():

@@ -31,4 +31,8 @@ def test_like_repeats_merging_and_skipping_and_a_trivial_model_is_not_written(tm
     run(*trivial, "--fail-on-breach", status=1)
     run(*again)
     assert read_model(tmp_path / "second").card == card
+    compared = run(
+        *again, "--compare-with", tmp_path / "first", "--payoff", "true_positive=2"
+    ).stdout
+    assert all(text in compared for text in ("against first", "Payoff", "0.0% of decisions differ"))
     assert "--label" in run("train", file, "-o", tmp_path / "third", status=2).stderr

@@ -136,6 +136,39 @@ def test_another_label_column_is_warned_of_on_the_job_and_the_card(api, platform
         assert "version 1 of this model predicts 'approved'" in warning
 
 
+@on_sqlite
+def test_a_job_is_compared_with_the_version_that_it_names(api):
+    first = train(api, lending_job(upload_lending(api), params=PLAIN))
+    again = {"model": first["model"], "like": 1, "baseline": 1}
+
+    job = train(api, again | {"exclude": ["credit_score"], "payoffs": {"false_positive": -5}})
+
+    old, new = version_of(api, first), version_of(api, job)
+    assert (new["changes"]["baseline"], new["changes"]["drivers"][0]["input"]) == (
+        1,
+        "credit_score",
+    )
+    assert new["fairness_cost"]["plain"]["auc"] == old["evaluation"]["performance"]["auc"]["value"]
+    assert new["evaluation"]["performance"]["payoff"]["high"] < 0
+    assert job["warnings"][:-1] == new["warnings"]
+    assert ("AUC falls" in str(job["warnings"]), "optimistic" in str(job["warnings"])) == (
+        True,
+        False,
+    )
+
+    resplit = api.post("/jobs", json=again | {"params": {"random_state": 1}}).json()
+    assert "version 1 was trained on some of the rows" in resplit["warnings"][0]
+    api.post(f"/jobs/{resplit['id']}/cancel")
+    lacking = upload(api, make_lending(100, random_state=1).drop(columns="age"))
+    for fields, cause in (
+        ({"baseline": 9}, "baseline: the model"),
+        ({"dataset": lacking}, "baseline: the dataset lacks"),
+        ({"payoffs": {"profit": 1}}, "true_positive"),
+    ):
+        refusal = api.post("/jobs", json=again | fields)
+        assert (refusal.status_code, cause in refusal.json()["detail"]) == (422, True)
+
+
 def test_deleting_a_model_cancels_its_jobs(api, platform):
     dataset, model = upload_lending(api), register(platform)
     running = mid_fit(api, submit(api, lending_job(dataset, model=model, params=ENDLESS)))
@@ -230,10 +263,8 @@ def test_a_frontier_keeps_every_candidate_and_deploys_the_jobs_own_goal(api):
 
     alone = version_of(api, train(api, request))
     own = version_of(api, job)
-    assert (alone["onnx_sha256"], alone["fairness_cost"]) == (
-        own["onnx_sha256"],
-        own["fairness_cost"],
-    )
+    for field in ("onnx_sha256", "fairness_cost", "changes"):
+        assert alone[field] == own[field]
 
 
 @on_sqlite
