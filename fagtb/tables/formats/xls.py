@@ -30,9 +30,11 @@ def read_xls(file: IO[bytes], source: Source) -> Blocks:
     if file.seek(0, io.SEEK_END) > most_bytes:
         raise too_large(f"{most_bytes:,} bytes")
     file.seek(0)
+    content = file.read()
     try:
+        _check_short_streams(content)
         with xlrd.open_workbook(
-            file_contents=file.read(), logfile=io.StringIO(), on_demand=True, ragged_rows=True
+            file_contents=content, logfile=io.StringIO(), on_demand=True, ragged_rows=True
         ) as book:
             names = book.sheet_names()
             # Only this list tells whether a sheet is hidden without loading it.
@@ -46,6 +48,19 @@ def read_xls(file: IO[bytes], source: Source) -> Blocks:
         raise InputError(
             f"the xls workbook is damaged, or has a password: {str(error)[:200]!a}"
         ) from None
+
+
+def _check_short_streams(content: bytes) -> None:
+    """xlrd would follow a small workbook's chain of sectors for ever, should it be a loop."""
+    container, seen = xlrd.compdoc.CompDoc(content, logfile=io.StringIO()), set()
+    for entry in container.dirlist:
+        is_short = entry.tot_size < container.min_size_std_stream
+        sector = entry.first_SID if is_short and entry.name.lower() in ("workbook", "book") else -1
+        while sector >= 0:
+            if sector in seen:
+                raise ValueError("its sectors form a loop")
+            seen.add(sector)
+            sector = container.SSAT[sector]
 
 
 def _load(book: xlrd.Book, source: Source, name: str) -> Sheet:

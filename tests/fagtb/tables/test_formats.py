@@ -2,6 +2,7 @@
 
 import io
 import json
+import struct
 import zipfile
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -224,6 +225,18 @@ def test_nor_can_a_false_count_of_strings(read):
     assert contents(read(xlsx_with_shared_strings(["x", "y"], [0, 1], count=10**14))) == {
         "x": ["y"]
     }
+
+
+def test_an_xls_whose_sectors_form_a_loop_is_refused(read):
+    content = bytearray(xls_bytes(data=[["a"], [1]]))
+    directory, chains = (512 * (1 + struct.unpack_from("<i", content, at)[0]) for at in (48, 76))
+    struct.pack_into("<i", content, chains, -2)  # sector 0 stands alone
+    struct.pack_into("<ii", content, 60, 0, 1)  # and lists the short sectors,
+    struct.pack_into("<i", content, 512, 0)  # the first of which leads to itself
+    struct.pack_into("<ii", content, directory + 116, 1, 3584)  # where they are kept
+    struct.pack_into("<ii", content, directory + 128 + 116, 0, 64)  # the workbook is short
+    with pytest.raises(InputError, match="form a loop"):
+        read(bytes(content))
 
 
 def test_another_zip_archive_is_named(read):
