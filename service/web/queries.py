@@ -2,9 +2,8 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import Depends
 from pydantic import BeforeValidator, Field
 
 from fagtb.errors import show
@@ -28,7 +27,3 @@ def _read_time(text: str) -> datetime:
 
 
 Moment = Annotated[datetime, BeforeValidator(_read_time)]
-
-
-# Every route now refuses repeats by itself.
-NO_REPEATS: Any = Depends(lambda: None)

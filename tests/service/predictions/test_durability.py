@@ -115,18 +115,20 @@ def test_a_full_queue_and_a_locked_database_give_503(sqlite_site):
     platform = sqlite_site.platform()
     name = register(platform)
 
-    def post(_):
-        return server.client.post(f"/models/{name}/predict", json={"records": RECORDS[:1]})
+    def post(size):
+        return server.client.post(f"/models/{name}/predict", json={"records": RECORDS[:size]})
 
-    assert post(0).status_code == 200
+    assert post(1).status_code == 200
     with closing(sqlite3.connect(platform.database.url.database)) as other:
         other.execute("BEGIN IMMEDIATE")
-        with ThreadPoolExecutor(8) as pool:
-            refusals = list(pool.map(post, range(8)))
+        with ThreadPoolExecutor(9) as pool:
+            refusals = list(pool.map(post, [50] + [1] * 8))
 
     assert all(r.status_code == 503 and r.headers["Retry-After"] for r in refusals)
-    assert {r.json()["type"].rpartition(":")[2] for r in refusals} == {"queue-full", "unavailable"}
-    assert post(0).status_code == 200
+    # A large request and small ones each have a queue, so neither keeps the other out.
+    large, *small = (r.json()["type"].rpartition(":")[2] for r in refusals)
+    assert (large, set(small)) == ("unavailable", {"queue-full", "unavailable"})
+    assert post(1).status_code == 200
     assert len(logged_rows(platform, name)) == 2
 
 

@@ -42,6 +42,10 @@ def test_input_past_each_limit_is_refused_with_the_name_of_its_setting(sqlite_si
             api.post(path, content=gzip.compress(padded), headers={"Content-Encoding": "gzip"}),
         ),
         ("JSON_BYTES", api.post("/keys", content=padded[:30_000])),
+        (
+            "EXPANSION",
+            api.post(log, content=gzip.compress(padded) * 30, headers={"Content-Encoding": "gzip"}),
+        ),
         ("JSON_DEPTH", records(RECORD | {"other": [[[1]]]})),
         ("JSON_DEPTH", api.post("/keys", content=b"[" * 5000 + b"]" * 5000)),
         ("JSON_OBJECTS", api.post(log, content=b'{"records": [' + b"[]," * 6_000)),
