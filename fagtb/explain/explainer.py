@@ -7,17 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fagtb.explain.reasons import REASON_COLUMNS, Reason, ReasonCodes, ReasonRanker
 from fagtb.explain.tree_shap import TreeShap
 from fagtb.model.archive import Terms
-from fagtb.model.encoder import Matrix
+from fagtb.model.encoder import Columns, Matrix
 from fagtb.model.ensemble import Ensemble
 from fagtb.model.linear_terms import LinearTerms
 
-MAX_REASONS = 4
-REASON_COLUMNS = tuple(f"reason_{rank + 1}" for rank in range(MAX_REASONS))
 _CANDIDATE_ROWS, _REFERENCE_ROWS = 5000, 300
-# A shortfall below this, in log-odds, is rounding error.
-_NEGLIGIBLE = 1e-12
 
 
 class Explainer:
@@ -27,12 +24,19 @@ class Explainer:
     encoded rows, which are explained only when the means are first needed.
     """
 
-    def __init__(self, terms: Terms, names: Sequence[str], reference: NDArray[np.float64]) -> None:
-        self._terms, self._names, self._reference = terms, names, reference
+    def __init__(
+        self,
+        terms: Terms,
+        names: Sequence[str],
+        reference: NDArray[np.float64],
+        codes: ReasonCodes | None = None,
+    ) -> None:
+        self._terms, self._names, self._reference, self._codes = terms, names, reference, codes
+        self._ranker = ReasonRanker(names, codes or {})
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickled model must not carry training rows.
-        return Explainer, (self._terms, self._names, self.reference)
+        return Explainer, (self._terms, self._names, self.reference, self._codes)
 
     @property
     def reference(self) -> NDArray[np.float64]:
@@ -49,30 +53,45 @@ class Explainer:
         """(rows, features)."""
         return self._shares.contributions(matrix)
 
-    def explain(self, matrix: Matrix, adverse: NDArray[np.bool_]) -> list[dict[str, Any]]:
-        """For each row: the base value, every contribution, and reasons if it is `adverse`."""
-        names, reference = self._names, self.reference
+    def explain(
+        self, matrix: Matrix, adverse: NDArray[np.bool_], values: Columns | None = None
+    ) -> list[dict[str, Any]]:
+        """For each row: the base value, every contribution, and reasons if it is `adverse`.
+
+        `values` are the inputs before encoding, which the reasons quote; by default the matrix's.
+        """
+        contributions = self.contributions(matrix)
+        reasons = self._reasons(contributions, adverse, values or list(matrix.T))
         return [
             {
                 "base_value": self._shares.base_value,
-                "contributions": dict(zip(names, row.tolist(), strict=True)),
-                "reasons": principal_reasons(names, row, reference) if is_adverse else [],
+                "contributions": dict(zip(self._names, row.tolist(), strict=True)),
+                "reasons": found,
             }
-            for row, is_adverse in zip(self.contributions(matrix), adverse, strict=True)
+            for row, found in zip(contributions, reasons, strict=True)
         ]
 
-    def columns(self, matrix: Matrix, adverse: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
-        """The same as the columns of a table. A row with fewer reasons has None for the rest."""
+    def columns(
+        self, matrix: Matrix, adverse: NDArray[np.bool_], values: Columns | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """The same as the columns of a table."""
         contributions = self.contributions(matrix)
-        reasons = np.full((len(matrix), MAX_REASONS), None)
-        for row in np.flatnonzero(adverse):
-            found = principal_reasons(self._names, contributions[row], self.reference)
-            reasons[row, : len(found)] = [reason["feature"] for reason in found]
+        reasons = self._reasons(contributions, adverse, values or list(matrix.T))
+        details = self._ranker.columns(reasons)
         return {
-            **dict(zip(REASON_COLUMNS, reasons.T, strict=True)),
+            **{name: details.pop(name) for name in REASON_COLUMNS},
             "base_value": np.full(len(matrix), self._shares.base_value),
             **{f"contribution:{name}": contributions[:, at] for at, name in enumerate(self._names)},
+            **details,
         }
+
+    def _reasons(
+        self, contributions: NDArray[np.float64], adverse: NDArray[np.bool_], values: Columns
+    ) -> list[list[Reason]]:
+        return [
+            self._ranker.rank(own, self.reference, row) if is_adverse else []
+            for own, is_adverse, *row in zip(contributions, adverse, *values, strict=True)
+        ]
 
 
 def reference_rows(scores: NDArray[np.float64], threshold: float) -> NDArray[np.intp]:
@@ -91,20 +110,3 @@ def reference_rows(scores: NDArray[np.float64], threshold: float) -> NDArray[np.
 def candidate_rows(rows: int) -> NDArray[np.intp]:
     """The training rows among which `reference_rows` looks: the same sample every time."""
     return np.sort(np.random.default_rng(0).permutation(rows)[:_CANDIDATE_ROWS])
-
-
-def principal_reasons(
-    names: Sequence[str], contributions: NDArray[np.float64], reference: NDArray[np.float64]
-) -> list[dict[str, Any]]:
-    """The features whose contributions fall furthest below the reference, worst first."""
-    shortfalls = reference - contributions
-    return [
-        {
-            "feature": names[position],
-            "contribution": float(contributions[position]),
-            "reference": float(reference[position]),
-            "shortfall": float(shortfalls[position]),
-        }
-        for position in np.argsort(-shortfalls, kind="stable")[:MAX_REASONS]
-        if shortfalls[position] > _NEGLIGIBLE
-    ]

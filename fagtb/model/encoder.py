@@ -62,9 +62,6 @@ class UnseenValues:
         ] + list(self._far.values())
 
 
-UnseenCategories = UnseenValues
-
-
 @contextmanager
 def warning_of_unseen() -> Iterator[UnseenValues]:
     """A collection whose findings become Python warnings."""

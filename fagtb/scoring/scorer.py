@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fagtb.containers import index_of
 from fagtb.errors import InputError
 from fagtb.explain.explainer import Explainer
+from fagtb.explain.reasons import reason_codes_of
 from fagtb.model.archive import SavedModel, read_model
 from fagtb.model.card import Card
 from fagtb.model.encoder import Columns, Encoder, Row, UnseenValues, warning_of_unseen
@@ -41,7 +42,8 @@ class Scorer:
     @classmethod
     def of(cls, saved: SavedModel) -> "Scorer":
         encoder = Encoder(saved.features, saved.read_as, saved.layout)
-        explainer = partial(Explainer, saved.terms, encoder.names, saved.reference)
+        codes = reason_codes_of(saved.card)
+        explainer = partial(Explainer, saved.terms, encoder.names, saved.reference, codes)
         return cls(encoder, saved.task, saved.graph or _export(saved), explainer)
 
     @cached_property
@@ -52,8 +54,9 @@ class Scorer:
         return self.scores(self.encoder.columns_of_rows(rows))
 
     def explain_rows(self, rows: Sequence[Row], scores: Sequence[float]) -> list[dict[str, Any]]:
-        matrix = self.encoder.matrix_of_columns(self.encoder.columns_of_rows(rows))
-        return self.explainer.explain(matrix, self.task.is_adverse(np.asarray(scores)))
+        columns = self.encoder.columns_of_rows(rows)
+        matrix = self.encoder.matrix_of_columns(columns)
+        return self.explainer.explain(matrix, self.task.is_adverse(np.asarray(scores)), columns)
 
     def score_table(
         self, X: Any, unseen: UnseenValues, *, explain: bool = False, first_row: int = 1
@@ -64,7 +67,7 @@ class Scorer:
         added = result_columns(self.task, scores)
         if explain:
             matrix = self.encoder.matrix_of_columns(columns)
-            added |= self.explainer.columns(matrix, self.task.is_adverse(scores))
+            added |= self.explainer.columns(matrix, self.task.is_adverse(scores), columns)
         return added
 
 

@@ -147,7 +147,7 @@ def _print_tables(
 ) -> None:
     from rich.console import Console
 
-    from fagtb.explain.explainer import REASON_COLUMNS
+    from fagtb.explain.reasons import REASON_COLUMNS
     from service.cli.report_tables import figure_table, plain_text, report_tables
 
     table = figure_table("Row", "Decision", "Score")

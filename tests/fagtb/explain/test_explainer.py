@@ -5,28 +5,10 @@ import numpy as np
 import pytest
 
 from fagtb import InputError
-from fagtb.explain.explainer import Explainer, principal_reasons
+from fagtb.explain.explainer import Explainer
 from fagtb.model.archive import SavedModel, pack_terms, unpack_terms
 from fagtb.model.task import Classification
 from tests.support.trees import random_model
-
-
-def test_reasons_are_ranked_by_their_shortfall_from_the_reference():
-    reasons = principal_reasons(
-        ["income", "debt", "tenure"], np.array([-0.6, -0.1, 0.2]), np.array([-0.5, 0.4, 0.0])
-    )
-    assert [reason["feature"] for reason in reasons] == ["debt", "income"]
-    assert reasons[0] == {
-        "feature": "debt",
-        "contribution": -0.1,
-        "reference": 0.4,
-        "shortfall": 0.5,
-    }
-
-
-def test_there_are_at_most_four_reasons():
-    reasons = principal_reasons(list("abcdef"), -np.arange(1.0, 7), np.zeros(6))
-    assert [reason["feature"] for reason in reasons] == list("fedc")
 
 
 def packed(reference):
