@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fagtb.metrics.onset import find_onset
 from fagtb.metrics.rule import Rule
 from fagtb.metrics.segments import find_segments
 from fagtb.metrics.sequential import SequentialTest
@@ -34,6 +35,13 @@ DROPS = {
     "shares 80/20": (UNEQUAL[::-1], FAIR, DROPPED),
     "shares 50/50, from ratio 0.8": (EQUAL, AT_THRESHOLD, DROPPED),
     "five groups, the smallest drops": (FIVE, (0.3,) * 5, (0.18, 0.3, 0.3, 0.3, 0.3)),
+}
+# Name: the same, and the rows before the drop.
+ONSETS = {
+    "shares 50/50, after 20,000 rows": (EQUAL, FAIR, DROPPED, 20_000),
+    "shares 20/80, after 20,000 rows": (UNEQUAL, FAIR, DROPPED, 20_000),
+    "shares 50/50, after 20,000 rows at 0.8": (EQUAL, AT_THRESHOLD, DROPPED, 20_000),
+    "shares 50/50, from the first row": (EQUAL, FAIR, DROPPED, 0),
 }
 
 
@@ -67,6 +75,22 @@ def delay(rng, shares, before, after, fair_rows, look):
     if test.observe(*traffic(rng, fair_rows, shares, before)):
         return None
     return rows_until_change(rng, test, shares, after, look)
+
+
+def onset_error(rng, shares, before, after, fair_rows):
+    """Rows from a drop to `began_at` and to the alarm, and the ratio that the alert gives.
+
+    All are NaN after a false alarm.
+    """
+    parts = traffic(rng, fair_rows, shares, before), traffic(rng, 30_000, shares, after)
+    groups, decisions = parts[0][0] + parts[1][0], np.append(parts[0][1], parts[1][1])
+    alarm = SequentialTest(P_RULE, ["group"]).observe(groups, decisions)[0].rows
+    if alarm <= fair_rows:
+        return np.nan, np.nan, np.nan
+    is_lower, values = np.array(groups[:alarm])[:, 0] == "g0", decisions[:alarm] * 1.0
+    first = find_onset(P_RULE, is_lower, values, np.arange(alarm))
+    low, high = (values[first:][own[first:]].mean() for own in (is_lower, ~is_lower))
+    return first - fair_rows, alarm - fair_rows, low / high
 
 
 def recovery(rng, shares, look):
@@ -123,6 +147,20 @@ def delay_row(runs, seed):
     return row
 
 
+def onset_row(runs, seed):
+    name, (shares, before, after, fair_rows) = list(ONSETS.items())[seed]
+    rng = np.random.default_rng([5, seed])
+    found = [onset_error(rng, shares, before, after, fair_rows) for _ in range(runs)]
+    errors, delays, ratios = np.transpose(found)
+    return {
+        "A drop to a ratio of 0.6": name,
+        "median rows to the alarm": f"{np.nanmedian(delays):,.0f}",
+        "median error of `began_at`, in rows": f"{np.nanmedian(np.abs(errors)):,.0f}",
+        "in 9 runs of 10, under": f"{np.nanquantile(np.abs(errors), 0.9):,.0f}",
+        "median `ratio`": f"{np.nanmedian(ratios):.2f}",
+    }
+
+
 def recovery_row(runs, shares):
     rng = np.random.default_rng(3)
     rows = np.median([recovery(rng, shares, 500) for _ in range(runs)])
@@ -144,6 +182,7 @@ def segment_row(runs, scenario):
 TABLES = {
     "false_alarm_table": (false_alarm_row, range(len(AT_THE_THRESHOLD))),
     "delay_table": (delay_row, range(len(DROPS))),
+    "onset_table": (onset_row, range(len(ONSETS))),
     "recovery_table": (recovery_row, (EQUAL, UNEQUAL)),
     "segment_table": (segment_row, ((20_000, 0), (20_000, 0.25), (5_000, 0.25))),
 }

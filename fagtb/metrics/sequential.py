@@ -28,13 +28,16 @@ _BETS_AT_ONCE = 50_000
 class Transition(NamedTuple):
     """The test began to fire, or resolved, when it had used this many rows.
 
-    `summary` and `breaches` are the test's own at that moment.
+    `summary` and `breaches` are the test's own at that moment. Where rows have times, `time` is
+    the last one used, and `since` that of the transition before.
     """
 
     firing: bool
     rows: int
     summary: str
     breaches: list[Breach]
+    time: float | None = None
+    since: float | None = None
 
 
 class SequentialTest:
@@ -67,12 +70,14 @@ class SequentialTest:
         self._wealth = restore("wealth", float, size, size, len(betting.EFFECTS))
         # The test's age when it last let go of a group, in case that was its only one.
         self._least_age: int = saved.get("least_age", 0)
+        self._changed_at: float | None = saved.get("changed_at")
 
     def to_json(self) -> dict[str, Any]:
         arrays = ("waiting_codes", "waiting_values", "recent", "in_breach", "age", "wealth")
         return {
             "rows": self.rows,
             "least_age": self._least_age,
+            "changed_at": self._changed_at,
             "groups": [list(group) for group in self._groups],
             **{name: getattr(self, f"_{name}").ravel().tolist() for name in arrays},
         }
@@ -151,6 +156,7 @@ class SequentialTest:
         codes = self._number(groups)
         kept = (codes >= 0) & ~np.isnan(values)
         moment_ends = np.flatnonzero(np.diff(moments[kept], append=np.nan) != 0) + 1
+        moment_times = moments[kept][moment_ends - 1]
         moment_ends += len(self._waiting_codes)
         codes = np.concatenate([self._waiting_codes, codes[kept]])
         values = np.concatenate([self._waiting_values, values[kept]])
@@ -173,7 +179,10 @@ class SequentialTest:
             was_firing = self._in_breach.any()
             done += self._play(self._count(codes, values, edges[done : done + step + 1]))
             if self._in_breach.any() != was_firing:
-                changes.append(Transition(not was_firing, self.rows, self.summary, self.breaches))
+                since, moment = self._changed_at, moment_ends.searchsorted(edges[done])
+                self._changed_at = None if times is None else float(moment_times[moment])
+                found = self.rows, self.summary, self.breaches
+                changes.append(Transition(not was_firing, *found, self._changed_at, since))
         return changes
 
     def _number(self, groups: Sequence[Group | None]) -> NDArray[np.intp]:

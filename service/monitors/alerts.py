@@ -8,26 +8,38 @@ import orjson
 from sqlalchemy import Connection, func, insert, select, update
 
 from fagtb.errors import show
-from service.monitors.schemas import Alert, AlertEvent, AlertFilter, AlertKind, Delivery, Finding
+from service.access.events import record_event
+from service.monitors.schemas import (
+    Alert,
+    AlertChange,
+    AlertEvent,
+    AlertFilter,
+    AlertKind,
+    Delivery,
+    Finding,
+)
 from service.monitors.tables import alerts, deliveries
 from service.platform import clock
 from service.platform.database import Database
 from service.platform.exceptions import NotFound
 from service.platform.ids import new_id
+from service.platform.settings import Settings
 from service.registry.store import get_model
 from service.web.paging import Page, fetch_page
 
 GONE = "the receiver answered 410, so it is sent nothing until `webhook` is set again"
 
 
-def raise_alert(connection: Connection, monitor: Any, finding: Finding) -> None:
+def raise_alert(connection: Connection, monitor: Any, finding: Finding, settings: Settings) -> None:
     """`monitor` is its row, which the transaction has locked."""
+    dashboard = settings.public_url.rstrip("/") or settings.root_path
+    link = f"{dashboard}/#/models/{finding.model}/monitors"
     raised = insert(alerts).values(
         id=new_id(),
         model_id=monitor.model_id,
         monitor_id=monitor.id,
         kind=finding.kind,
-        finding=finding.model_dump(exclude={"kind"}),
+        finding=finding.model_dump(exclude={"kind"}) | {"link": link},
         fired_at=clock.now(),
     )
     _queue(connection, monitor, connection.execute(raised.returning(alerts)).one())
@@ -58,10 +70,28 @@ def end_throttling(connection: Connection, monitor_id: str) -> None:
 
 def get_alert(database: Database, alert_id: str) -> Alert:
     with database.read() as connection:
-        row = connection.execute(select(alerts).filter_by(id=alert_id)).first()
-        if row is None:
-            raise NotFound(f"there is no alert {show(alert_id)}")
-        return _with_deliveries(connection, [_event(row)])[0]
+        return _present(connection, [_row(connection, select(alerts), alert_id)])[0]
+
+
+def change_alert(database: Database, alert_id: str, change: AlertChange, actor: str) -> Alert:
+    """The first to acknowledge it stays its `acknowledged_by`; the events have every change."""
+    given = change.model_dump(exclude_unset=True)
+
+    def apply(connection: Connection) -> Alert:
+        row = _row(connection, select(alerts).with_for_update(), alert_id)
+        values: dict[str, Any] = {"note": given.get("note", row.note)}
+        if given.get("acknowledged") is False:
+            values |= {"acknowledged_at": None, "acknowledged_by": None}
+        elif change.acknowledged and not row.acknowledged_at:
+            values |= {"acknowledged_at": clock.now(), "acknowledged_by": actor}
+        if given:
+            changed = update(alerts).filter_by(id=alert_id).values(values)
+            row = connection.execute(changed.returning(alerts)).one()
+            model = row.finding["model"]
+            record_event(connection, actor, "alert.changed", model, alert=alert_id, **given)
+        return _present(connection, [row])[0]
+
+    return database.transact(apply)
 
 
 def list_alerts(database: Database, wanted: AlertFilter) -> Page[Alert]:
@@ -76,8 +106,10 @@ def list_alerts(database: Database, wanted: AlertFilter) -> Page[Alert]:
     with database.read() as connection:
         if wanted.model:
             query = query.filter_by(model_id=get_model(connection, wanted.model).id)
-        page = fetch_page(connection, query, [alerts.c.id], wanted.paging, _event, descending=True)
-        return Page(items=_with_deliveries(connection, page.items), next_cursor=page.next_cursor)
+        page = fetch_page(
+            connection, query, [alerts.c.id], wanted.paging, lambda row: row, descending=True
+        )
+        return Page(items=_present(connection, page.items), next_cursor=page.next_cursor)
 
 
 def _queue(connection: Connection, monitor: Any, alert: Any) -> None:
@@ -121,10 +153,27 @@ def _event(row: Any) -> AlertEvent:
     )
 
 
-def _with_deliveries(connection: Connection, events: Sequence[AlertEvent]) -> list[Alert]:
-    query = select(deliveries).where(deliveries.c.alert_id.in_([event.id for event in events]))
+def _row(connection: Connection, query: Any, alert_id: str) -> Any:
+    row = connection.execute(query.filter_by(id=alert_id)).first()
+    if row is None:
+        raise NotFound(f"there is no alert {show(alert_id)}")
+    return row
+
+
+def _present(connection: Connection, rows: Sequence[Any]) -> list[Alert]:
+    query = select(deliveries).where(deliveries.c.alert_id.in_([row.id for row in rows]))
     by_alert = defaultdict(list)
     for row in connection.execute(query.order_by(deliveries.c.id)):
         retry_at = row.next_attempt_at and clock.rfc3339(row.next_attempt_at)
         by_alert[row.alert_id].append(Delivery(**row._asdict() | {"next_attempt_at": retry_at}))
-    return [Alert(**dict(event), deliveries=by_alert[event.id]) for event in events]
+    return [
+        Alert(
+            **dict(_event(row)),
+            deliveries=by_alert[row.id],
+            acknowledged=row.acknowledged_at is not None,
+            acknowledged_by=row.acknowledged_by,
+            acknowledged_at=row.acknowledged_at and clock.rfc3339(row.acknowledged_at),
+            note=row.note,
+        )
+        for row in rows
+    ]

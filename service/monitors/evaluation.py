@@ -35,6 +35,7 @@ from service.log.query.feed import (
 from service.log.query.scope import resolve_scope
 from service.monitors.alerts import raise_alert, resolve_alerts
 from service.monitors.coverage import why_batch_is_selective
+from service.monitors.evidence import describe_breach
 from service.monitors.following import choose_groups, overflow_fault
 from service.monitors.schemas import AlertKind, Finding, MonitorRule, Standing
 from service.monitors.tables import monitors
@@ -44,6 +45,7 @@ from service.platform.clock import DAY
 from service.platform.context import Platform
 from service.platform.database import OUTAGES
 from service.platform.json_logging import describe_crash
+from service.platform.settings import Settings
 from service.registry.store import model_by_id, model_name
 
 logger = logging.getLogger(__name__)
@@ -78,10 +80,11 @@ def take_step(platform: Platform, monitor_id: str, marks: Marks) -> bool:
         connection.execute(update(monitors).filter_by(id=monitor_id).values(stored))
         if result.waiting:
             result.waiting.save(connection)
-        _report_fault(connection, monitor, result.values.get("standing", monitor.standing))
+        standing = result.values.get("standing", monitor.standing)
+        _report_fault(connection, monitor, standing, platform.settings)
         for finding in result.findings:
             if finding:
-                raise_alert(connection, monitor, finding)
+                raise_alert(connection, monitor, finding, platform.settings)
             else:
                 resolve_alerts(connection, monitor, _RECOVERED, "breach")
     return result.has_more
@@ -110,14 +113,16 @@ def _evaluate(connection: Connection, monitor: Any, marks: Marks, piece_rows: in
     return _Result(values)
 
 
-def _report_fault(connection: Connection, monitor: Any, standing: dict[str, Any]) -> None:
+def _report_fault(
+    connection: Connection, monitor: Any, standing: dict[str, Any], settings: Settings
+) -> None:
     fault, earlier = standing.get("fault"), monitor.standing.get("fault")
     if earlier and fault != earlier:
         ending = "Another fault took its place." if fault else "The monitor works again."
         resolve_alerts(connection, monitor, ending, "fault")
     if fault and fault != earlier:
         found = {"summary": fault, "rows": standing["rows"], "breaches": [], "overall": None}
-        raise_alert(connection, monitor, _finding(monitor, "fault", found))
+        raise_alert(connection, monitor, _finding(monitor, "fault", found), settings)
 
 
 def _finding(monitor: Any, kind: AlertKind, found: dict[str, Any]) -> Finding:
@@ -310,10 +315,12 @@ class _Step:
         }
 
     def _breach(self, change: Transition) -> Finding:
-        found = {
+        found: dict[str, Any] = {
             "summary": change.summary,
             "rows": change.rows,
             "breaches": change.breaches[:_MOST_BREACHES],
             "overall": self._overall,
         }
+        started_at = self._monitor.started_at if self._rule.start == "now" else None
+        found |= describe_breach(self._connection, self._scope, self._test.rule, change, started_at)
         return _finding(self._monitor, "breach", found)

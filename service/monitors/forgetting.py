@@ -76,6 +76,7 @@ def _labels(found: dict[str, Any]) -> Iterator[Label]:
     overall = found.get("overall") or {}
     for breach in found["breaches"]:
         yield from (breach["lower"], breach["higher"])
+    yield from (figure["group"] for figure in found.get("rates", ()))
     yield from filter(None, (overall.get("lowest"), overall.get("highest")))
     yield from (*(overall.get("clearest_pair") or ()), *overall.get("left_out", ()))
 

@@ -6,6 +6,7 @@ from service.access.guard import Actor, requires
 from service.monitors import alerts, store
 from service.monitors.schemas import (
     Alert,
+    AlertChange,
     AlertFilter,
     Monitor,
     MonitorChange,
@@ -64,3 +65,11 @@ def list_alerts(query: Annotated[AlertFilter, Query()], platform: CurrentPlatfor
 @router.get("/alerts/{alert_id}", dependencies=_AUDIT)
 def get_alert(alert_id: str, platform: CurrentPlatform) -> Alert:
     return alerts.get_alert(platform.database, alert_id)
+
+
+@router.patch("/alerts/{alert_id}", dependencies=_AUDIT)
+def change_alert(
+    alert_id: str, body: AlertChange, platform: CurrentPlatform, actor: Actor
+) -> Alert:
+    """Acknowledge it, or leave a note. It stays firing until its cause ends."""
+    return alerts.change_alert(platform.database, alert_id, body, actor)

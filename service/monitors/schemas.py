@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fagtb.figures import Breach, Disparity, DisparityName
+from fagtb.figures import Breach, Disparity, DisparityName, GroupLabel
 from fagtb.metrics.rule import Rule
 from service.log.schemas import By, Role, Where
 from service.web.paging import PageRequest
@@ -95,6 +95,12 @@ class Monitor(Standing, MonitorSettings):
     )
 
 
+class GroupRate(BaseModel):
+    group: GroupLabel
+    rate: float = Field(description="The rate that the metric compares, or the mean score.")
+    rows: int
+
+
 class Finding(BaseModel):
     kind: AlertKind = Field(
         "breach", description="`breach`: the rule is broken. `fault`: the monitor cannot work."
@@ -111,6 +117,15 @@ class Finding(BaseModel):
     rows: int = Field(description="Rows that the test had counted when it fired.")
     breaches: list[Breach]
     overall: Disparity | None = Field(description="`/fairness` over the monitor's rows, then.")
+    began_at: str | None = Field(
+        None, description="The decision time at which the first breach most likely began."
+    )
+    rates: list[GroupRate] = Field(
+        [], description="Its lower group and its higher, from `began_at` up to the alarm."
+    )
+    ratio: float | None = Field(None, description="The lower of `rates` over the higher.")
+    gap: float | None = Field(None, description="The higher of `rates` less the lower.")
+    link: str | None = Field(None, description="The model's monitors on the dashboard.")
 
 
 class AlertEvent(Finding):
@@ -135,6 +150,21 @@ class Delivery(BaseModel):
 
 class Alert(AlertEvent):
     deliveries: list[Delivery]
+    acknowledged: bool
+    acknowledged_by: str | None
+    acknowledged_at: str | None
+    note: str | None
+
+
+class AlertChange(RequestBody):
+    """An absent field keeps its value."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"acknowledged": True, "note": "Rolling back."}]}
+    )
+
+    acknowledged: bool = False
+    note: Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")] | None = None
 
 
 class MonitorFilter(RequestBody):

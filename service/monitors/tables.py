@@ -61,6 +61,9 @@ alerts = Table(
     Column("resolved_at", BigInteger),
     Column("resolution", Text),
     Column("kind", Text, nullable=False, server_default="breach"),
+    Column("acknowledged_at", BigInteger),
+    Column("acknowledged_by", Text),
+    Column("note", Text),
     Index(None, "model_id"),
     Index(None, "monitor_id"),
 )

@@ -6,7 +6,8 @@ piece of a file that is sorted by group or by decision is a fair sample of it.
 """
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Select,
     func,
     literal,
     literal_column,
@@ -23,6 +25,7 @@ from sqlalchemy import (
 )
 
 from service.log.bulk_writes import has_bulk_write
+from service.log.codes import NONE
 from service.log.query.scope import Scope, scrambled
 from service.log.tables import cohorts, predictions
 from service.platform.database import Database, in_chunks
@@ -159,6 +162,32 @@ def read_amended(
     return _read_piece(connection, scope, sweep, mark, most, *keys)
 
 
+def read_latest(
+    connection: Connection, scope: Scope, cohort_ids: Collection[int], labeled: bool, most: int
+) -> FeedRows:
+    """The last rows of these cohorts in the scope's window, oldest first."""
+    columns = predictions.c
+    order = columns.decided_at, scrambled(columns.seq)
+    query = _select(scope, order).where(
+        *replace(scope, where=()).row_conditions(), columns.cohort_id.in_(cohort_ids)
+    )
+    if labeled:
+        query = query.where(columns.outcome != NONE)
+    return _fetch(connection, query.order_by(*(key.desc() for key in order)).limit(most))[::-1]
+
+
+def _select(scope: Scope, order: Sequence[ColumnElement[int]]) -> Select[Any]:
+    columns = predictions.c
+    figures = scope.logged("decision"), columns.outcome, scope.logged("score")
+    return select(*order, columns.seq, columns.cohort_id, *figures)
+
+
+def _fetch(connection: Connection, query: Select[Any]) -> FeedRows:
+    parts = connection.execute(query.execution_options(yield_per=_ROWS_PER_FETCH)).partitions()
+    fetched = (np.array(list(map(tuple, some)), _ROW) for some in parts)
+    return np.concatenate([np.empty(0, _ROW), *fetched])
+
+
 def _read_piece(
     connection: Connection,
     scope: Scope,
@@ -174,18 +203,13 @@ def _read_piece(
         return np.empty(0, _ROW), sweep
     columns = predictions.c
     order = decided_at, scrambled(columns.seq)
-    figures = scope.logged("decision"), columns.outcome, scope.logged("score")
-    query = select(*order, columns.seq, columns.cohort_id, *figures).where(
+    query = _select(scope, order).where(
         model_id == scope.model.id, marked > sweep.done, marked <= goal, *scope.version_conditions()
     )
     if sweep.after:
         reached = tuple_(*(literal(value, columns.decided_at.type) for value in sweep.after))
         query = query.where(decided_at >= sweep.after[0], tuple_(*order) > reached)
-    query = query.order_by(*order).limit(most).execution_options(yield_per=_ROWS_PER_FETCH)
-    fetched = (
-        np.array(list(map(tuple, some)), _ROW) for some in connection.execute(query).partitions()
-    )
-    rows = np.concatenate([np.empty(0, _ROW), *fetched])
+    rows = _fetch(connection, query.order_by(*order).limit(most))
     if len(rows) < most:
         return rows, Sweep(goal)
     return rows, Sweep(sweep.done, goal, (int(rows["time"][-1]), int(rows["tiebreak"][-1])))

@@ -1,0 +1,13 @@
+"""Alerts that can be acknowledged."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    op.add_column("alerts", sa.Column("acknowledged_at", sa.BigInteger()))
+    op.add_column("alerts", sa.Column("acknowledged_by", sa.Text()))
+    op.add_column("alerts", sa.Column("note", sa.Text()))
