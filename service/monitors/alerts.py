@@ -1,7 +1,7 @@
 """Raising, resolving and listing alerts. Each change queues its webhook in the same transaction."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import orjson
@@ -57,9 +57,13 @@ def resolve_alerts(
         _queue(connection, monitor, alert)
 
 
-def cancel_deliveries(connection: Connection, monitor_id: str, reason: str) -> None:
-    pending = update(deliveries).filter_by(monitor_id=monitor_id, status="pending")
-    connection.execute(pending.values(status="failed", next_attempt_at=None, last_error=reason))
+def cancel_deliveries(
+    connection: Connection, monitor_id: str, reason: str, channels: Iterable[str | None] = (None,)
+) -> None:
+    """Among `channels`, None is the webhook."""
+    for channel in channels:
+        own = update(deliveries).filter_by(monitor_id=monitor_id, channel=channel, status="pending")
+        connection.execute(own.values(status="failed", next_attempt_at=None, last_error=reason))
 
 
 def end_throttling(connection: Connection, monitor_id: str) -> None:
@@ -113,7 +117,8 @@ def list_alerts(database: Database, wanted: AlertFilter) -> Page[Alert]:
 
 
 def _queue(connection: Connection, monitor: Any, alert: Any) -> None:
-    if monitor.webhook is None:
+    channels = [None] * bool(monitor.webhook) + list(dict.fromkeys(monitor.channels))
+    if not channels:
         return
     data = _event(alert)
     event = f"alert.{data.state}"
@@ -124,18 +129,20 @@ def _queue(connection: Connection, monitor: Any, alert: Any) -> None:
     }
     # Numbered under the monitor's lock, so that their order does not rest on any worker's clock.
     earlier = select(func.count()).select_from(deliveries).filter_by(monitor_id=monitor.id)
-    connection.execute(
-        insert(deliveries).values(
-            id=f"{monitor.id}{connection.scalar(earlier):08x}",
-            alert_id=alert.id,
-            monitor_id=monitor.id,
-            event=event,
-            body=orjson.dumps(body).decode(),
-            status="pending",
-            attempts=0,
-            next_attempt_at=clock.now(),
+    for number, channel in enumerate(channels, connection.scalar(earlier) or 0):
+        connection.execute(
+            insert(deliveries).values(
+                id=f"{monitor.id}{number:08x}",
+                alert_id=alert.id,
+                monitor_id=monitor.id,
+                channel=channel,
+                event=event,
+                body=orjson.dumps(body).decode(),
+                status="pending",
+                attempts=0,
+                next_attempt_at=clock.now(),
+            )
         )
-    )
     if monitor.webhook_gone_at:
         cancel_deliveries(connection, monitor.id, GONE)
 

@@ -62,7 +62,7 @@ _GAUGES = {
     "monitor_checked_timestamp_seconds": ("When a worker last looked, or its start.", _MONITOR),
     "monitor_fault": ("1 if the monitor cannot do its work, or not all of it.", _MONITOR),
     "pending_deletions": ("Deleted files or logs that are still stored.", ()),
-    "webhook_deliveries": ("Webhooks not yet delivered, or given up.", ("status",)),
+    "webhook_deliveries": ("Webhooks and messages not yet delivered, or given up.", ("status",)),
 }
 
 

@@ -45,6 +45,9 @@ class MonitorSettings(MonitorRule):
     webhook: Annotated[str, Field(max_length=2000)] | None = Field(
         None, description="Alerts are posted here. FAGTB_WEBHOOK_ALLOWLIST must allow it."
     )
+    channels: list[Text] = Field(
+        [], max_length=20, description="Alerts are also sent to these, of FAGTB_CHANNELS."
+    )
     stale_after_hours: float | None = Field(
         None, gt=0, le=100_000, description="Show `no_data` after this long without a new row."
     )
@@ -141,6 +144,7 @@ class AlertEvent(Finding):
 
 class Delivery(BaseModel):
     id: str = Field(description="The `webhook-id` header.")
+    channel: str | None = Field(None, description="Null for the monitor's webhook.")
     event: Event
     status: Literal["pending", "delivered", "failed"]
     attempts: int

@@ -14,6 +14,7 @@ from service.log.query.histograms import is_beyond_unit, read_score_cells
 from service.log.query.scope import Scope, resolve_scope
 from service.monitors.addresses import check_webhook
 from service.monitors.alerts import GONE, cancel_deliveries, end_throttling, resolve_alerts
+from service.monitors.channels import check_channel_names
 from service.monitors.following import SMALLEST_GROUP, choose_groups
 from service.monitors.schemas import (
     Monitor,
@@ -31,6 +32,7 @@ from service.platform.context import Platform
 from service.platform.database import Database
 from service.platform.exceptions import NotFound
 from service.platform.ids import new_id
+from service.platform.settings import Settings
 from service.registry.model import Model
 from service.registry.store import get_model, model_name
 from service.web.paging import Page, fetch_page
@@ -51,8 +53,7 @@ SHOWN = select(
 
 def create_monitor(platform: Platform, wanted: NewMonitor, actor: str) -> Monitor:
     settings, monitor_id = platform.settings, new_id()
-    if wanted.webhook is not None:
-        check_webhook(wanted.webhook, settings)
+    _check_receivers(wanted, settings)
     secret = new_secret() if wanted.webhook else None
     with platform.database.read() as connection:
         rule, warnings = _checked_rule(connection, get_model(connection, wanted.model), wanted)
@@ -75,8 +76,7 @@ def change_monitor(
     platform: Platform, monitor_id: str, change: MonitorChange, actor: str
 ) -> Monitor:
     given = change.model_dump(exclude_unset=True, exclude={"restart"})
-    if change.webhook is not None:
-        check_webhook(change.webhook, platform.settings)
+    _check_receivers(change, platform.settings)
 
     def apply(connection: Connection) -> Monitor:
         old = _locked(connection, monitor_id)
@@ -98,6 +98,8 @@ def change_monitor(
             values |= restart(connection, old, rule, "The monitor was changed or restarted.")
         if given.get("webhook", old.webhook) is None:
             cancel_deliveries(connection, monitor_id, "the monitor's webhook was removed")
+        removed = set(old.channels) - set(given.get("channels", old.channels))
+        cancel_deliveries(connection, monitor_id, "the channel was taken off the monitor", removed)
         changed = update(monitors).filter_by(id=monitor_id)
         connection.execute(changed.values(**values, revision=old.revision + 1))
         monitor = _record(connection, monitor_id, actor, "monitor.changed")
@@ -117,8 +119,9 @@ def restart(connection: Connection, monitor: Any, rule: MonitorRule, why: str) -
 
 def delete_monitor(database: Database, monitor_id: str, actor: str) -> None:
     def remove(connection: Connection) -> None:
-        resolve_alerts(connection, _locked(connection, monitor_id), "The monitor was deleted.")
-        cancel_deliveries(connection, monitor_id, "the monitor was deleted")
+        old = _locked(connection, monitor_id)
+        resolve_alerts(connection, old, "The monitor was deleted.")
+        cancel_deliveries(connection, monitor_id, "the monitor was deleted", [None, *old.channels])
         _record(connection, monitor_id, actor, "monitor.deleted")
         connection.execute(delete(monitors).filter_by(id=monitor_id))
 
@@ -156,6 +159,13 @@ def present(row: Any) -> Monitor:
             monitor.state = "no_data"
             monitor.summary = f"The test has had no row for over {hours:g} hours."
     return monitor
+
+
+def _check_receivers(wanted: MonitorSettings, settings: Settings) -> None:
+    if wanted.webhook is not None:
+        check_webhook(wanted.webhook, settings)
+    if wanted.channels:
+        check_channel_names(wanted.channels, settings)
 
 
 def _checked_rule(
@@ -212,7 +222,8 @@ def _record(connection: Connection, monitor_id: str, actor: str, action: str) ->
     row = _row(connection, SHOWN, monitor_id)
     # The rest of a webhook's URL is often a credential.
     host = row.webhook and urlsplit(row.webhook).netloc
-    record_event(connection, actor, action, row.model, monitor=row.id, webhook=host, **row.rule)
+    detail = {"monitor": row.id, "webhook": host, "channels": row.channels, **row.rule}
+    record_event(connection, actor, action, row.model, **detail)
     return present(row)
 
 

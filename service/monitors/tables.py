@@ -37,6 +37,7 @@ monitors = Table(
     Column("seen_amended", BigInteger, nullable=False, server_default="0"),
     Column("due_at", BigInteger, server_default="0"),
     Column("webhook_gone_at", BigInteger),
+    Column("channels", JSON, nullable=False, server_default="[]"),
     Index(None, "model_id"),
 )
 
@@ -82,6 +83,8 @@ deliveries = Table(
     Column("last_error", Text),
     # Until then its receiver is sent nothing, by any monitor.
     Column("throttled_until", BigInteger),
+    # Null for the monitor's webhook.
+    Column("channel", Text),
     Index(None, "alert_id"),
     Index(None, "monitor_id"),
     Index(None, "status"),

@@ -1,21 +1,24 @@
-"""Sending alerts side by side, and trying again when that fails, as Standard Webhooks advises."""
+"""Sending alerts to webhooks and channels, side by side, and trying again when that fails."""
 
 import asyncio
 import logging
 from collections import Counter
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import httpx
+import orjson
 from sqlalchemy import Connection, func, select, update
 
 from fagtb import __version__
 from fagtb.errors import InputError
 from service.monitors.addresses import check_webhook
 from service.monitors.alerts import GONE, cancel_deliveries
+from service.monitors.channels import notify
 from service.monitors.signatures import sign
 from service.monitors.tables import deliveries, monitors
 from service.platform import clock
@@ -29,6 +32,7 @@ RETRY_DELAYS = (1, 5, 30, 120, 600, 1800, 7200, 18_000, 57_600)
 
 # A slow receiver fills only its own places.
 _AT_ONCE, _AT_ONCE_A_HOST, _AT_ONCE_AN_ADDRESS = 256, 32, 4
+_CHANNEL_THREADS = ThreadPoolExecutor(_AT_ONCE, "channel")
 _POLL_SECONDS = 0.5
 # How long after its time-out an attempt is taken to have died with its worker.
 _GRACE_SECONDS = 120
@@ -80,22 +84,25 @@ def _claim_due(platform: Platform, under_way: Collection[Any]) -> list[tuple[Any
 
 
 def _due(connection: Connection) -> Sequence[Any]:
-    """Only each monitor's oldest, so that "resolved" never overtakes "firing"."""
+    """Only each monitor's oldest for each receiver, so that "resolved" never overtakes "firing"."""
     columns, now = deliveries.c, clock.now()
     oldest = select(func.min(columns.id)).where(columns.status == "pending")
     query = (
         select(*(column for column in columns if column is not columns.body))
         .add_columns(monitors.c.webhook, monitors.c.webhook_secret)
         .join(monitors, monitors.c.id == columns.monitor_id)
-        .where(columns.id.in_(oldest.group_by(columns.monitor_id).correlate(None)))
+        .where(columns.id.in_(oldest.group_by(columns.monitor_id, columns.channel).correlate(None)))
     )
     pending = connection.execute(query.order_by(columns.id)).all()
     throttled = {each.webhook for each in pending if (each.throttled_until or 0) > now}
-    return [e for e in pending if e.next_attempt_at <= now and e.webhook not in throttled]
+    due = (each for each in pending if each.next_attempt_at <= now)
+    return [each for each in due if each.channel or each.webhook not in throttled]
 
 
 def _with_room(due: Sequence[Any], under_way: Collection[Any]) -> list[Any]:
     def places(delivery: Any) -> dict[str, int]:
+        if delivery.channel:
+            return {"": _AT_ONCE, f"channel {delivery.channel}": _AT_ONCE_AN_ADDRESS}
         host = urlsplit(delivery.webhook).netloc.lower()
         return {"": _AT_ONCE, host: _AT_ONCE_A_HOST, delivery.webhook: _AT_ONCE_AN_ADDRESS}
 
@@ -154,19 +161,13 @@ def _if_pending(delivery_id: str, attempts: int) -> Any:
 async def _send(
     transport: httpx.AsyncHTTPTransport, delivery: Any, body: str, settings: Settings
 ) -> _Attempt:
-    """The answer's body is never read."""
     try:
-        check_webhook(delivery.webhook, settings)
-        request = httpx.Request(
-            "POST",
-            delivery.webhook,
-            content=body,
-            headers=_headers(delivery, body),
-            extensions={"timeout": {"connect": settings.webhook_timeout_seconds}},
-        )
         async with asyncio.timeout(settings.webhook_wait_seconds):
-            answer = await transport.handle_async_request(request)
-            await answer.aclose()
+            if not delivery.channel:
+                return await _post(transport, delivery, body, settings)
+            alert = orjson.loads(body)["data"]
+            sending = _CHANNEL_THREADS.submit(notify, delivery.channel, alert, settings)
+            return _Attempt(await asyncio.wrap_future(sending))
     except InputError as refusal:
         return _Attempt(str(refusal))
     except TimeoutError:
@@ -174,6 +175,22 @@ async def _send(
     except Exception as error:
         # Whatever it is, it must not cost the other attempts that are on their way.
         return _Attempt(f"the request failed with {type(error).__name__}")
+
+
+async def _post(
+    transport: httpx.AsyncHTTPTransport, delivery: Any, body: str, settings: Settings
+) -> _Attempt:
+    """The status is taken as Standard Webhooks advises. The answer's body is never read."""
+    check_webhook(delivery.webhook, settings)
+    request = httpx.Request(
+        "POST",
+        delivery.webhook,
+        content=body,
+        headers=_headers(delivery, body),
+        extensions={"timeout": {"connect": settings.webhook_timeout_seconds}},
+    )
+    answer = await transport.handle_async_request(request)
+    await answer.aclose()
     if answer.is_success:
         return _Attempt()
     status = answer.status_code

@@ -1,4 +1,6 @@
+import ssl
 import threading
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -18,12 +20,24 @@ def pass_time(monkeypatch):
 
 
 @pytest.fixture
-def receiver():
-    """Answers with each of `statuses` in turn and then with 204, adding `headers`.
+def open_receiver():
+    with ExitStack() as stack:
+        yield lambda certificate=None: stack.enter_context(_receiver(certificate))
+
+
+@pytest.fixture
+def receiver(open_receiver):
+    return open_receiver()
+
+
+@contextmanager
+def _receiver(certificate):
+    """Answers with each of `statuses` in turn and then with 204, adding `headers` and `answer`.
 
     For a None, and under /hooks/slow, it says nothing until `release` is set.
     """
-    state = SimpleNamespace(requests=[], statuses=[], headers={}, release=threading.Event())
+    state = SimpleNamespace(requests=[], statuses=[], headers={}, answer=b"")
+    state.release = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -36,6 +50,7 @@ def receiver():
             for header in ({"Location": "/hooks/elsewhere"} | state.headers).items():
                 self.send_header(*header)
             self.end_headers()
+            self.wfile.write(state.answer)
 
         def log_message(self, *arguments):
             pass
@@ -47,7 +62,12 @@ def receiver():
             """A sender that has given up has closed its end."""
 
     with Server(("127.0.0.1", 0), Handler) as server:
-        state.url = f"http://127.0.0.1:{server.server_port}/hooks"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        state.port = server.server_port
+        state.url = f"http://127.0.0.1:{state.port}/hooks"
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         yield state
         state.release.set()
