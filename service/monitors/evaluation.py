@@ -36,7 +36,7 @@ from service.log.query.scope import resolve_scope
 from service.monitors.alerts import raise_alert, resolve_alerts
 from service.monitors.coverage import why_batch_is_selective
 from service.monitors.evidence import describe_breach
-from service.monitors.following import choose_groups, overflow_fault
+from service.monitors.following import groups_to_follow, overflow_fault
 from service.monitors.schemas import AlertKind, Finding, MonitorRule, Standing
 from service.monitors.tables import monitors
 from service.monitors.waiting import WaitingRows
@@ -178,7 +178,7 @@ class _Step:
         scope = resolve_scope(
             connection, model, rule.by, rule.where, rule.version, rule.role, since
         )
-        following = choose_groups(connection, scope, test.groups_in_breach)
+        following = groups_to_follow(connection, scope, test.groups_in_breach)
         test.keep([*following.groups, *test.groups_in_breach])
         # From here on, a row of a group that is set aside is a row of unknown group.
         groups = {

@@ -50,7 +50,9 @@ class Following(NamedTuple):
         return None
 
 
-def choose_groups(connection: Connection, scope: Scope, kept: Collection[Group] = ()) -> Following:
+def groups_to_follow(
+    connection: Connection, scope: Scope, kept: Collection[Group] = ()
+) -> Following:
     """Those of `kept` are followed whatever their size."""
     keys = {group: group_key(group) for group in set(scope.groups.values()) if group}
     if len(keys) <= _FEW_GROUPS and keys.keys() >= set(kept):

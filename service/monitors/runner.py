@@ -84,7 +84,7 @@ def _step_due_monitors(platform: Platform) -> bool:
 
 
 def _due_and_idle(connection: Connection, last_row: int) -> tuple[list[Any], list[Any]]:
-    due, others, now = [], [], clock.now()
+    due, others, now = list[Any](), list[Any](), clock.now()
     for monitor in connection.execute(_LISTED):
         is_amended = not monitor.has_stopped and (monitor.amended or 0) > monitor.seen_amended
         is_due = is_amended or (monitor.due_at is not None and monitor.due_at <= now)

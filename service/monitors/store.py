@@ -15,7 +15,7 @@ from service.log.query.scope import Scope, resolve_scope
 from service.monitors.addresses import check_webhook
 from service.monitors.alerts import GONE, cancel_deliveries, end_throttling, resolve_alerts
 from service.monitors.channels import check_channel_names
-from service.monitors.following import SMALLEST_GROUP, choose_groups
+from service.monitors.following import SMALLEST_GROUP, groups_to_follow
 from service.monitors.schemas import (
     Monitor,
     MonitorChange,
@@ -186,7 +186,7 @@ def _checked_rule(
             f"metric: {show(model.name)} only has scores, so expected 'mean_score_difference', "
             f"got {show(wanted.metric)}"
         )
-    if beyond := choose_groups(connection, scope).crowded_out:
+    if beyond := groups_to_follow(connection, scope).crowded_out:
         raise LimitError(
             f"by: {show_all(scope.columns)} form {MAX_MONITORED_GROUPS + beyond:,} groups of "
             f"{SMALLEST_GROUP} rows or more; the limit for a monitor is {MAX_MONITORED_GROUPS}"

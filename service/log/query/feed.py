@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    Select,
     func,
     literal,
     literal_column,
@@ -176,13 +175,13 @@ def read_latest(
     return _fetch(connection, query.order_by(*(key.desc() for key in order)).limit(most))[::-1]
 
 
-def _select(scope: Scope, order: Sequence[ColumnElement[int]]) -> Select[Any]:
+def _select(scope: Scope, order: Sequence[ColumnElement[int]]) -> Any:
     columns = predictions.c
     figures = scope.logged("decision"), columns.outcome, scope.logged("score")
     return select(*order, columns.seq, columns.cohort_id, *figures)
 
 
-def _fetch(connection: Connection, query: Select[Any]) -> FeedRows:
+def _fetch(connection: Connection, query: Any) -> FeedRows:
     parts = connection.execute(query.execution_options(yield_per=_ROWS_PER_FETCH)).partitions()
     fetched = (np.array(list(map(tuple, some)), _ROW) for some in parts)
     return np.concatenate([np.empty(0, _ROW), *fetched])

@@ -87,6 +87,8 @@ def test_values_without_room_are_a_fault_of_the_monitors_that_need_them(sqlite_s
     assert bench.look(sound)["state"] == "ok"
     assert scrape(bench.api, "log_overflow_rows", model=name) == {("sex",): 0, ("race",): 195}
     assert scrape(bench.api, "log_values", model=name) == {("sex",): 2, ("race",): 5}
+    bench.api.delete(f"/models/{name}/values/overflow").raise_for_status()
+    assert (bench.look(blind)["fault"], kinds(bench)) == (None, [("fault", "resolved")])
 
 
 def test_a_stopped_monitor_raises_one_alert_until_it_is_changed(sqlite_site, open_bench, receiver):

@@ -4,22 +4,11 @@ import pytest
 from sqlalchemy import select
 
 from service.monitors import evaluation
-from service.monitors.forgetting import forget_groups
 from service.monitors.tables import alerts, deliveries, monitors
-from service.registry.store import get_model
 from tests.support.decisions import drawn, model_with
-from tests.support.log import erase as erase_rows
-from tests.support.log import send
+from tests.support.log import erase, send
 
 RARE = {"prediction_id": "rare", "sex": "Zoroastrian", "decision": 0}
-
-
-def erase(api, name, ids, scope="all"):
-    erase_rows(api, name, ids, scope)
-    database = api.app.state.platform.database
-    with database.read() as connection:
-        model_id = get_model(connection, name).id
-    forget_groups(database, model_id)
 
 
 def kept(bench):
@@ -65,6 +54,21 @@ def test_erasing_a_group_in_breach_closes_its_alert_and_starts_afresh(bench):
     assert alert["resolution"] == "A group in breach is no longer in the log."
     assert alert["breaches"][0]["lower"] == {"sex": "(removed)"}
     assert bench.look(monitor)["state"] == "ok"
+
+
+def test_after_a_merge_the_breach_is_found_under_the_new_name(bench):
+    name = model_with(bench.api, [*drawn(1000, Femle=0.2, M=0.6), RARE])
+    monitor = bench.watch(name)
+    bench.look(monitor)
+    for action, body in (
+        ("drop", {"values": [RARE["sex"]]}),
+        ("merge", {"values": ["Femle"], "into": "F"}),
+    ):
+        assert body["values"][0] in kept(bench)
+        path = f"/models/{name}/values/{action}"
+        bench.api.post(path, json={"column": "sex", **body}).raise_for_status()
+        assert body["values"][0] not in kept(bench)
+    assert bench.look(monitor)["breaches"] == [{"lower": {"sex": "F"}, "higher": {"sex": "M"}}]
 
 
 def test_a_step_that_read_before_an_erasure_does_not_write_the_group_back(bench, monkeypatch):
