@@ -17,7 +17,7 @@ from sqlalchemy import Connection, select, update
 
 from fagtb.errors import InputError
 from fagtb.figures import Disparity
-from fagtb.metrics.counts import Group
+from fagtb.metrics.counts import Cell, Group
 from fagtb.metrics.rates import selective_groups
 from fagtb.metrics.report import ReportOptions, report_from_cells
 from fagtb.metrics.sequential import BLOCK_ROWS, SequentialTest, Transition
@@ -33,6 +33,7 @@ from service.log.query.feed import (
     read_logged,
 )
 from service.log.query.scope import resolve_scope
+from service.log.query.shadows import served_cells, withheld_outcomes
 from service.monitors.alerts import raise_alert, resolve_alerts
 from service.monitors.coverage import why_batch_is_selective
 from service.monitors.evidence import describe_breach
@@ -234,15 +235,18 @@ class _Step:
         tested, limit = self._test.rule, self._test.rule.limit
         options = ReportOptions(min_ratio=min(limit, 1), max_gap=limit, max_score_gap=limit)
         cells, columns = read_cells(self._connection, self._scope), self._scope.columns
-        report = report_from_cells(cells, columns, options)
+        withheld = withheld_outcomes(self._connection, self._scope) if tested.needs_outcomes else {}
+        report = report_from_cells(
+            cells, columns, options, score_range=tested.score_range, withheld=withheld
+        )
         self._overall = report["metrics"][tested.metric]
-        refused = selective_groups(cells, columns, tested.rate)
+        refused = selective_groups(cells, columns, tested.rate) | withheld
         if not refused:
             return (), None
         reason = next(iter(refused.values()))
         if len(report["groups"]) - len(refused) < 2:
             return refused, f"The test is waiting: {reason}."
-        self._note += f" It leaves out {len(refused):,} of the groups, whose {reason}."
+        self._note += f" It leaves out {len(refused):,} of the groups: {reason}."
         return refused, None
 
     def _read_piece(self, marks: Marks) -> _Piece:
@@ -270,9 +274,16 @@ class _Step:
         # A few rows would have too few neighbours to be compared with, so they get whole days.
         unit = DAY if len(rows) < BLOCK_ROWS else 1
         period = replace(self._scope, since=first // unit * unit, until=(last // unit + 1) * unit)
-        batch = Counter(zip(self._groups(rows), rows["decision"].tolist(), strict=True))
-        around = read_cells(self._connection, period)
-        return why_batch_is_selective(batch, around, period.columns, self._test.rule)
+
+        def judge(decisions: str, around: list[Cell]) -> str | None:
+            batch = Counter(zip(self._groups(rows), rows[decisions].tolist(), strict=True))
+            return why_batch_is_selective(batch, around, period.columns, self._test.rule)
+
+        reason = judge("decision", read_cells(self._connection, period))
+        if reason or period.role != "shadow":
+            return reason
+        # It was the live model that decided who would have an outcome.
+        return judge("served", [cell for _, cell in served_cells(self._connection, period)])
 
     def _observe(self, rows: FeedRows) -> list[Transition]:
         if not len(rows):

@@ -16,10 +16,11 @@ from sqlalchemy import Connection, func, select
 
 from fagtb.errors import LimitError
 from fagtb.figures import Fields
-from fagtb.metrics.counts import Cell
+from fagtb.metrics.counts import Cell, ScoreRange
 from fagtb.metrics.disparities import DISPARITIES
-from fagtb.metrics.report import report_from_cells
+from fagtb.metrics.report import ReportOptions, report_from_cells
 from service.log.query.cells import last_logged_day, read_cells
+from service.log.query.histograms import recent_score_range
 from service.log.query.scope import resolve_scope
 from service.log.room import read_usage
 from service.monitors.schemas import MonitorState
@@ -125,15 +126,22 @@ def _model_samples(connection: Connection, model: Model, days: int) -> Iterator[
     yield _Sample("fairness_rows", name, sum(cell.rows for cell in cells))
     yield _Sample("fairness_labeled_rows", name, sum(c.rows for c in cells if c.outcome >= 0))
     yield _Sample("fairness_last_day_timestamp_seconds", name, last_day * DAY // SECOND)
+    options, scale = scope.report_options(ReportOptions()), recent_score_range(connection, window)
     for by in dict.fromkeys([*((column,) for column in scope.columns), scope.columns]):
         regrouped = tuple(scope.regroup(cells, by))
         compute = _remembered_samples if len(cells) <= _MOST_REMEMBERED_CELLS else _report_samples
-        yield from compute(model.name, by, regrouped)
+        yield from compute(model.name, by, regrouped, options, scale)
 
 
-def _report_samples(model: str, by: tuple[str, ...], cells: tuple[Cell, ...]) -> list[_Sample]:
+def _report_samples(
+    model: str,
+    by: tuple[str, ...],
+    cells: tuple[Cell, ...],
+    options: ReportOptions,
+    scale: ScoreRange | None,
+) -> list[_Sample]:
     try:
-        report = report_from_cells(cells, by)
+        report = report_from_cells(cells, by, options, score_range=scale)
     except LimitError:
         return []
     place = model, ",".join(by)

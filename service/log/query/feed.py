@@ -41,6 +41,8 @@ _ROW = np.dtype(
         ("decision", np.int8),
         ("outcome", np.int8),
         ("score", np.float64),
+        # The live model's decision, whatever the role.
+        ("served", np.int8),
     ]
 )
 _ROWS_PER_FETCH = 10_000
@@ -177,7 +179,7 @@ def read_latest(
 
 def _select(scope: Scope, order: Sequence[ColumnElement[int]]) -> Any:
     columns = predictions.c
-    figures = scope.logged("decision"), columns.outcome, scope.logged("score")
+    figures = scope.logged("decision"), columns.outcome, scope.logged("score"), columns.decision + 0
     return select(*order, columns.seq, columns.cohort_id, *figures)
 
 

@@ -38,5 +38,7 @@ def test_rows_of_one_time_are_never_split():
 
 def test_it_is_far_nearer_the_drop_than_the_alarm_is():
     rng = np.random.default_rng(0)
-    errors, delays, _ = np.transpose([onset_error(rng, EQUAL, FAIR, DROPPED, 10_000) for _ in range(21)])
+    errors, delays, _ = np.transpose(
+        [onset_error(rng, EQUAL, FAIR, DROPPED, 10_000) for _ in range(21)]
+    )
     assert np.median(np.abs(errors)) < np.median(delays) / 5

@@ -27,7 +27,8 @@ def test_erasing_the_only_person_of_a_group(site, open_bench, receiver):
     after, (alert,) = bench.look(monitor), bench.alerts()
     assert (after["state"], after["rows"]) == ("firing", before["rows"])
     assert after["overall"]["lowest"] == {"sex": "a"}
-    assert (alert["state"], alert["summary"]) == ("firing", before["summary"])
+    assert (alert["state"], alert["breaches"]) == ("firing", before["breaches"])
+    assert alert["summary"].startswith(before["summary"])
 
 
 @pytest.fixture

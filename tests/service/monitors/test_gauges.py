@@ -1,9 +1,11 @@
 """Fairness figures and monitor states in /metrics."""
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.decisions import counted, model_with, report
 from tests.support.log import send
+from tests.support.models import lending_records, register
 
 
 def scrape(api, gauge, **labels):
@@ -48,6 +50,19 @@ def test_a_model_has_gauges_for_its_latest_days_without_a_monitor(bench):
 def test_only_the_largest_groups_have_labels(bench):
     name = model_with(bench.api, counted(**{f"g{n}": (1, n) for n in range(1, 31)}))
     assert sorted(scrape(bench.api, "group_rows", model=name).values()) == list(range(11, 31))
+
+
+def test_a_mean_score_gap_is_judged_as_the_report_judges_it(sqlite_site, open_bench):
+    bench = open_bench(sqlite_site)
+    api, trained = bench.api, register(bench.platform)
+    send(api, trained, "predict", lending_records(300))
+    scores = [("a", 0.1), ("a", 0.9), ("b", 0.2), ("b", 0.7)]
+    small = model_with(api, [{"sex": sex, "decision": 1, "score": s} for sex, s in scores])
+    for name in (trained, small):
+        figure = report(api, name)["metrics"]["mean_score_difference"]
+        labels = {"model": name, "metric": "mean_score_difference", "by": "sex"}
+        assert scrape(api, "fairness_high", **labels) == {(): pytest.approx(figure["high"])}
+        assert scrape(api, "fairness_breach", **labels) == {(): figure["verdict"] == "breach"}
 
 
 def test_every_replica_shows_the_same_monitor_state(site, open_bench):

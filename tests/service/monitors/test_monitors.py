@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 
+from service.log.counts import CountChanges
 from service.log.query.feed import settled_marks
+from service.log.rows import LogRow, append_rows
 from service.monitors.evaluation import take_step
+from service.platform.clock import DAY
 from service.registry.store import get_model
 from tests.support.decisions import counted, drawn, model_with
-from tests.support.log import declare, send
+from tests.support.log import declare, send, stored
 from tests.support.models import lending_model, lending_records, register
 
 FAIR, UNFAIR = {"a": 0.5, "b": 0.5}, {"a": 0.2, "b": 0.6}
@@ -181,6 +184,47 @@ def test_a_selective_group_is_left_out_and_does_not_hide_the_others(sqlite_site,
     found = bench.look(monitor)
     assert found["breaches"] == [{"lower": {"sex": "a"}, "higher": {"sex": "b"}}]
     assert "leaves out 1 of the groups" in found["summary"]
+
+
+@pytest.mark.parametrize("earlier_rows", [0, 4000])
+def test_a_shadow_is_not_judged_on_outcomes_that_the_live_model_selected(
+    site, open_bench, earlier_rows
+):
+    bench, random = open_bench(site), np.random.default_rng(0)
+    name = register(bench.platform, lending_model(), lending_model(trees=3))
+    send(bench.api, name, "predict", lending_records(20))
+    templates = [
+        LogRow(*(getattr(row, field) for field in LogRow._fields))
+        for row in stored(bench.platform, name)
+    ]
+
+    def log(rows, day, is_selected):
+        """The two models decide independently, so the shadow's own coverage looks even."""
+        logged = [
+            templates[n % 20]._replace(
+                prediction_id=f"{day}-{n}",
+                decided_at=day * DAY,
+                decision=live,
+                outcome=-1 if is_selected and not live else 1,
+                shadow_version=2,
+                shadow_score=0.5,
+                shadow_decision=shadow,
+            )
+            for n, (live, shadow) in enumerate(random.integers(2, size=(rows, 2)).tolist())
+        ]
+        with bench.platform.database.write() as connection:
+            append_rows(connection, logged)
+            CountChanges().add(logged).save(connection)
+
+    monitor = bench.watch(name, role="shadow", metric="fnr_difference")
+    if earlier_rows:
+        log(earlier_rows, 19_000, is_selected=False)
+        assert bench.look(monitor)["state"] == "ok"
+    log(1000, 19_001, is_selected=True)
+    found = bench.look(monitor)
+    assert (found["state"], found["rows"]) == ("no_data", earlier_rows)
+    assert "selective" in found["summary"]
+    assert (found["overall"]["value"] is None) == (not earlier_rows)
 
 
 def test_where_narrows_a_monitor(bench):
