@@ -15,6 +15,7 @@ from service.jobs.lease import TRANSIENT_ERRORS, requeue_abandoned, retire_worke
 from service.jobs.queue import UnitQueue
 from service.jobs.runner import run_unit
 from service.log.retention import apply_retention, clean_up_logs
+from service.monitors.channels import check_channels
 from service.monitors.runner import evaluate_monitors
 from service.monitors.webhooks import send_due_webhooks
 from service.platform.cleanup import clean_up_files
@@ -36,6 +37,7 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 def run_worker(settings: Settings) -> NoReturn:
+    check_channels(settings)
     lower_priority()
     log = configure_logging(settings.log_level)
     end_with_parent()

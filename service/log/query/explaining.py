@@ -15,7 +15,7 @@ def explanation_of(platform: Platform, name: str, logged: LoggedPrediction) -> d
     if logged.version is None or logged.score is None:
         cause = f"{show(name)} is served elsewhere"
     elif logged.features is None:
-        cause = "its inputs were erased, or were never logged (FAGTB_LOG_FEATURES)"
+        cause = "its inputs were not logged (FAGTB_LOG_FEATURES)"
     else:
         with platform.database.read() as connection:
             stored = get_stored_model(connection, get_model(connection, name), logged.version)

@@ -13,10 +13,10 @@ export function FiringAlerts({ model }) {
   const load = () => call("alerts", { query: { model, state: "firing", limit: 5 } }).catch(unlessForbidden);
   const { data } = useLoad(load, [model], (page) => page && REFRESH());
   return data?.items.map((alert) => html`
-    <${Verdict} status="firing">${monitorsLink(alert)}, since ${moment(alert.fired_at)}: ${alert.summary}<//>`);
+    <${Verdict} status="firing">${monitorsLink(alert)}, since ${moment(alert.began_at ?? alert.fired_at)}: ${alert.summary}<//>`);
 }
 
-const delivered = ({ event, status, last_error }) => `Webhook ${event}: ${status}${last_error ? ` (${last_error})` : ""}`;
+const delivered = ({ event, status, last_error, channel }) => `${channel ?? "Webhook"} ${event}: ${status}${last_error ? ` (${last_error})` : ""}`;
 
 const COLUMNS = [
   ["Model", (alert) => html`<span class="estimate">${monitorsLink(alert)}<small>${alert.monitor_name ?? METRICS[alert.metric].title}</small></span>`],
