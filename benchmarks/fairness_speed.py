@@ -74,7 +74,7 @@ def fill_log(platform, name, rows, features=None):
         columns = [rule.column for rule in model.sensitive]
         groups = product("ab", *["vwxyz"] * (len(columns) - 1))
         wanted = [Cohort(dict(zip(columns, group, strict=True)), {}) for group in groups]
-        cohort_ids = intern_cohorts(connection, model.id, wanted, None)
+        cohort_ids = intern_cohorts(connection, model.id, wanted)
     shared = {
         "model_id": model.id,
         "version": EXTERNAL_VERSION if model.kind == "external" else 1,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain, product
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,15 +69,15 @@ class GroupCounts:
     def from_parts(cls, parts: Iterable[Iterable[Cell]], columns: Sequence[str]) -> "GroupCounts":
         by_part = [[cell for cell in cells if cell[3] > 0] for cells in parts]
         filled = list(chain.from_iterable(by_part))
-        groups, codes = number_groups([cell[0] for cell in filled], columns)
+        listed, *fields = (list(map(itemgetter(at), filled)) for at in range(len(Cell._fields)))
+        groups, codes = number_groups(listed, columns)
         width = len(groups) + 1
         firsts = np.arange(len(by_part)) * width
         keys = firsts.repeat(list(map(len, by_part))) + codes % width
         entries = np.union1d(keys, firsts + width - 1)
         places, last = np.searchsorted(entries, keys), len(entries) - 1
 
-        flat = np.fromiter(chain.from_iterable(cell[1:] for cell in filled), np.float64)
-        numbers = flat.reshape(-1, 6).T
+        numbers = np.array(fields, dtype=np.float64)
         decisions, outcomes = numbers[:2].astype(np.intp)
         counts = count_cells(last, places, decisions, outcomes, numbers[2])
         scored, total, squares = (sum_by_group(last, places, row) for row in numbers[3:])
@@ -177,6 +178,14 @@ def count_cells(
     places = (codes % (groups + 1) * 3 + decisions % 3) * 3 + outcomes % 3
     sums = np.bincount(places, weights, minlength=(groups + 1) * 9)
     return sums.astype(np.float64).reshape(-1, 3, 3)
+
+
+def sum_cells(counts: Floats, cells: Any) -> Floats:
+    """For each entry, the sum of the cells at this index of decisions and outcomes."""
+    chosen = np.zeros((3, 3))
+    chosen[cells] = 1
+    sums: Floats = np.einsum("ijk,jk->i", counts, chosen)
+    return sums
 
 
 def sum_by_group(groups: int, codes: NDArray[np.intp], values: Floats) -> Floats:

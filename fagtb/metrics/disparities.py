@@ -18,7 +18,7 @@ from fagtb.metrics.means import MeanScores
 from fagtb.metrics.options import ReportOptions
 from fagtb.metrics.rates import Averages, estimate, undefined
 from fagtb.metrics.reasons import Reason, ReasonCode
-from fagtb.metrics.small_groups import FEW_ROWS, Comparison, tiny
+from fagtb.metrics.small_groups import FEW_ROWS, Comparison, without_tiny
 from fagtb.metrics.wording import TITLES, summarise, summarise_undefined
 
 Places = NDArray[np.intp]
@@ -39,11 +39,13 @@ class _Floors(NamedTuple):
     """The least and greatest lower limit over ordered pairs of groups.
 
     `clearest` (lower, higher) is the pair with the greatest, whose difference is best established.
+    `extremes` are the groups with the lowest and the highest value.
     """
 
     least: float
     most: float
     clearest: tuple[int, int]
+    extremes: tuple[int, int]
 
 
 DISPARITIES: dict[DisparityName, Metric] = {
@@ -96,13 +98,12 @@ def judge_each(
     # also compared by themselves, where small ones cannot hide a breach between them.
     larger = []
     for places in defined:
-        is_small = tiny([sizes[at] for at in places], FEW_ROWS)
-        kept = [at for at, small in zip(places, is_small, strict=True) if not small]
+        kept = without_tiny(places, sizes, FEW_ROWS)
         larger.append(kept if len(kept) < len(places) else [])
     of_all, of_larger = (_floors(disparity, averages, sets) for sets in (defined, larger))
     for number, floors in of_larger.items():
         if floors.most > of_all[number].most:
-            of_all[number] = floors._replace(least=of_all[number].least)
+            of_all[number] = of_all[number]._replace(most=floors.most, clearest=floors.clearest)
 
     judged = []
     for number, (comparison, places) in enumerate(zip(comparisons, defined, strict=True)):
@@ -136,8 +137,8 @@ def impact_ratios(
         against[comparison.places.start : comparison.whole] = base or 0
     sizes = np.array([averages.sizes, averages.sizes[against]])
     hits = np.array([averages.values, averages.values[against]]) * sizes
-    lows, inverse_highs = ratio_floor(hits, sizes, hits[::-1], sizes[::-1])
-    intervals = np.transpose([lows, 1 / np.maximum(inverse_highs, 1e-300)]).tolist()
+    floors, inverse_highs = ratio_floor(hits, sizes, hits[::-1], sizes[::-1])
+    lows, highs = floors.tolist(), (1 / np.maximum(inverse_highs, 1e-300)).tolist()
 
     ratios = {}
     for comparison, base in zip(comparisons, bases, strict=True):
@@ -151,7 +152,7 @@ def impact_ratios(
             else:
                 own_hits, own_trials = averages.exact(place)
                 value = own_hits * base_trials / (own_trials * base_hits)
-                ratios[place] = estimate(value, *intervals[place])
+                ratios[place] = estimate(value, lows[place], highs[place])
         ratios |= {place: undefined(_SET_ASIDE) for place in comparison.set_aside}
         ratios |= {at: undefined(_EXCLUDED) for at in comparison.places if at not in ratios}
     return ratios
@@ -166,10 +167,9 @@ def _verdict(
     threshold: float,
 ) -> Disparity:
     lacking = [place for place in comparison.compared if averages.reasons[place]]
-    places = [place for place in comparison.compared if not averages.reasons[place]]
-    ranked = sorted(places, key=averages.values.item)
+    first, last = floors.extremes
     # Whole numbers, so that a value exactly at the threshold meets it.
-    (lowest, low_unit), (highest, high_unit) = averages.exact(ranked[0]), averages.exact(ranked[-1])
+    (lowest, low_unit), (highest, high_unit) = averages.exact(first), averages.exact(last)
     lowest, highest, unit = lowest * high_unit, highest * low_unit, low_unit * high_unit
     limit, limit_unit = _as_written(threshold)
     if disparity.is_ratio:
@@ -182,12 +182,12 @@ def _verdict(
         breach, within = low > threshold, high <= threshold
     if isinstance(averages, MeanScores):
         # Only after the verdict: this bound is tighter in some units than in others.
-        high = min(high, averages.most.item(ranked[0]) - averages.least.item(ranked[0]))
+        high = min(high, averages.most.item(first) - averages.least.item(first))
 
     within = within and not lacking and not comparison.set_aside
     verdict: Verdict = "breach" if breach else "within" if within else "inconclusive"
     metric = with_verdict(estimate(value, low, high), verdict, threshold)
-    metric["met"], metric["lowest"], metric["highest"] = met, labels[ranked[0]], labels[ranked[-1]]
+    metric["met"], metric["lowest"], metric["highest"] = met, labels[first], labels[last]
     metric["left_out"] = [labels[place] for place in lacking]
     if breach:
         metric["clearest_pair"] = [labels[place] for place in floors.clearest]
@@ -264,7 +264,7 @@ def _floors(
     for size, numbers in by_size.items():
         members = np.array([sets[number] for number in numbers], dtype=np.intp).ravel()
         floor = _pair_floor(disparity, averages, members, confidence_for(size))
-        found.update(zip(numbers, _range_over_pairs(members, size, floor), strict=True))
+        found.update(zip(numbers, _range_over_pairs(members, size, floor, averages), strict=True))
     return found
 
 
@@ -281,7 +281,7 @@ def _pair_floor(
 
 
 def _range_over_pairs(
-    members: Places, size: int, floor: Callable[[Places, Places], Floats]
+    members: Places, size: int, floor: Callable[[Places, Places], Floats], averages: Averages
 ) -> list[_Floors]:
     """Within each run of `size` members, in blocks that fit the cache."""
     least, most = np.empty((2, len(members)))
@@ -295,8 +295,10 @@ def _range_over_pairs(
         least[own] = np.where(itself, np.inf, block).min(axis=1)
         block[itself] = -np.inf
         most[own], partners[own] = block.max(axis=1), members[firsts + block.argmax(axis=1)]
-    higher = most.reshape(-1, size).argmax(axis=1) + np.arange(0, len(members), size)
-    pairs = zip(partners[higher].tolist(), members[higher].tolist(), strict=True)
-    return list(
-        map(_Floors, least.reshape(-1, size).min(axis=1).tolist(), most[higher].tolist(), pairs)
-    )
+    starts = np.arange(0, len(members), size)
+    higher = starts + most.reshape(-1, size).argmax(axis=1)
+    ranked = starts + averages.values[members].reshape(-1, size).argsort(kind="stable").T
+    clearest = zip(partners[higher].tolist(), members[higher].tolist(), strict=True)
+    extremes = zip(*members[ranked[[0, -1]]].tolist(), strict=True)
+    ends = least.reshape(-1, size).min(axis=1).tolist(), most[higher].tolist()
+    return list(map(_Floors, *ends, clearest, extremes))

@@ -10,6 +10,7 @@ ALPHA = 0.05
 Z_95 = float(ndtri(1 - ALPHA / 2))
 
 _NEWTON_STEPS = 8
+_SOLVED = 1e-13
 _TINY = 1e-100
 
 
@@ -64,6 +65,8 @@ def ratio_floor(
         right = moved / (other_hits + moved)
         first, second = misses * left, other_misses * right
         excess = np.maximum(moved * (first + second) - target, 0)
+        if np.all(excess <= _SOLVED * target):
+            break
         moved = moved - excess / (first * (2 + left) + second * (2 - right) + _TINY)
 
     # The first rate is read from its share of the statistic, which also holds with no misses.

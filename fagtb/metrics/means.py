@@ -12,7 +12,7 @@ from fagtb.metrics.counts import GroupCounts, ScoreRange
 from fagtb.metrics.intervals import Floats
 from fagtb.metrics.rates import QUANTILE_95, Averages, effective_rows, rates
 from fagtb.metrics.reasons import Reason, ReasonCode
-from fagtb.metrics.small_groups import FEW_ROWS, tiny
+from fagtb.metrics.small_groups import FEW_ROWS, without_tiny
 
 _LARGEST_SCORE = 1e150
 _TOO_LARGE = Reason(ReasonCode.SCORES_TOO_LARGE, "the scores are too large to average")
@@ -65,12 +65,9 @@ def mean_scores(counted: GroupCounts, score_range: ScoreRange | None) -> MeanSco
 
     # Stray rows with wild scores must not loosen the limit between real groups.
     sizes = effective_rows(counted.scored, counted.scored_squares).tolist()
-    stray = [
-        small
-        for part in counted.parts
-        for small in (*tiny(sizes[part.start : part.stop], FEW_ROWS), False)
-    ]
-    usual = _moments(counted, ~np.array(stray))
+    kept = is_whole.copy()
+    kept[[at for part in counted.parts for at in without_tiny(part, sizes, FEW_ROWS)]] = True
+    usual = _moments(counted, kept)
 
     least, most = score_range or (-np.inf, np.inf)
     with np.errstate(over="ignore", invalid="ignore"):

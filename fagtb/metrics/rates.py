@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fagtb.figures import Estimate, OutcomeCoverage
-from fagtb.metrics.counts import Cell, Group, GroupCounts
+from fagtb.metrics.counts import Cell, Group, GroupCounts, sum_cells
 from fagtb.metrics.intervals import ALPHA, Floats, wilson
 from fagtb.metrics.reasons import Reason, ReasonCode
 
@@ -25,7 +25,8 @@ _NO_OUTCOMES = Reason(ReasonCode.NO_OUTCOMES, "no decision has an outcome yet")
 
 def estimate(value: float, low: float, high: float) -> Estimate:
     # Rounding must never leave a value outside its own interval.
-    return {"value": value, "low": min(low, value), "high": max(high, value)}
+    low, high = value if value < low else low, value if value > high else high
+    return {"value": value, "low": low, "high": high}
 
 
 def undefined(reason: Reason) -> Estimate:
@@ -126,9 +127,7 @@ def decision_rates(
         hits: Any, among: Any, when_empty: str, refused: Sequence[Reason | None] | None
     ) -> Averages:
         hit, hit_squares, trials, trial_squares = (
-            table[:, *cells].reshape(len(table), -1).sum(axis=1)
-            for cells in (hits, among)
-            for table in (counts, squares)
+            sum_cells(table, cells) for cells in (hits, among) for table in (counts, squares)
         )
         return rates(hit, trials, trial_squares, when_empty, refused, hit_squares)
 
@@ -158,14 +157,13 @@ def selective_groups(cells: Iterable[Cell], columns: Sequence[str], rate: str) -
 def outcome_coverage(counted: GroupCounts) -> list[OutcomeCoverage]:
     """The share of rows that have an outcome, by decision, for every group and then for all."""
     counts = counted.with_totals(counted.counts)
-    labeled, rows = counts[:, :, :2].sum(axis=2).tolist(), counts.sum(axis=2).tolist()
+    labeled, rows = counts[:, :, :2].sum(axis=2), counts.sum(axis=2)
+    known, total = (np.array([by.sum(axis=1), by[:, 1], by[:, 0]]) for by in (labeled, rows))
+    shares = np.divide(known, total, out=np.zeros_like(known), where=total > 0).astype(object)
+    shares[total <= 0] = None
     return [
-        {
-            "all": sum(known) / sum(total) if sum(total) else None,
-            "positive_decisions": known[1] / total[1] if total[1] else None,
-            "negative_decisions": known[0] / total[0] if total[0] else None,
-        }
-        for known, total in zip(labeled, rows, strict=True)
+        {"all": share, "positive_decisions": positive, "negative_decisions": negative}
+        for share, positive, negative in zip(*shares.tolist(), strict=True)
     ]
 
 

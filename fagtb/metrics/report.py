@@ -8,7 +8,7 @@ import numpy as np
 
 from fagtb.containers import warn_of_indexes
 from fagtb.errors import FagtbWarning, InputError, show, show_all
-from fagtb.figures import Denominators, GroupFigures, Metrics, Report
+from fagtb.figures import GroupFigures, Metrics, Report
 from fagtb.groups import Groups, encode_groups
 from fagtb.metrics.audit_figures import audit_rows
 from fagtb.metrics.counts import (
@@ -18,6 +18,7 @@ from fagtb.metrics.counts import (
     ScoreRange,
     group_key,
     plain_counts,
+    sum_cells,
 )
 from fagtb.metrics.disparities import DISPARITIES, highest_group, impact_ratios, judge_each
 from fagtb.metrics.means import mean_scores
@@ -174,30 +175,30 @@ def _reports(
     selection = averages["selection_rate"]
     if options.reference is None:
         bases = [highest_group(selection, each.compared) for each in comparisons]
-    figures = {name: average.estimates() for name, average in averages.items()}
     ratios, coverage = impact_ratios(selection, comparisons, bases), outcome_coverage(counted)
     disparities = {
         name: judge_each(metric, averages[metric.rate], comparisons, labels, options)
         for name, metric in DISPARITIES.items()
     }
     decided, selected, labeled, positives, negatives, checked, judged = (
-        plain_counts(counts[:, decisions, outcomes].sum(axis=(1, 2)))
-        for decisions, outcomes in (
-            *(np.s_[:2, :], np.s_[1:2, :], np.s_[:, :2]),
-            *(np.s_[:2, 1:2], np.s_[:2, :1], np.s_[1:2, :2], np.s_[:2, :2]),
+        plain_counts(sum_cells(counts, cells))
+        for cells in (
+            np.s_[:2],
+            1,
+            np.s_[:, :2],
+            np.s_[:2, 1],
+            np.s_[:2, 0],
+            np.s_[1, :2],
+            np.s_[:2, :2],
         )
     )
     scored, unknown = plain_counts(counted.with_totals(counted.scored)), plain_counts(own_rows)
+    selection_rate, tpr, fpr, fnr, precision, accuracy, mean_score = (
+        averages[name].estimates()
+        for name in ("selection_rate", "tpr", "fpr", "fnr", "precision", "accuracy", "mean_score")
+    )
 
     def group_figures(place: int, excluded: bool) -> GroupFigures:
-        denominators: Denominators = {
-            "selection_rate": decided[place],
-            "tpr": positives[place],
-            "fpr": negatives[place],
-            "fnr": positives[place],
-            "precision": checked[place],
-            "accuracy": judged[place],
-        }
         return {
             "group": labels[place],
             "rows": rows[place],
@@ -206,22 +207,29 @@ def _reports(
             "labeled": labeled[place],
             "scored": scored[place],
             "excluded": excluded,
-            "selection_rate": figures["selection_rate"][place],
-            "tpr": figures["tpr"][place],
-            "fpr": figures["fpr"][place],
-            "fnr": figures["fnr"][place],
-            "precision": figures["precision"][place],
-            "accuracy": figures["accuracy"][place],
-            "mean_score": figures["mean_score"][place],
+            "selection_rate": selection_rate[place],
+            "tpr": tpr[place],
+            "fpr": fpr[place],
+            "fnr": fnr[place],
+            "precision": precision[place],
+            "accuracy": accuracy[place],
+            "mean_score": mean_score[place],
             "impact_ratio": ratios[place],
             "outcome_coverage": coverage[place],
-            "denominators": denominators,
+            "denominators": {
+                "selection_rate": decided[place],
+                "tpr": positives[place],
+                "fpr": negatives[place],
+                "fnr": positives[place],
+                "precision": checked[place],
+                "accuracy": judged[place],
+            },
         }
 
     def report(number: int, comparison: Comparison) -> Report:
         whole, base, compared = comparison.whole, bases[number], set(comparison.compared)
         listed = largest(comparison.places, rows, compared if base is None else compared | {base})
-        metrics = {name: judged[number] for name, judged in disparities.items()}
+        metrics = {name: each[number] for name, each in disparities.items()}
         result: Report = {
             "positive_label": positive_label,
             "by": list(counted.columns),
@@ -235,7 +243,7 @@ def _reports(
             "reference": None if base is None else labels[base],
             "reference_chosen": options.reference is not None,
             "groups": [group_figures(place, place not in compared) for place in listed],
-            "metrics": cast("Metrics", metrics | {"accuracy": figures["accuracy"][whole]}),
+            "metrics": cast("Metrics", metrics | {"accuracy": accuracy[whole]}),
         }
         if aside := sorted(comparison.set_aside, key=lambda place: -rows[place]):
             result["set_aside"] = {

@@ -24,10 +24,12 @@ class Comparison(NamedTuple):
         return self.places.stop
 
 
-def tiny(sizes: Sequence[float], under: float) -> list[bool]:
-    """Which sizes are under `under`, and under a fifth of the second largest."""
-    least = min(under, sorted(sizes)[-2] / 5) if len(sizes) > 2 else 0
-    return [size < least for size in sizes]
+def without_tiny(places: Sequence[int], sizes: Sequence[float], under: float) -> Sequence[int]:
+    """A group is tiny if its size is under `under`, and under a fifth of the second largest."""
+    ranked = sorted(map(sizes.__getitem__, places))
+    if len(ranked) < 3 or ranked[0] >= (least := min(under, ranked[-2] / 5)):
+        return places
+    return [at for at in places if sizes[at] >= least]
 
 
 def largest(
@@ -51,11 +53,10 @@ def choose_groups(
     if min_share:
         least = Fraction(str(min_share)) * Fraction(sum(rows[at] for at in places))
         wanted = [at for at in places if rows[at] >= least]
-    is_tiny = tiny([sizes[at] for at in wanted], _TINY_ROWS)
-    kept = wanted
-    if sum(is_tiny) > _MOST_TINY:
-        kept = [
-            at for at, small in zip(wanted, is_tiny, strict=True) if not small or at == reference
-        ]
+    kept = without_tiny(wanted, sizes, _TINY_ROWS)
+    if len(wanted) - len(kept) <= _MOST_TINY:
+        kept = wanted
+    elif reference is not None and reference in wanted:
+        kept = sorted({*kept, reference})
     compared = largest(kept, rows, [reference])
     return Comparison(places, compared, sorted(set(wanted).difference(compared)))

@@ -1,6 +1,7 @@
 """Figures and verdicts in plain words, the same wherever they are shown."""
 
 from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
 from typing import Any
 
 from fagtb.errors import show_all
@@ -29,6 +30,7 @@ TITLES = {
 _RATIOS = {"p_rule", "equal_opportunity", "impact_ratio", "scoring_impact_ratio"}
 
 
+@cache
 def formatter(figure: str) -> Callable[[float], str]:
     """How a figure's numbers are written: a ratio, a score in its own units, or a percentage."""
     if figure in _RATIOS:
@@ -38,6 +40,7 @@ def formatter(figure: str) -> Callable[[float], str]:
     return "{:.1%}".format
 
 
+@lru_cache(maxsize=16)
 def describe_limit(rate: str, is_ratio: bool, threshold: float) -> str:
     if is_ratio:
         return f"the minimum of {threshold:g}"

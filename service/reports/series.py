@@ -1,14 +1,15 @@
 """A report for each hour, day, week or month, in UTC."""
 
 from calendar import monthrange
-from collections import defaultdict
 from datetime import date, datetime
 from functools import cache, partial
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from fagtb.metrics.counts import Cell
+from fagtb.metrics.counts import Cell, Group
 from service.log.query.cells import logged_days, read_daily_cells, read_timed_cells
 from service.log.query.scope import Scope
 from service.platform.clock import DAY, rfc3339, to_micros
@@ -49,14 +50,14 @@ def cells_by_period(
         timed = read_timed_cells(connection, scope, _HOUR)
     else:
         timed = read_daily_cells(connection, scope)
-    by_period, points, most = defaultdict(list), set(), settings.max_series_points
-    for time, cell in timed:
-        period = period_of(time)
-        by_period[period].append(cell)
-        # A group counts only where it has rows, so stray values cost one point each.
-        if cell.group:
-            points.add((period, cell.group))
-        if len(points) > most:
+    by_period: dict[tuple[int, int], list[Cell]] = {}
+    points: set[tuple[tuple[int, int], Group]] = set()
+    for time, run in groupby(timed, itemgetter(0)):
+        period, cells = period_of(time), [cell for _, cell in run]
+        by_period.setdefault(period, []).extend(cells)
+        # A group counts only where it has rows, so a stray value costs one point.
+        points.update((period, group) for group in {cell.group for cell in cells} if group)
+        if len(points) > settings.max_series_points:
             cause = f"interval: the groups of {periods:,} {interval}s are too many ({_ADVICE})"
             raise settings.exceeded("max_series_points", cause)
     return [Period(*period, cells) for period, cells in sorted(by_period.items())]

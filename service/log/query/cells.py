@@ -1,7 +1,7 @@
 """A scope's counts: whole days from the daily tables, and only partial days from the rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -44,26 +44,25 @@ def split_window(scope: Scope) -> tuple[Days | None, list[Scope]]:
 
 
 def read_cells(connection: Connection, scope: Scope) -> list[Cell]:
-    return [cell for _, cell in _window_cells(connection, scope, [], [])]
+    return [cell for _, cell in _window_cells(connection, scope, None, None)]
 
 
 def read_daily_cells(connection: Connection, scope: Scope) -> Iterator[tuple[int, Cell]]:
     """Each cell with the time at which its day starts."""
-    keys = [counts.c.day * literal_column(str(DAY))], [_period_start(DAY)]
-    return ((key[0], cell) for key, cell in _window_cells(connection, scope, *keys))
+    day = counts.c.day * literal_column(str(DAY))
+    # The stored cells are by day already, so summing them would only cost a sort.
+    return _window_cells(connection, scope, day, _period_start(DAY), stored_as_is=True)
 
 
 def read_timed_cells(
     connection: Connection, scope: Scope, width: int, decision: Column | None = None
 ) -> Iterator[tuple[int, Cell]]:
     """From the rows, as periods under a day need. `decision` stands in for the role's own."""
-    found = _row_cells(connection, scope, [_period_start(width)], decision)
-    return ((key[0], cell) for key, cell in found)
+    return _row_cells(connection, scope, _period_start(width), decision)
 
 
 def read_version_cells(connection: Connection, scope: Scope) -> Iterator[tuple[int, Cell]]:
-    keys = [counts.c.version], [scope.logged("version")]
-    return ((key[0], cell) for key, cell in _window_cells(connection, scope, *keys))
+    return _window_cells(connection, scope, counts.c.version, scope.logged("version"))
 
 
 def logged_days(connection: Connection, scope: Scope) -> Sequence[int]:
@@ -88,39 +87,50 @@ def summed(score: Column) -> Column:
 
 
 def _window_cells(
-    connection: Connection, scope: Scope, daily_keys: Sequence[Column], row_keys: Sequence[Column]
-) -> Iterator[tuple[Sequence[int], Cell]]:
+    connection: Connection,
+    scope: Scope,
+    daily_key: Column | None,
+    row_key: Column | None,
+    *,
+    stored_as_is: bool = False,
+) -> Iterator[tuple[int, Cell]]:
     days, edges = split_window(scope)
     if days:
         stored = counts.c
-        keys = [*daily_keys, stored.cohort_id, stored.decision, stored.outcome]
-        sums = map(
-            func.sum, (stored.rows, stored.scored, stored.score_sum, stored.score_square_sum)
-        )
-        query = select(*keys, *sums).where(*scope.daily_conditions(counts, *days))
-        yield from _as_cells(connection.execute(query.group_by(*keys)), scope)
+        keys = stored.cohort_id, stored.decision, stored.outcome
+        amounts = stored.rows, stored.scored, stored.score_sum, stored.score_square_sum
+        if stored_as_is:
+            query = select(daily_key, *keys, *amounts)
+        else:
+            query = _summing(daily_key, keys, map(func.sum, amounts))
+        found = connection.execute(query.where(*scope.daily_conditions(counts, *days)))
+        yield from _as_cells(found, scope)
     for edge in edges:
-        yield from _row_cells(connection, edge, row_keys)
+        yield from _row_cells(connection, edge, row_key)
 
 
 def _row_cells(
-    connection: Connection, scope: Scope, row_keys: Sequence[Column], decision: Column | None = None
-) -> Iterator[tuple[Sequence[int], Cell]]:
+    connection: Connection, scope: Scope, key: Column | None, decision: Column | None = None
+) -> Iterator[tuple[int, Cell]]:
     score = scope.logged("score")
     decision = scope.logged("decision") if decision is None else decision
-    keys = [*row_keys, predictions.c.cohort_id, decision, predictions.c.outcome]
+    keys = predictions.c.cohort_id, decision, predictions.c.outcome
     # PostgreSQL also refuses a product that underflows.
     size = func.abs(score)
     square = case((size < 1e-150, 0.0), (size <= SUMMABLE, score * score), (size > 0, math.inf))
-    query = select(*keys, func.count(), func.count(score), summed(score), func.sum(square))
-    found = connection.execute(query.where(*scope.row_conditions()).group_by(*keys))
-    return _as_cells(found, scope)
+    query = _summing(key, keys, (func.count(), func.count(score), summed(score), func.sum(square)))
+    return _as_cells(connection.execute(query.where(*scope.row_conditions())), scope)
 
 
-def _as_cells(found: Any, scope: Scope) -> Iterator[tuple[Sequence[int], Cell]]:
+def _summing(key: Column | None, cell: Sequence[Column], sums: Iterable[Column]) -> Any:
+    """Without a key, its place holds null."""
+    return select(key, *cell, *sums).group_by(*(cell if key is None else (key, *cell)))
+
+
+def _as_cells(found: Any, scope: Scope) -> Iterator[tuple[int, Cell]]:
     groups = scope.groups
     for some in found.partitions(_ROWS_PER_FETCH):
-        for *key, cohort_id, decision, outcome, rows, scored, total, squares in some:
+        for key, cohort_id, decision, outcome, rows, scored, total, squares in some:
             if cohort_id in groups:
                 amounts = int(rows), int(scored), total or 0.0, squares or 0.0
                 yield key, Cell(groups[cohort_id], decision, outcome, *amounts)
