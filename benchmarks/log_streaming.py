@@ -2,6 +2,9 @@
 
 Each step has a server of its own, so that its peak is its own. Beside the import stands pandas,
 which reads the same file whole and writes it to SQLite with no index, check or count.
+
+Then an erasure of scattered ids, and records that bring new values, on a log of 1,400 days and on
+one with ten times the rows, cohorts and ids.
 """
 
 import argparse
@@ -11,6 +14,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -24,6 +28,7 @@ from tests.support.processes import Server
 
 RESULTS = Path(__file__).parent / "results" / "log_streaming.json"
 SIZES, QUICK_SIZES = (300_000, 1_200_000), (25_000, 50_000)
+ERASED_IDS, QUICK_ERASED_IDS = (2_000, 20_000), (40, 400)
 DEFINITION = {"positive_label": 1, "negative_labels": [0], "sensitive": ["sex", "race"]}
 PANDAS = """
 import sqlite3, sys, pandas
@@ -100,11 +105,73 @@ def measure(folder: Path, rows: int) -> Iterator[tuple[str, int, float, float]]:
         peer.communicate(b"\n")
 
 
+def measure_erasure(folder: Path, ids: int) -> dict[str, float]:
+    """On a log with five rows for each id to erase, and a cohort for every two."""
+    random, rows = np.random.default_rng(0), 5 * ids
+    cohorts = np.arange(rows) % (ids // 2)
+    log = {
+        "prediction_id": np.arange(rows),
+        "timestamp": pa.array(random.integers(0, 1_400 * 86_400, rows), pa.timestamp("s")),
+        "score": random.random(rows),
+        "sex": cohorts % 100,
+        "race": cohorts // 100,
+    }
+    pyarrow.csv.write_csv(pa.table(log), folder / "log.csv")
+    server = Server(folder / "server.log", {"data_dir": folder / "data"})
+
+    def seconds_to_log(model: str, **values: int) -> float:
+        started, records = time.perf_counter(), [{"decision": 1, **values}]
+        server.client.post(f"/models/{model}/log", json={"records": records}).raise_for_status()
+        return time.perf_counter() - started
+
+    def erase() -> float:
+        body = {"prediction_ids": random.choice(rows, ids, replace=False).tolist(), "scope": "all"}
+        started = time.perf_counter()
+        answer = server.client.post("/models/m/erasures", json=body, timeout=None)
+        assert answer.raise_for_status().json()["erased"] == ids
+        return time.perf_counter() - started
+
+    try:
+        upload("log", folder)(server.start().client)
+        server.client.put("/models/other", json=DEFINITION).raise_for_status()
+        new_cohort = np.median([seconds_to_log("m", sex=n, race=-1) for n in range(50)])
+        with ThreadPoolExecutor(1) as pool:
+            erasing, waits = pool.submit(erase), [seconds_to_log("other")]
+            while not erasing.done():
+                time.sleep(0.02)
+                waits.append(seconds_to_log("other"))
+        return {
+            "the erasure": erasing.result(),
+            "the longest write to another model beside it": max(waits),
+            "a record with a new cohort": float(new_cohort),
+        }
+    finally:
+        server.kill()
+
+
+def compare_erasures(sizes: tuple[int, int]) -> dict[int, dict[str, float]]:
+    results = {}
+    for ids in sizes:
+        with TemporaryDirectory() as folder:
+            results[ids] = measure_erasure(Path(folder), ids)
+    heads = " | ".join(f"ms, {ids:,} ids and {ids // 2:,} cohorts" for ids in sizes)
+    print(f"| step | {heads} | growth |\n" + "| --- " * 4 + "|")
+    for name in results[sizes[0]]:
+        small, large = (results[ids][name] * 1000 for ids in sizes)
+        print(f"| {name} | {small:,.0f} | {large:,.0f} | {large / small:.1f}× |")
+    return results
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that it works")
     parser.add_argument("--rows", type=int, nargs=2, help="the two sizes")
+    parser.add_argument("--erasure", action="store_true", help="only the erasure")
     arguments = parser.parse_args()
+    erasures = compare_erasures(QUICK_ERASED_IDS if arguments.quick else ERASED_IDS)
+    if arguments.erasure:
+        return
+    print()
     sizes = arguments.rows or (QUICK_SIZES if arguments.quick else SIZES)
     results: dict[str, list[dict[str, Any]]] = {}
     for size in sizes:
@@ -119,8 +186,9 @@ def main() -> None:
             f"| {name} | {small['peak_mb']:.0f} | {large['peak_mb']:.0f} "
             f"| {large['peak_mb'] / small['peak_mb']:.2f}× | {large['rows_per_second']:,.0f} |"
         )
+    document = {"cores": os.cpu_count(), "steps": results, "erasure_seconds": erasures}
     RESULTS.parent.mkdir(exist_ok=True)
-    RESULTS.write_text(json.dumps({"cores": os.cpu_count(), "steps": results}, indent=1))
+    RESULTS.write_text(json.dumps(document, indent=1))
 
 
 if __name__ == "__main__":
