@@ -1,23 +1,37 @@
 """Combinations of group and segment values, each stored once and spelt one way."""
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
-from sqlalchemy import Connection, bindparam, delete, exists, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, insert, select, text, update
 
 from fagtb.values import label_key
-from service.log import room
 from service.log.rows import among, look_up
 from service.log.tables import cohort_values, cohorts, counts
-from service.platform.database import in_chunks, upsert
-from service.platform.settings import Settings
+from service.platform.database import in_chunks
 from service.registry.store import lock_model
 
 # A column's name, and what one of its values is compared by.
 ValueKey = tuple[str, str]
+
+_IS_USED = exists().where(counts.c.cohort_id == cohorts.c.id)
+# Built once, since these run in the commit that other models' predictions share.
+_SPELLINGS = (
+    select(*cohort_values.c["name", "key", "value"])
+    .filter_by(model_id=bindparam("model_id"))
+    .where(cohort_values.c.key.in_(bindparam("keys", expanding=True)))
+)
+_ADD_COHORTS = insert(cohorts).returning(cohorts.c.key, cohorts.c.id)
+_ADD_VALUES = text(
+    "INSERT INTO cohort_values (model_id, key, name, value, cohorts, pinned)"
+    " VALUES (:model_id, :key, :name, :value, :cohorts, :pinned)"
+    " ON CONFLICT (model_id, key, name) DO UPDATE"
+    " SET cohorts = cohort_values.cohorts + excluded.cohorts,"
+    " pinned = cohort_values.pinned OR excluded.pinned"
+)
 
 
 def fold(value: str) -> str:
@@ -51,13 +65,6 @@ class Cohort(NamedTuple):
         return Cohort(groups, segments)
 
 
-class Placed(NamedTuple):
-    """A stored cohort's id, and the columns whose values it lacks for want of room."""
-
-    id: int
-    lost: Collection[str] = ()
-
-
 def cohorts_by_id(connection: Connection, ids: Collection[int]) -> dict[int, Cohort]:
     query = select(cohorts).where(among(connection, cohorts.c.id, ids))
     return {row.id: Cohort(row.groups, row.segments) for row in connection.execute(query)}
@@ -68,50 +75,44 @@ def read_cohorts(connection: Connection, model_id: int) -> dict[int, Cohort]:
     return {row.id: Cohort(row.groups, row.segments) for row in connection.execute(query)}
 
 
+def find_ids(connection: Connection, model_id: int, keys: Iterable[str]) -> dict[str, int]:
+    return dict(map(tuple, look_up(connection, cohorts.c.key, model_id, list(keys), "key, id")))
+
+
+def find_spellings(
+    connection: Connection, model_id: int, keys: Iterable[str]
+) -> dict[ValueKey, str]:
+    """The stored values, of any column, that have these keys."""
+    return {
+        (name, key): value
+        for some in in_chunks(list(keys))
+        for name, key, value in connection.execute(_SPELLINGS, {"model_id": model_id, "keys": some})
+    }
+
+
+def add_cohorts(connection: Connection, model_id: int, new: Mapping[str, Cohort]) -> dict[str, int]:
+    """Their ids by key. Call under `lock_model`, with the spellings that are stored."""
+    if not new:
+        return {}
+    uses = [((name, fold(v)), v) for cohort in new.values() for name, v in cohort.values.items()]
+    _add_values(connection, model_id, dict(uses), Counter(key for key, _ in uses), pinned=False)
+    rows = [{"model_id": model_id, "key": key, **cohort._asdict()} for key, cohort in new.items()]
+    return dict(connection.execute(_ADD_COHORTS, rows).all())
+
+
 def intern_cohorts(
-    connection: Connection, model_id: int, wanted: Sequence[Cohort], limits: Settings | None = None
+    connection: Connection, model_id: int, wanted: Sequence[Cohort], limits: None = None
 ) -> list[int]:
-    """Each cohort's id, where one record has each."""
-    return [p.id for p in place_cohorts(connection, model_id, wanted, [1] * len(wanted), limits)]
-
-
-def place_cohorts(
-    connection: Connection,
-    model_id: int,
-    wanted: Sequence[Cohort],
-    sizes: Sequence[int],
-    limits: Settings | None,
-) -> list[Placed]:
-    """Where the records of each cohort go. Call in the transaction that writes them.
-
-    A new cohort takes the spellings that the model already has. What `limits` leave no room for
-    becomes unknown; `sizes`, the numbers of records, decide what comes first.
-    """
-    keys = [cohort.key for cohort in wanted]
-    ids = _ids(connection, model_id, keys)
-    if ids.keys() >= set(keys):
-        return [Placed(ids[key]) for key in keys]
-    # One process at a time adds or removes cohorts, so spellings and limits hold across processes.
+    """Each cohort's id, whatever the limits. A new one takes the spellings that are stored."""
     lock_model(connection, model_id)
-    spellings = _spellings(connection, model_id, wanted, sizes, limits)
-    kept = [c.mapped(lambda name, value: spellings.get((name, fold(value)))) for c in wanted]
-    if limits is not None:
-        kept = _within_limit(connection, model_id, kept, sizes, limits.max_cohorts)
-    keys = [cohort.key for cohort in kept]
-    ids = _store(connection, model_id, dict(zip(keys, kept, strict=True)))
-    return [
-        Placed(ids[key], sent.values.keys() - cohort.values.keys())
-        for key, sent, cohort in zip(keys, wanted, kept, strict=True)
-    ]
-
-
-def lost_records(placed: Sequence[Placed], sizes: Sequence[int]) -> Counter[str]:
-    """By column, the records whose value found no room."""
-    lost: Counter[str] = Counter()
-    for (_, names), size in zip(placed, sizes, strict=True):
-        for name in names:
-            lost[name] += size
-    return lost
+    keys = [cohort.key for cohort in wanted]
+    ids = find_ids(connection, model_id, set(keys))
+    new = {key: cohort for key, cohort in zip(keys, wanted, strict=True) if key not in ids}
+    folded = {fold(value) for cohort in new.values() for value in cohort.values.values()}
+    respell = find_spellings(connection, model_id, folded).setdefault
+    new = {key: c.mapped(lambda name, v: respell((name, fold(v)), v)) for key, c in new.items()}
+    ids |= add_cohorts(connection, model_id, new)
+    return [ids[key] for key in keys]
 
 
 def pin_values(connection: Connection, model_id: int, groups: Iterable[Mapping[str, str]]) -> None:
@@ -148,108 +149,18 @@ def unused_cohorts(connection: Connection, model_id: int) -> list[int]:
     )
 
 
-_IS_USED = exists().where(counts.c.cohort_id == cohorts.c.id)
-
-
-def _ids(connection: Connection, model_id: int, keys: Iterable[str]) -> dict[str, int]:
-    found = look_up(connection, cohorts.c.key, model_id, list(set(keys)), "key, id")
-    return dict(map(tuple, found))
-
-
-def _spellings(
-    connection: Connection,
-    model_id: int,
-    wanted: Sequence[Cohort],
-    sizes: Sequence[int],
-    limits: Settings | None,
-) -> dict[ValueKey, str]:
-    """How to store each of the wanted values that there is room for."""
-    spellings: dict[ValueKey, str] = {}
-    new: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for cohort, size in zip(wanted, sizes, strict=True):
-        for name, value in cohort.values.items():
-            key = fold(value)
-            spellings.setdefault((name, key), value)
-            new[name][key] += size
-    columns = cohort_values.c
-    stored = select(columns.name, columns.key, columns.value).filter_by(model_id=model_id)
-    for some in in_chunks(list({key for _, key in spellings})):
-        for name, key, value in connection.execute(stored.where(columns.key.in_(some))):
-            spellings[name, key] = value
-            del new[name][key]
-    if limits is not None and any(new.values()):
-        used = room.count_values(connection, model_id)
-        for name, keys in new.items():
-            admitted = room.admit(
-                connection, model_id, name, keys, used.get(name, 0), limits.max_groups
-            )
-            for key in keys.keys() - admitted:
-                del spellings[name, key]
-    return spellings
-
-
-def _within_limit(
-    connection: Connection, model_id: int, wanted: list[Cohort], sizes: Sequence[int], limit: int
-) -> list[Cohort]:
-    """A cohort that finds no room loses its segments and, if even that needs room, its groups."""
-    keys = [cohort.key for cohort in wanted]
-    stored, new = _ids(connection, model_id, keys), Counter[str]()
-    for key, size in zip(keys, sizes, strict=True):
-        if key not in stored:
-            new[key] += size
-    if not new:
-        return wanted
-    used = room.count_cohorts(connection, model_id)
-    admitted = room.admit(connection, model_id, room.COMBINATIONS, new, used, limit)
-    bare = {
-        key: Cohort(cohort.groups, {})
-        for key, cohort in zip(keys, wanted, strict=True)
-        if key in new and key not in admitted
-    }
-    bare_keys = {key: cohort.key for key, cohort in bare.items()}
-    # Reports need the groups, so these may use the room that is kept for what recurs.
-    spare = 2 * limit - used - len(admitted)
-    admitted |= _ids(connection, model_id, bare_keys.values()).keys()
-    for key, bare_key in bare_keys.items():
-        if bare_key not in admitted and spare > 0:
-            admitted.add(bare_key)
-            spare -= 1
-        if bare_key not in admitted:
-            bare[key] = Cohort({}, {})
-    return [bare.get(key, cohort) for key, cohort in zip(keys, wanted, strict=True)]
-
-
-def _store(connection: Connection, model_id: int, wanted: Mapping[str, Cohort]) -> dict[str, int]:
-    ids = _ids(connection, model_id, wanted)
-    if new := {key: cohort for key, cohort in wanted.items() if key not in ids}:
-        rows = [{"model_id": model_id, "key": key, **c._asdict()} for key, c in new.items()]
-        added = connection.execute(insert(cohorts).returning(cohorts.c.key, cohorts.c.id), rows)
-        ids.update(added.all())
-        uses = [((name, fold(v)), v) for c in new.values() for name, v in c.values.items()]
-        _add_values(connection, model_id, dict(uses), Counter(key for key, _ in uses))
-    return ids
-
-
 def _add_values(
     connection: Connection,
     model_id: int,
     values: Mapping[ValueKey, str],
     uses: Counter[ValueKey],
     *,
-    pinned: bool = False,
+    pinned: bool,
 ) -> None:
-    if not values:
-        return
-    add, columns = upsert(connection, cohort_values), cohort_values.c
-    more: dict[str, Any] = (
-        {"pinned": True} if pinned else {"cohorts": columns.cohorts + add.excluded.cohorts}
-    )
-    connection.execute(
-        add.values(model_id=model_id, pinned=pinned).on_conflict_do_update(
-            index_elements=["model_id", "key", "name"], set_=more
-        ),
-        [
-            {"name": name, "key": key, "value": value, "cohorts": uses[name, key]}
-            for (name, key), value in values.items()
-        ],
-    )
+    shared = {"model_id": model_id, "pinned": pinned}
+    rows = [
+        shared | {"name": name, "key": key, "value": value, "cohorts": uses[name, key]}
+        for (name, key), value in values.items()
+    ]
+    if rows:
+        connection.execute(_ADD_VALUES, rows)

@@ -61,7 +61,6 @@ def erase(
             record_event(
                 connection, actor, "log.erased", name, scope=request.scope, rows=len(times)
             )
-        forget_candidates(connection, model.id)
         rows = find_rows(connection, model.id, piece)
         earlier = find_erasures(connection, model.id, piece)
         _remember(connection, model, list(rows), request.scope)
@@ -71,6 +70,7 @@ def erase(
             remove_rows(connection, list(rows.values()))
         else:
             _erase_groups(connection, model, list(rows.values()))
+        forget_candidates(connection, model.id)
         return [*rows, *earlier]
 
     erased: set[str] = set()

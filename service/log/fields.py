@@ -1,19 +1,18 @@
 """Reading the fields that every kind of record shares: its id, its groups and its segments."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache, partial
 from itertools import repeat
 from typing import Any
-
-from sqlalchemy import Connection
 
 from fagtb.errors import InputError, show
 from fagtb.groups import SensitiveColumn
 from fagtb.parsing.columns import Place
 from fagtb.values import column_key, value_text
-from service.log.cohorts import Cohort, Placed, lost_records, place_cohorts
-from service.log.room import count_overflow
+from service.log.cohorts import Cohort
+from service.log.placing import Placed, Placer, lost_records
+from service.log.room import Overflow
 from service.platform.context import Platform
 from service.platform.settings import Settings
 from service.registry.model import Model
@@ -90,13 +89,14 @@ class CohortReader:
     """From one model's records to cohorts. Safe to share between threads."""
 
     def __init__(self, platform: Platform, model: Model) -> None:
-        self._settings, self._model = platform.settings, model
+        self.platform, self.model, self._settings = platform, model, platform.settings
         self._rules = [*model.sensitive, *map(SensitiveColumn, model.definition.segments)]
         self.columns = [rule.column for rule in self._rules]
         self.readers: list[Callable[[object], str | None]] = [
             partial(self._read_value, rule) for rule in self._rules
         ]
         self._remembering = [lru_cache(_REMEMBERED, typed=True)(read) for read in self.readers]
+        #: Where this process last found each cohort, which may since have been removed.
         self.known_ids: dict[CohortValues, int] = {}
 
     def read_column(
@@ -119,27 +119,12 @@ class CohortReader:
         return texts, faults
 
     def cohort(self, values: CohortValues) -> Cohort:
-        pairs, split = list(zip(self.columns, values, strict=True)), len(self._model.sensitive)
+        pairs, split = list(zip(self.columns, values, strict=True)), len(self.model.sensitive)
         groups, segments = (
             {name: value for name, value in part if value is not None}
             for part in (pairs[:split], pairs[split:])
         )
         return Cohort(groups, segments)
-
-    def store(
-        self, connection: Connection, cohorts: Sequence[Cohort], sizes: Sequence[int]
-    ) -> tuple[list[Placed], Counter[str]]:
-        """Where these cohorts' records go, and by column how many of them lose their value."""
-        placed = place_cohorts(connection, self._model.id, cohorts, sizes, self._settings)
-        lost = lost_records(placed, sizes)
-        count_overflow(connection, self._model.id, lost)
-        return placed, lost
-
-    def remember(self, ids: Mapping[CohortValues, int]) -> None:
-        # Changes of letter case could otherwise grow the cache without end.
-        if len(self.known_ids) > 2 * self._settings.max_cohorts:
-            self.known_ids = {}
-        self.known_ids.update(ids)
 
     def _read_value(self, rule: SensitiveColumn, value: object) -> str | None:
         if isinstance(value, list | dict):
@@ -151,17 +136,17 @@ class CohortReader:
             raise InputError(f"expected text without a NUL character, got {show(value)}")
         if len(text) > self._settings.max_value_length:
             raise self._settings.exceeded("max_value_length", f"{show(text)} is too long")
-        return rule.group_of(value, self._model.unknown_keys)
+        return rule.group_of(value, self.model.unknown_keys)
 
 
 class Placement:
     """The cohorts of one request's predictions. A new one is stored only together with its rows.
 
-    Until `confirm`, `ids` are what this process remembers, with 0 where it remembers none.
+    Until the commit, `ids` are a forecast, with 0 where there is none.
     """
 
     def __init__(self, reader: CohortReader, records: Sequence[Record], place: Place) -> None:
-        self._reader, self._losses = reader, Losses()
+        self.reader, self._losses = reader, Losses()
         columns = []
         for position, name in enumerate(reader.columns):
             texts, faults = reader.read_column(position, [record.get(name) for record in records])
@@ -171,25 +156,44 @@ class Placement:
                 self._losses.note_unreadable(name, len(faults), place(first), faults[first])
         self._values: list[CohortValues] = list(zip(*columns, strict=True))
         self.ids = list(map(reader.known_ids.get, self._values, repeat(0)))
-        self._is_trusted = all(self.ids)
-        self._found: dict[CohortValues, int] = {}
+        self.is_known = all(self.ids)
+        self.overflow: Overflow | None = None
+        self._sizes: Counter[CohortValues] | None = None
+        self._placed: list[Placed] = []
 
-    def confirm(self, connection: Connection) -> bool:
-        """Make `ids` right for this transaction, and say whether they had to be looked up."""
-        if self._is_trusted:
-            # If the transaction is tried again, a cohort may have been removed.
-            self._is_trusted = False
-            return False
-        sizes = Counter(self._values)
-        cohorts = list(map(self._reader.cohort, sizes))
-        placed, self._losses.overflow = self._reader.store(connection, cohorts, [*sizes.values()])
-        places = dict(zip(sizes, placed, strict=True))
-        self.ids = [places[values].id for values in self._values]
-        self._found = {values: place.id for values, place in places.items() if not place.lost}
-        return True
+    def look_up(self) -> None:
+        """Unless `is_known`, do here what would otherwise hold up the commit that all share."""
+        platform = self.reader.platform
+        with platform.database.reserved.read() as connection:
+            placer = Placer(connection, self.reader.model.id, platform.settings)
+            self.overflow = placer.overflow
+            self.settle(placer.foresee(*self.wanted()))
+        self.is_known = all(self.ids)
+
+    def wanted(self) -> tuple[list[Placed], list[int]]:
+        """The different cohorts, and their numbers of records."""
+        if self._sizes is None:
+            self._sizes = Counter(self._values)
+            self._placed = [Placed.of(self.reader.cohort(values)) for values in self._sizes]
+        return self._placed, list(self._sizes.values())
+
+    def settle(self, placed: list[Placed]) -> None:
+        """Take what a `Placer` has made of `wanted`."""
+        self._placed, self.overflow = placed, self.overflow or Overflow()
+        ids = {values: each.id for values, each in zip(self._sizes or (), placed, strict=True)}
+        self.ids = list(map(ids.__getitem__, self._values))
+        self.overflow.rows = self._losses.overflow = lost_records(*self.wanted())
 
     def finish(self) -> list[str]:
         """The request's warnings. Call after the commit, before which the ids could be undone."""
-        if self._found:
-            self._reader.remember(self._found)
+        if self._sizes:
+            known = self.reader.known_ids
+            # Changes of letter case could otherwise grow the cache without end.
+            if len(known) > 2 * self.reader.platform.settings.max_cohorts:
+                known.clear()
+            for values, each in zip(self._sizes, self._placed, strict=True):
+                if each.lost:
+                    known.pop(values, None)
+                else:
+                    known[values] = each.id
         return self._losses.warnings()

@@ -51,7 +51,7 @@ def stored_code(row: Any, field: str) -> int:
 
 
 def has_code(field: str, code: int) -> ColumnElement[bool]:
-    counted = predictions.c[field] == binary(code)
+    counted: ColumnElement[bool] = predictions.c[field] == binary(code)
     if binary(code):
         return counted
     return counted & (func.coalesce(predictions.c[f"{field}_label"], 0) == code)

@@ -1,21 +1,29 @@
 """Which new values and cohorts a model's log has room for, and how often it had none."""
 
-from collections import Counter
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
 from zlib import crc32
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import JSON, Connection, bindparam, func, select, text, update
 
 from service.log.tables import cohort_values, cohorts, overflows
-from service.platform.database import upsert
 from service.registry.model import Model
 
 # In place of a column's name: the combinations of all columns.
 COMBINATIONS = ""
 # Ids and typing slips seldom recur, so what does gets in even where they have filled the room.
-RECURRING_RECORDS = 10
+_RECURRING_RECORDS = 10
 _MOST_CANDIDATES = 100
+# Built once, since these run in the commit that other models' predictions share.
+_CANDIDATES = select(overflows.c.candidates).filter_by(
+    model_id=bindparam("model_id"), name=bindparam("name")
+)
+_SAVE = text(
+    'INSERT INTO overflows (model_id, name, "rows", candidates)'
+    " VALUES (:model_id, :name, :rows, :seen) ON CONFLICT (model_id, name) DO UPDATE"
+    ' SET "rows" = overflows."rows" + excluded."rows", candidates = excluded.candidates'
+).bindparams(bindparam("seen", type_=JSON))
 
 
 class Usage(NamedTuple):
@@ -53,30 +61,47 @@ def count_values(connection: Connection, model_id: int) -> dict[str, int]:
     return dict(connection.execute(query).all())
 
 
-def admit(
-    connection: Connection, model_id: int, name: str, new: Counter[str], used: int, limit: int
-) -> set[str]:
-    """The keys that get in, of these with their numbers of records. Call under `lock_model`.
+@dataclass
+class Overflow:
+    """By column: the records whose value found no room, and checksums of the commonest values."""
 
-    The commonest fill the room up to `limit`, and those that recur have as much again.
-    """
-    free = max(limit - used, 0)
-    if len(new) <= free:
-        return set(new)
-    ranked = [key for key, _ in new.most_common()]
-    marks = {key: str(crc32(key.encode())) for key in ranked[free:]}
-    stored = select(overflows.c.candidates).filter_by(model_id=model_id, name=name)
-    seen = Counter[str](connection.scalar(stored))
-    seen.update({mark: new[key] for key, mark in marks.items()})
-    recurring = [key for key, mark in marks.items() if seen[mark] >= RECURRING_RECORDS]
-    candidates = _commonest(seen)
-    _save(connection, model_id, name, {"candidates": candidates}, candidates=candidates)
-    return set((ranked[:free] + recurring)[: max(2 * limit - used, 0)])
+    rows: Counter[str] = field(default_factory=Counter)
+    seen: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
+    def admit(
+        self,
+        connection: Connection,
+        model_id: int,
+        name: str,
+        new: Counter[str],
+        used: int,
+        limit: int,
+    ) -> set[str]:
+        """The keys that get in, of these with their numbers of records.
 
-def count_overflow(connection: Connection, model_id: int, records: Mapping[str, int]) -> None:
-    for name, count in records.items():
-        _save(connection, model_id, name, {"rows": overflows.c.rows + count}, rows=count)
+        The commonest fill the room up to `limit`, and those that recur have as much again.
+        """
+        free = max(limit - used, 0)
+        if len(new) <= free:
+            return set(new)
+        ranked = [key for key, _ in new.most_common()]
+        marks = {key: str(crc32(key.encode())) for key in ranked[free:]}
+        before = _candidates(connection, model_id, name)
+        recurring = [k for k, mark in marks.items() if before[mark] + new[k] >= _RECURRING_RECORDS]
+        self.seen[name].update(_commonest(Counter({mark: new[k] for k, mark in marks.items()})))
+        return set((ranked[:free] + recurring)[: max(2 * limit - used, 0)])
+
+    def add(self, other: "Overflow") -> None:
+        self.rows += other.rows
+        for name, marks in other.seen.items():
+            self.seen[name] += marks
+
+    def save(self, connection: Connection, model_id: int) -> None:
+        """Call after the counts are saved, so that every writer takes its locks in one order."""
+        for name in sorted({*self.rows, *self.seen} if self.rows else ()):
+            seen = _commonest(_candidates(connection, model_id, name) + self.seen[name])
+            values = {"model_id": model_id, "name": name, "rows": self.rows[name], "seen": seen}
+            connection.execute(_SAVE, values)
 
 
 def reset_overflow(connection: Connection, model_id: int, name: str | None = None) -> None:
@@ -93,14 +118,8 @@ def _commonest(seen: Counter[str]) -> dict[str, int]:
     """A Misra-Gries summary: whatever makes up a hundredth of the overflow stays in it."""
     top = seen.most_common(_MOST_CANDIDATES + 1)
     floor = top[-1][1] if len(top) > _MOST_CANDIDATES else 0
-    return {mark: min(count - floor, RECURRING_RECORDS) for mark, count in top if count > floor}
+    return {mark: min(count - floor, _RECURRING_RECORDS) for mark, count in top if count > floor}
 
 
-def _save(
-    connection: Connection, model_id: int, name: str, change: dict[str, Any], **first: Any
-) -> None:
-    row = {"model_id": model_id, "name": name, "rows": 0, "candidates": {}} | first
-    insert = upsert(connection, overflows).values(row)
-    connection.execute(
-        insert.on_conflict_do_update(index_elements=["model_id", "name"], set_=change)
-    )
+def _candidates(connection: Connection, model_id: int, name: str) -> Counter[str]:
+    return Counter(connection.scalar(_CANDIDATES, {"model_id": model_id, "name": name}))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 from sqlalchemy import Connection
@@ -15,7 +15,9 @@ from service.log.fields import CohortReader, Losses
 from service.log.ingest.entries import NO_TIME, Entries, read_entries
 from service.log.ingest.payloads import Payload
 from service.log.ingest.repeats import ClashFinder, Sifted, sift
+from service.log.placing import Placed, Placer, lost_records
 from service.log.retention import retention_cutoff
+from service.log.room import Overflow
 from service.log.schemas import Logged
 from service.platform import clock, telemetry
 from service.platform.context import Platform
@@ -27,6 +29,14 @@ from service.web.idempotency import earlier_answer, remember_answer
 
 # Of a large request: few enough that predictions do not wait long for their turn.
 _ROWS_PER_TRANSACTION = 5_000
+
+
+class _Piece(NamedTuple):
+    """Records, with what was foreseen for their cohorts outside the transaction."""
+
+    entries: Entries
+    placed: list[Placed]
+    overflow: Overflow
 
 
 def log_records(
@@ -74,7 +84,7 @@ class _DecisionWriter:
             return self._run_in_pieces(BulkWrite(self._model.id, self._digest))
         (entries,) = self._entries(self._losses)
         self._note_odd_times(entries)
-        answer, logged = self._database.transact(partial(self._write_whole, entries))
+        answer, logged = self._database.transact(partial(self._write_whole, self._foresee(entries)))
         telemetry.PREDICTIONS.labels(self._model.name).inc(logged)
         return answer
 
@@ -83,23 +93,32 @@ class _DecisionWriter:
         for piece in payload.pieces(_ROWS_PER_TRANSACTION):
             yield read_entries(piece, payload, self._model, reader, self._settings, losses)
 
-    def _write_whole(self, entries: Entries, connection: Connection) -> tuple[Logged, int]:
+    def _foresee(self, entries: Entries) -> _Piece:
+        wanted, sizes = map(Placed.of, entries.cohorts), np.bincount(entries.cohort_codes)
+        with self._database.read() as connection:
+            placer = Placer(connection, self._model.id, self._settings)
+            return _Piece(entries, placer.foresee(list(wanted), sizes.tolist()), placer.overflow)
+
+    def _write_whole(self, piece: _Piece, connection: Connection) -> tuple[Logged, int]:
         if earlier := self._earlier_answer(connection):
             return earlier, 0
-        sifted, self._losses.overflow = self._write(entries, connection)
+        sifted, self._losses.overflow = self._write(piece, connection)
         answer = self._answer(connection, len(sifted.new), sifted.erased)
         return answer, answer.logged
 
-    def _write(self, entries: Entries, connection: Connection) -> tuple[Sifted, Counter[str]]:
+    def _write(self, piece: _Piece, connection: Connection) -> tuple[Sifted, Counter[str]]:
+        entries, placer = piece.entries, Placer(connection, self._model.id, self._settings)
         sifted = self._sift(connection, entries)
         # The values of a record that was erased must not come back as a cohort either.
         used, sizes = np.unique(entries.cohort_codes[sifted.new], return_counts=True)
-        wanted = [entries.cohorts[code] for code in used.tolist()]
-        placed, lost = self._reader.store(connection, wanted, sizes.tolist())
+        placed = placer.place([piece.placed[code] for code in used.tolist()], sizes.tolist())
         cohort_ids = np.zeros(len(entries.cohorts), np.int64)
-        cohort_ids[used] = [place.id for place in placed]
+        cohort_ids[used] = [each.id for each in placed]
         entries.prepare(self._model.id, self._start, cohort_ids, sifted.new).save(connection)
-        return sifted, lost
+        placer.overflow.add(piece.overflow)
+        placer.overflow.rows = lost_records(placed, sizes.tolist())
+        placer.overflow.save(connection, self._model.id)
+        return sifted, placer.overflow.rows
 
     def _run_in_pieces(self, job: BulkWrite) -> Logged:
         with self._database.read() as connection:
@@ -113,15 +132,15 @@ class _DecisionWriter:
                 self._start = job.begin(connection, self._start)
             return earlier
 
-        def write(entries: Entries, connection: Connection) -> tuple[Sifted, Counter[str]]:
+        def write(piece: _Piece, connection: Connection) -> tuple[Sifted, Counter[str]]:
             job.heartbeat(connection)
-            return self._write(entries, connection)
+            return self._write(piece, connection)
 
         if earlier := self._database.transact(begin):
             return earlier
         logged = erased = 0
         for entries in self._entries(self._losses):
-            sifted, lost = self._database.transact(partial(write, entries))
+            sifted, lost = self._database.transact(partial(write, self._foresee(entries)))
             telemetry.PREDICTIONS.labels(self._model.name).inc(len(sifted.new))
             logged += len(sifted.new)
             erased += sifted.erased

@@ -14,11 +14,12 @@ from fagtb.values import value_text
 from service.log.bulk_writes import BulkWrite, Start, yield_write_lock
 from service.log.changes import Change, change_rows, next_update_time
 from service.log.codes import NONE
-from service.log.cohorts import Cohort, cohorts_by_id, lost_records, place_cohorts
+from service.log.cohorts import Cohort, cohorts_by_id
 from service.log.fields import CohortReader, Losses
 from service.log.ingest.payloads import Payload, Piece
 from service.log.labels import LabelCodes, stored_code
-from service.log.room import count_overflow
+from service.log.placing import Placed, Placer, lost_records
+from service.log.room import Overflow
 from service.log.rows import find_erasures, find_rows
 from service.log.schemas import Updated
 from service.platform.context import Platform
@@ -48,9 +49,9 @@ class _PlannedChanges:
     # A row, its outcome, and which of `cohorts` it moves to, if any.
     changes: list[tuple[Any, int, int | None]] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
-    # Once it is carried out: the rows that changed, and by column those whose value found no room.
+    # Once it is carried out: the rows that changed, and the values that found no room.
     changed: set[int] = field(default_factory=set)
-    lost: Counter[str] = field(default_factory=Counter)
+    overflow: Overflow = field(default_factory=Overflow)
 
 
 def attach_outcomes(
@@ -104,7 +105,7 @@ class _Update:
             plan = self._database.transact(partial(self._apply, sent))
             unknown += len(plan.unknown_ids)
             changed += len(plan.changed)
-            losses.overflow += plan.lost
+            losses.overflow += plan.overflow.rows
             notes += plan.notes
             room = self._settings.max_batch_records - len(unknown_ids)
             unknown_ids.update(dict.fromkeys(plan.unknown_ids[:room]))
@@ -177,26 +178,27 @@ class _Update:
         if self._bulk:
             self._bulk.heartbeat(connection)
         plan = self._plan(connection, sent)
-        if self._carry_out(connection, plan) and plan.lost:
+        if self._carry_out(connection, plan) and plan.overflow.rows:
             # The values that were replaced have left room for those that replace them.
             again = self._plan(connection, sent)
             self._carry_out(connection, again)
-            plan.changed, plan.lost = plan.changed | again.changed, again.lost
-        count_overflow(connection, self._model.id, plan.lost)
+            plan.changed, plan.overflow = plan.changed | again.changed, again.overflow
+        plan.overflow.save(connection, self._model.id)
         return plan
 
     def _carry_out(self, connection: Connection, plan: _PlannedChanges) -> list[Cohort]:
         """Gives the cohorts that have lost their last row."""
         moved = Counter(target for _, _, target in plan.changes)
         sizes = [moved[target] for target in range(len(plan.cohorts))]
-        placed = place_cohorts(connection, self._model.id, plan.cohorts, sizes, self._settings)
+        placer = Placer(connection, self._model.id, self._settings, plan.overflow)
+        placed = placer.place(list(map(Placed.of, plan.cohorts)), sizes)
         changes = [
             Change(row, outcome, cohort_id)
             for row, outcome, target in plan.changes
             for cohort_id in [row.cohort_id if target is None else placed[target].id]
             if (outcome, cohort_id) != (stored_code(row, "outcome"), row.cohort_id)
         ]
-        plan.changed, plan.lost = {c.row.seq for c in changes}, lost_records(placed, sizes)
+        plan.changed, plan.overflow.rows = {c.row.seq for c in changes}, lost_records(placed, sizes)
         if not changes:
             return []
         return change_rows(

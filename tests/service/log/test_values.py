@@ -9,10 +9,13 @@ from sqlalchemy import event, insert
 
 from fagtb.tables.options import ReadOptions
 from service.log import values
+from service.log.appending import Batch, append_batches
 from service.log.cohorts import Cohort, intern_cohorts, read_cohorts
+from service.log.fields import CohortReader, Placement
 from service.log.ingest.entries import fingerprint
 from service.log.ingest.outcomes import attach_outcomes
 from service.log.retention import apply_retention
+from service.log.rows import LogRow
 from service.log.schemas import ValueMerge
 from service.log.tables import cohort_values, cohorts, predictions
 from service.platform.database import Database
@@ -175,6 +178,32 @@ def test_a_new_cohort_reads_none_of_the_stored_ones(sqlite_site):
     event.listen(platform.database.engine, "checkout", count_rows)
     assert log_here(platform, "m", [{"score": 1, "a": 1, "b": 99}]).warnings
     assert 0 < len(fetched) < 20
+
+
+def test_junk_adds_nothing_to_a_shared_commit_for_each_request(sqlite_site):
+    platform = sqlite_site.platform(max_groups=2)
+    declare_model(platform.database, "m", Definition(sensitive=["a"]), "test")
+    with platform.database.read() as connection:
+        reader = CohortReader(platform, get_model(connection, "m"))
+    statements = []
+    event.listen(platform.database.engine, "after_execute", lambda *call: statements.append(call))
+
+    def commit(sent):
+        """Each value in a request of its own. Gives the commit's statements, and who was warned."""
+        batches = []
+        for value in sent:
+            placement = Placement(reader, [{"a": value}], str)
+            placement.look_up()
+            row = LogRow(reader.model.id, value, 0, 0, 0.5, 1, -1, *placement.ids, None, 0)
+            batches.append(Batch([row], placement))
+        statements.clear()
+        platform.database.transact(lambda connection: append_batches(connection, batches))
+        return len(statements), [bool(batch.placement.finish()) for batch in batches]
+
+    assert commit("xyz")[1] == [False, False, True]
+    assert commit(JUNK[1:31]) == (commit(JUNK[:1])[0], [True] * 30)
+    assert values.list_values(platform.database, "m").columns[0].overflow_rows == 32
+    assert_counts_match_rows(platform, "m")
 
 
 def test_values_are_merged_and_dropped_with_their_counts(api, platform, name, route, decide):
