@@ -104,6 +104,12 @@ class SequentialTest:
     def groups_in_breach(self) -> list[Group]:
         return [self._groups[place] for place in np.unique(np.argwhere(self._in_breach))]
 
+    def recent_rows(self, pair: Breach) -> float:
+        """The rows of the pair's rarer group, among about the last 2,000."""
+        rows = dict(zip(map(group_key, self._groups), self._recent[0].tolist(), strict=True))
+        labels = pair["lower"], pair["higher"]
+        return float(min(rows.get(group_key(label.values()), 0) for label in labels))
+
     def keep(self, groups: Collection[Group]) -> None:
         """Forget every other group. Its bets are lost, which can never cause a false alarm."""
         keys = set(map(group_key, groups))

@@ -8,6 +8,7 @@ import orjson
 from sqlalchemy import Connection, func, insert, select, update
 
 from fagtb.errors import show
+from fagtb.figures import Breach
 from service.access.events import record_event
 from service.monitors.schemas import (
     Alert,
@@ -55,6 +56,14 @@ def resolve_alerts(
     resolved = resolved.values(resolved_at=clock.now(), resolution=resolution)
     for alert in connection.execute(resolved.returning(alerts)).all():
         _queue(connection, monitor, alert)
+
+
+def announced_breaches(connection: Connection, monitor_id: str) -> list[Breach]:
+    """The pairs that the monitor's open alert names."""
+    query = select(alerts.c.finding).filter_by(
+        monitor_id=monitor_id, kind="breach", resolved_at=None
+    )
+    return [pair for finding in connection.scalars(query) for pair in finding["breaches"]]
 
 
 def cancel_deliveries(

@@ -34,7 +34,7 @@ from service.log.query.feed import (
 )
 from service.log.query.scope import resolve_scope
 from service.log.query.shadows import served_cells, withheld_outcomes
-from service.monitors.alerts import raise_alert, resolve_alerts
+from service.monitors.alerts import announced_breaches, raise_alert, resolve_alerts
 from service.monitors.coverage import why_batch_is_selective
 from service.monitors.evidence import describe_breach
 from service.monitors.following import groups_to_follow, overflow_fault
@@ -54,9 +54,12 @@ logger = logging.getLogger(__name__)
 _MOST_BREACHES = 20
 # The test's work grows with the rows times the square of the groups.
 _PAIRED_ROWS_PER_PIECE = 100_000_000
+# Recent rows of a pair's rarer group. The two lie apart, so that alerts do not flap.
+_QUIET_ROWS, _ACTIVE_ROWS = 5, 20
 _LONGEST_WAIT = DAY
 _RETRY_AFTER_CRASH = 60 * clock.SECOND
 _RECOVERED = "Later rows show that the rule holds again."
+_REPLACED = "Its groups have few rows now, and a new alert names others that are in breach."
 _WAITED = "The monitor has waited for over a day, because outcomes are selective."
 _CRASHED = "The monitor keeps meeting an unexpected error, which the worker's log describes."
 
@@ -84,10 +87,10 @@ def take_step(platform: Platform, monitor_id: str, marks: Marks) -> bool:
         standing = result.values.get("standing", monitor.standing)
         _report_fault(connection, monitor, standing, platform.settings)
         for finding in result.findings:
-            if finding:
+            if isinstance(finding, Finding):
                 raise_alert(connection, monitor, finding, platform.settings)
             else:
-                resolve_alerts(connection, monitor, _RECOVERED, "breach")
+                resolve_alerts(connection, monitor, finding, "breach")
     return result.has_more
 
 
@@ -152,14 +155,14 @@ class _Piece(NamedTuple):
 
 @dataclass
 class _Result:
-    """`findings` has one for each time that the test fired, and None each time it resolved.
+    """`findings` has one for each time that the test fired, and the reason each time it ended.
 
     `cohort_ids` has one cohort of each group that the result may name.
     """
 
     values: dict[str, Any]
     waiting: WaitingRows | None = None
-    findings: list[Finding | None] = field(default_factory=list)
+    findings: list[Finding | str] = field(default_factory=list)
     has_more: bool = False
     cohort_ids: Collection[int] = ()
 
@@ -227,8 +230,20 @@ class _Step:
         if counted.any():
             standing["last_row_at"] = clock.rfc3339(clock.now())
         values = _reached(position) | {"standing": standing, "test": self._test.to_json()}
-        findings = [self._breach(change) if change.firing else None for change in changes]
+        findings = [self._breach(change) if change.firing else _RECOVERED for change in changes]
+        if not changes and counted.any() and self._is_alert_outdated():
+            test, time = self._test, rows["time"][counted][-1]
+            now = Transition(True, test.rows, test.summary, test.breaches, float(time))
+            findings = [_REPLACED, self._breach(now)]
         return _Result(values, waiting, findings, position.is_under_way)
+
+    def _is_alert_outdated(self) -> bool:
+        """A misspelt group never recovers, and its alert would hide every later breach."""
+        test = self._test
+        if test.status != "firing" or test.recent_rows(test.breaches[0]) < _ACTIVE_ROWS:
+            return False
+        announced = announced_breaches(self._connection, self._monitor.id)
+        return all(test.recent_rows(pair) < _QUIET_ROWS for pair in announced)
 
     def _judge_whole_log(self) -> tuple[Collection[Group], str | None]:
         """The groups whose outcomes are selective and, if too few others remain, why it waits."""

@@ -58,6 +58,20 @@ def test_a_group_that_grows_is_taken_in(bench):
     assert {pair["lower"]["sex"] for pair in bench.look(monitor)["breaches"]} == {"c"}
 
 
+def test_an_alert_about_a_misspelt_group_gives_way_to_a_real_breach(bench):
+    name = model_with(bench.api, drawn(240, typo=0.0, a=0.8, b=0.8))
+    monitor = bench.watch(name)
+    assert bench.look(monitor)["state"] == "firing"
+    for seed, (rows, rates, alerts) in enumerate(
+        [(6000, FAIR, 1), (1500, UNFAIR, 2), (500, UNFAIR, 2)], 1
+    ):
+        send(bench.api, name, "log", drawn(rows, seed, **rates))
+        assert (bench.look(monitor)["state"], len(bench.alerts())) == ("firing", alerts)
+    new, old = bench.alerts()
+    assert (new["state"], old["state"]) == ("firing", "resolved")
+    assert [figure["group"]["sex"] for figure in new["rates"]] == ["a", "b"]
+
+
 def test_too_many_large_groups_raise_a_fault_and_the_largest_are_still_tested(bench, monkeypatch):
     monkeypatch.setattr("service.monitors.following.MAX_MONITORED_GROUPS", 11)
     name = declare(bench.api)
