@@ -20,6 +20,7 @@ from fagtb.boosting.selection import fit_trees
 from fagtb.containers import as_table, index_of, warn_of_indexes
 from fagtb.errors import FagtbWarning, InputError, show
 from fagtb.explain.explainer import Explainer, candidate_rows, reference_rows
+from fagtb.explain.reasons import reason_codes_of
 from fagtb.export.registration import convertible
 from fagtb.metrics.goal_status import GoalStatus
 from fagtb.model.archive import (
@@ -188,9 +189,12 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Each row's decision, score, reasons if it is adverse, and contributions in log-odds."""
         import pandas as pd
 
-        explainer, matrix = self._explaining(self._trees("explained")), self._encode(X)
-        scores = self._scores(matrix)
-        explained = explainer.columns(matrix, self._task.is_adverse(scores))
+        explainer = self._explaining(self._trees("explained"))
+        encoder = Encoder(self.features_, self._read_as, self._layout)
+        with warning_of_unseen() as unseen:
+            columns = encoder.columns(X, unseen)
+        scores = self._scores(matrix := encoder.matrix_of_columns(columns))
+        explained = explainer.columns(matrix, self._task.is_adverse(scores), columns)
         return pd.DataFrame(result_columns(self._task, scores) | explained, index_of(X))
 
     def to_onnx(self) -> "onnx.ModelProto":
@@ -238,7 +242,8 @@ class FAGTBClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model.history_, model._read_as, model._card = state["history"], saved.read_as, saved.card
         model.goal_status_ = state.get("goal_status")
         model._keep_layout(saved.layout or Layout(tuple(model._inputs)))
-        model._explainer = Explainer(saved.terms, model._inputs, saved.reference)
+        codes = reason_codes_of(saved.card)
+        model._explainer = Explainer(saved.terms, model._inputs, saved.reference, codes)
         return model
 
     @property
