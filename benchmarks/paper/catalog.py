@@ -23,8 +23,8 @@ METHODS = {
         Method("Standard NN", networks.fit_standard, _files("networks"), goals=()),
         ONE_UNIT,
         FAGTB_NN,
-        Method("Wadsworth 2018", networks.fit_wadsworth, _files("networks"), Dial("α", 0.5, 60)),
-        Method("Zhang 2018", networks.fit_zhang, _files("networks"), Dial("α", 0.01, 40)),
+        Method("Wadsworth 2018", networks.fit_wadsworth, _files("networks"), Dial("α", 0.5, 200)),
+        Method("Zhang 2018", networks.fit_zhang, _files("networks"), Dial("α", 0.01, 150)),
         Method(
             "Zafar-DI",
             zafar_di.fit,

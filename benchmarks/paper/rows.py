@@ -40,10 +40,14 @@ Scorer = Callable[[Rows], Floats]
 
 
 def split_rows(
-    table: pd.DataFrame, labels: Integers, sensitive: pd.Series, seed: int
+    table: pd.DataFrame,
+    labels: Integers,
+    sensitive: pd.Series,
+    seed: int,
+    training_rows: int | None = None,
 ) -> tuple[Rows, Rows]:
     """Training and test rows, scaled and one-hot encoded as the training rows dictate."""
-    training, test = protocol.split(len(table), seed)
+    training, test = protocol.split(len(table), seed, training_rows)
     encoder = make_column_transformer(
         (StandardScaler(), make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),

@@ -10,7 +10,8 @@ from benchmarks.paper.tuning import Dial, Goal, tune
 from fagtb.datasets import make_car_insurance
 
 CAR_ROWS = 20_000
-CAR_GOAL = Goal("demographic_parity", tolerance=0.05)
+# A p-rule of 0.95 is wanted of one fit, whose rates these rows measure to about 0.02.
+CAR_GOAL = Goal("demographic_parity", tolerance=0.03)
 CAR_WEIGHTS = (0, 1, 3, 10, 30, 100)
 SWEEP_WEIGHTS = (0, 0.3, 1, 2, 3, 5, 8, 14, 20, 30)
 SCORE_EDGES = np.linspace(0, 1, 26)
@@ -18,16 +19,19 @@ LAST_ROUNDS = 30
 
 
 def car_insurance(dial: Dial) -> Record:
-    table = make_car_insurance(CAR_ROWS, random_state=0, latent=True)
+    # Generated rows are free, so there are enough test rows to leave little noise.
+    table = make_car_insurance(5 * CAR_ROWS, random_state=0, latent=True)
     inputs = table[["age", "color"]]
-    training, test = split_rows(inputs, table["claim"].to_numpy(), table["gender"], seed=0)
+    training, test = split_rows(inputs, table["claim"].to_numpy(), table["gender"], 0, CAR_ROWS)
 
     def fit(rows: Rows, weight: float) -> Scorer:
         return fit_network(rows, CAR_GOAL.constraint, weight, 0)
 
     def examine(weight: float) -> Record:
         model = algorithm_2(training, CAR_GOAL.constraint, weight, seed=0)
-        drops = permutation_importance(model, test.table, test.labels, random_state=0)
+        drops = permutation_importance(
+            model, test.table, test.labels, random_state=0, max_samples=0.1
+        )
         return {
             "weight": weight,
             "history": model.history_,

@@ -12,7 +12,7 @@ BISECTIONS = 4
 FOLDS = 2
 # In standard errors. Aiming at a p-rule itself would miss it half the time.
 MARGIN = 0.5
-CUT_OFFS = np.linspace(0.5, 0.3, 41)
+CUT_OFFS = np.linspace(0.5, 0.25, 51)
 
 
 @dataclass(frozen=True)
