@@ -78,7 +78,8 @@ def goal_status(
         hit, among = events[DISPARITIES[name].rate]
         sums = (weights * among * hit, weights * among, weights**2 * among)
         hits, trials, squares = (sum_by_group(count, codes, each) for each in sums)
-        averages = rates(hits, trials, squares, "there are no such rows")
+        hit_squares = sum_by_group(count, codes, sums[2] * hit)
+        averages = rates(hits, trials, squares, "there are no such rows", hit_squares=hit_squares)
         figures[name], checked = _judge_large_groups(name, averages, goal)
         unchecked |= set(range(count)) - set(checked)
         fewest = min(fewest, len(checked))
@@ -116,7 +117,7 @@ def _judge_large_groups(
     if len(checked) < len(present):
         # A small group is large enough when its rows alone establish a miss.
         everyone = judge(DISPARITIES[name], averages, present, labels, options)
-        checked |= {labels.index(label) for label in everyone.get("clearest_pair", [])}
+        checked |= {labels.index(label) for label in everyone.get("clearest_pair") or []}
         if len(checked) < 2:
             return everyone, sorted(checked)
     return judge(DISPARITIES[name], averages, sorted(checked), labels, options), sorted(checked)

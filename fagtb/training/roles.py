@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fagtb.errors import InputError, show, show_all, unknown_column
-from fagtb.training.spec import BinnedColumn, TrainingSpec
+from fagtb.training.spec import BinnedColumn, ReasonCode, TrainingSpec
 from fagtb.values import column_key, find_column, label_key
 
 ID_FIELD = "prediction_id"
@@ -53,6 +53,7 @@ def resolve_roles(spec: TrainingSpec, columns: Sequence[str]) -> TrainingSpec:
             "sample_weight": weights[0] if weights else None,
             "segments": list(dict.fromkeys(find_column(s, columns) or s for s in spec.segments)),
             "params": spec.estimator_params,
+            "reason_codes": _resolve_reason_codes(spec, columns),
         }
     )
 
@@ -85,6 +86,20 @@ def candidate_features(spec: TrainingSpec, columns: Sequence[str]) -> list[str]:
                 f"{show(name)} cannot be a feature, since it identifies a prediction; exclude it"
             )
     return features
+
+
+def _resolve_reason_codes(spec: TrainingSpec, columns: Sequence[str]) -> dict[str, ReasonCode]:
+    """Each input of a code gets that code's one text."""
+    texts: dict[str, str] = {}
+    for reason in spec.reason_codes.values():
+        if reason.text is not None and texts.setdefault(reason.code, reason.text) != reason.text:
+            raise InputError(f"reason_codes: the code {show(reason.code)} has two texts; give one")
+    return {
+        resolve(name, columns, "reason_codes: column"): ReasonCode(
+            code=reason.code, text=texts.get(reason.code)
+        )
+        for name, reason in spec.reason_codes.items()
+    }
 
 
 def _check_overlaps(spec: TrainingSpec, groups: Sequence[str]) -> None:

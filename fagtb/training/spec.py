@@ -72,6 +72,15 @@ class BinnedColumn(BaseModel):
         return edges
 
 
+class ReasonCode(BaseModel):
+    """What a person is told when an input counts against them."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    code: Annotated[str, Field(min_length=1, max_length=64), BeforeValidator(_as_text)]
+    text: str | None = Field(default=None, max_length=1000)
+
+
 Sensitive = Annotated[
     list[ColumnName | BinnedColumn], Field(min_length=1, max_length=16), BeforeValidator(_listed)
 ]
@@ -110,6 +119,10 @@ class TrainingSpec(BaseModel):
     )
     skip_unlabeled: StrictBool = Field(
         default=False, description="Leave out the rows that have no label, and count them."
+    )
+    reason_codes: dict[ColumnName, ReasonCode] = Field(
+        default={},
+        description="Your own code and text for inputs; those that share a code are one reason.",
     )
     payoffs: dict[_Kind, Annotated[float, Field(ge=-1e15, le=1e15)]] = Field(
         default={},

@@ -85,6 +85,9 @@ class ScoringRequest(RequestBody):
     keep: list[str] | None = Field(
         None, description="Columns to copy into the result; by default `prediction_id`, if any."
     )
+    explain: bool = Field(
+        False, description="Add contributions, and reasons for adverse decisions."
+    )
 
 
 class Candidate(BaseModel):

@@ -1,5 +1,6 @@
 """Bulk scoring: checking the request, running it, and handing out its file."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,9 @@ from service.registry.store import get_model
 from service.registry.versions import get_stored_model
 
 _CELLS_PER_BATCH = 200_000
+# Explaining is slow, and progress and cancelling go by batches.
+_EXPLAINED_PER_BATCH = 1024
+_EXPLAINING_COLUMN = re.compile(r"base_value$|reason_\d|contribution:")
 _OWN_COLUMNS = ("row", "decision", "score", "version")
 
 
@@ -40,13 +44,17 @@ def plan_scoring(platform: Platform, request: ScoringRequest) -> NewJob:
             features = get_stored_model(connection, model, version).features
         except NotFound as error:
             raise InputError(str(error)) from None
-    plan = {
+    plan: Json = {
         "model_id": model.id,
         "version": version,
         "inputs": input_columns(features, dataset),
         "keep": _kept_columns(request.keep, [column.name for column in dataset.columns]),
         "format": request.format,
+        "explain": request.explain,
     }
+    for name in plan["keep"] if request.explain else ():
+        if _EXPLAINING_COLUMN.match(column_key(name)):
+            raise InputError(f"keep: with explain, the result has its own column like {show(name)}")
     return NewJob("scoring", plan, version=version)
 
 
@@ -81,12 +89,14 @@ def _write_scores(
     from fagtb.scoring.files import BatchScorer
     from fagtb.tables.writer import write_table
 
-    scoring, names, keep = BatchScorer(scorer), scorer.encoder.names, plan["keep"]
+    explain, names, keep = plan.get("explain", False), scorer.encoder.names, plan["keep"]
+    scoring = BatchScorer(scorer, explain=explain)
     inputs = [plan["inputs"][name] for name in names]
     needed = list(dict.fromkeys([*inputs, *keep]))
 
     def batches() -> Iterator[pa.RecordBatch]:
         size = max(1, _CELLS_PER_BATCH // len(needed))
+        size = min(size, _EXPLAINED_PER_BATCH) if explain else size
         for batch in file.iter_batches(size, columns=needed, use_threads=False):
             numbers = np.arange(len(batch)) + scoring.rows_done + 1
             added = scoring.score(batch.select(inputs).rename_columns(names))
