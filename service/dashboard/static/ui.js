@@ -14,6 +14,7 @@ const STATUSES = {
   ok: ["good", "✓ OK"], firing: ["bad", "✕ Firing"], resolved: ["good", "✓ Resolved"], no_data: ["", "– No data"],
   queued: ["", "… Queued"], running: ["info", "… Running"], succeeded: ["good", "✓ Succeeded"],
   failed: ["bad", "✕ Failed"], canceled: ["", "– Canceled"], met: ["good", "✓ Goal met"],
+  missed: ["bad", "✕ Goal missed"], trivial: ["bad", "✕ Trivial model"],
   unconfirmed: ["unsure", "? Goal unconfirmed"], live: ["info", "● Live"], canary: ["info", "◐ Canary"], shadow: ["", "○ Shadow"],
 };
 const ADVICE = {

@@ -6,7 +6,7 @@ import { useLoad } from "../state.js";
 import { Action, Badge, Card, Empty, Heading, Loaded, Table, Verdict, Warnings, html } from "../ui.js";
 import { Candidates } from "./versions.js";
 
-const titleOf = (job) => `${job.kind === "scoring" ? "Scoring with" : "Training"} ${job.model}`;
+const titleOf = (job) => `${{ scoring: "Scoring with", comparison: "Comparing" }[job.kind] ?? "Training"} ${job.model}`;
 const Progress = ({ value, label }) => html`<progress value=${value} aria-label=${label}></progress>`;
 
 function Unfinished({ job, reload }) {

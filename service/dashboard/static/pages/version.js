@@ -9,20 +9,25 @@ import { Action, Card, Heading, Loaded, Table, Verdict, Warnings, html } from ".
 import { goalStatus } from "./versions.js";
 
 const MOST_BARS = 12;
-const titleOf = (name) => METRICS[name]?.title ?? "Accuracy";
+const MEASURES = {
+  accuracy: "Accuracy", auc: "AUC", ks: "KS", log_loss: "Log-loss", brier: "Brier score", calibration_error: "Calibration error",
+  selection_rate: "Selection rate", precision: "Precision", payoff: "Payoff a row",
+};
+const titleOf = (name) => METRICS[name]?.title ?? MEASURES[name];
 
-function Cost({ cost }) {
+function Cost({ cost, baseline }) {
+  const other = typeof baseline === "number" ? `Version ${baseline}` : "Plain model";
   const format = (name) => (name === "accuracy" ? percent : decimal);
   const change = (name, value) => (value == null ? "–" : name === "accuracy" ? `${signed(100 * value, 1)} points` : signed(value, 3));
   const columns = [
     ["Figure", titleOf],
-    ["Plain model", (name) => format(name)(cost.plain[name])],
+    [other, (name) => format(name)(cost.plain[name])],
     ["This version", (name) => format(name)(cost.fair[name])],
     ["Change", (name) => change(name, cost.difference[name])],
   ];
   return html`
-    <${Card} title="What fairness cost" about="Beside an unconstrained model, on the same held-out rows.">
-      <${Table} label="What fairness cost" columns=${columns} rows=${Object.keys(cost.plain)} />
+    <${Card} title="What fairness cost" about="On the same held-out rows.">
+      <${Table} label="What fairness cost" columns=${columns} rows=${Object.keys(cost.plain).filter((name) => (cost.plain[name] ?? cost.fair[name]) != null)} />
     <//>`;
 }
 
@@ -44,7 +49,7 @@ function Version({ card }) {
     ${card.goal && html`<${Verdict} status=${goalStatus(card.evaluation)}>${card.evaluation.goal_summary}<//>`}
     <${Warnings} items=${card.warnings.filter((text) => !card.goal || text !== card.evaluation.goal_summary)} />
     <div class="halves">
-      ${card.fairness_cost && html`<${Cost} cost=${card.fairness_cost} />`}
+      ${card.fairness_cost && html`<${Cost} cost=${card.fairness_cost} baseline=${card.changes?.baseline} />`}
       ${card.history?.round?.length > 0 && html`<${History} history=${card.history} goal=${card.goal} />`}
       <${Card} title="Importance" about="Accuracy lost when an input is shuffled.">
         <${BarChart} label="Importance" bars=${bars(card.importance, "importance")} x=${{ format: percent }} />
