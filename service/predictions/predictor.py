@@ -75,7 +75,8 @@ class Predictor:
             raise Unavailable("the prediction queue is full; retry shortly", kind="queue-full")
         lane.queued_records += size
         try:
-            call.records, ignored = match_columns(call.records, call.route.known_columns)
+            match = partial(match_columns, call.records, call.route.known_columns)
+            call.records, ignored = match() if size <= SMALL else await self._in_thread(call, match)
             if ignored:
                 call.warnings.append(f"these columns were ignored: {show_all(ignored, 50)}")
             if call.key and call.log:
@@ -87,12 +88,9 @@ class Predictor:
     async def _answer_once(self, call: Call) -> list[Answer]:
         """A retry is given the ids of the first request with its key, and so is a repeat."""
         size, scope = len(call.records), call.route.model.idempotency_scope
-        digest = await self._in_thread(
-            call, partial(repeats.digest_of, call.records, call.route.pinned)
-        )
-        find = partial(
-            repeats.ids_under_key, self._platform.database, scope, call.key, digest, size
-        )
+        fingerprint = partial(repeats.digest_of, call.records, call.route.pinned)
+        digest, database = await self._in_thread(call, fingerprint), self._platform.database
+        find = partial(repeats.ids_under_key, database, scope, call.key, digest, size)
         while not (earlier := await asyncio.to_thread(find)):
             made = new_ids(size)
             with suppress(KeyTaken):

@@ -4,6 +4,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from fagtb.errors import InputError, show
+from fagtb.explain.reasons import Reason
 from service.registry.schemas import LabelValue
 from service.web.routing import RequestBody, VersionNumber
 
@@ -26,13 +27,6 @@ def choose_options(*places: Mapping[str, Any]) -> PredictOptions:
             if chosen.setdefault(name, value) != value:
                 raise InputError(f"{name} is given as both {show(chosen[name])} and {show(value)}")
     return _DEFAULTS.model_copy(update=chosen) if chosen else _DEFAULTS
-
-
-class Reason(BaseModel):
-    feature: str
-    contribution: float
-    reference: float = Field(description="The mean contribution in the reference population.")
-    shortfall: float
 
 
 class Prediction(BaseModel):

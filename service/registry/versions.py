@@ -9,6 +9,7 @@ from sqlalchemy import Connection, func, insert, select
 
 from fagtb.errors import show
 from fagtb.explain.explainer import Explainer
+from fagtb.explain.reasons import reason_codes_of
 from fagtb.model.archive import EvaluatedModel, pack_terms, unpack_terms
 from fagtb.model.card import Card, features_of, task_of
 from fagtb.model.encoder import Encoder
@@ -54,7 +55,7 @@ class StoredModel:
 
         def load_explainer() -> Explainer:
             terms, reference = unpack_terms(fetch_terms())
-            return Explainer(terms, encoder.names, reference)
+            return Explainer(terms, encoder.names, reference, reason_codes_of(self.card))
 
         graph = blobs.get_bytes(self.graph_key, self.graph_sha256)
         return Scorer(encoder, task_of(self.card), graph, load_explainer)
