@@ -144,6 +144,8 @@ class Predictor:
         check = partial(draft_records, route, records, ids, call.place, call.warnings)
         draft = check() if small else await self._in_thread(call, check)
         draft.callers_ids, draft.claim = callers_ids, call.claim
+        if call.log and not draft.placement.is_known:
+            await self._in_thread(call, draft.placement.look_up)
         if not call.log:
             answers = await self._in_thread(call, partial(_score, draft, call.explain))
         elif small and not call.explain:
