@@ -12,6 +12,7 @@ import uvicorn
 from fagtb.errors import FagtbError
 from service.access.guard import Guard
 from service.jobs.queue_storage import check_queue_rights
+from service.monitors.channels import check_channels
 from service.platform.context import open_platform
 from service.platform.json_logging import configure_logging
 from service.platform.processes import PARENT_VARIABLE, supervised
@@ -26,6 +27,7 @@ _KEEP_ALIVE_SECONDS = 75
 
 def check_startable(settings: Settings) -> None:
     """Migrate, and fail with a plain message before any child process has started."""
+    check_channels(settings)
     with open_platform(settings) as platform:
         Guard(platform).check_address()
         if settings.workers:
