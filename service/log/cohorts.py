@@ -100,9 +100,7 @@ def add_cohorts(connection: Connection, model_id: int, new: Mapping[str, Cohort]
     return dict(connection.execute(_ADD_COHORTS, rows).all())
 
 
-def intern_cohorts(
-    connection: Connection, model_id: int, wanted: Sequence[Cohort], limits: None = None
-) -> list[int]:
+def intern_cohorts(connection: Connection, model_id: int, wanted: Sequence[Cohort]) -> list[int]:
     """Each cohort's id, whatever the limits. A new one takes the spellings that are stored."""
     lock_model(connection, model_id)
     keys = [cohort.key for cohort in wanted]

@@ -19,8 +19,9 @@ from service.log.room import forget_candidates
 from service.log.rows import among, find_erasures, find_rows, id_digest, look_up
 from service.log.schemas import Erased, Erasure
 from service.log.tables import erasures, predictions
+from service.platform.bulk import Insert, run_inserts
 from service.platform.context import Platform
-from service.platform.database import in_chunks, upsert
+from service.platform.database import in_chunks
 from service.platform.exceptions import Unavailable
 from service.registry.model import Model
 from service.registry.store import get_model, lock_model
@@ -63,10 +64,13 @@ def erase(
             )
         rows = find_rows(connection, model.id, piece)
         earlier = find_erasures(connection, model.id, piece)
-        _remember(connection, model, list(rows), request.scope)
+        _remember(connection, model, [i for i in rows if i not in earlier], request.scope)
         if request.scope == "all":
             # Also of a row that lost its groups first and has since passed the retention period.
-            _remember(connection, model, [i for i in earlier if i not in rows], "all")
+            widened = [id_digest(i) for i, scope in earlier.items() if scope != "all"]
+            marks = update(erasures).filter_by(model_id=model.id).values(scope="all")
+            if widened:
+                connection.execute(marks.where(erasures.c.id_digest.in_(widened)))
             remove_rows(connection, list(rows.values()))
         else:
             _erase_groups(connection, model, list(rows.values()))
@@ -87,13 +91,8 @@ def erase(
 
 
 def _remember(connection: Connection, model: Model, ids: Sequence[str], scope: str) -> None:
-    if ids:
-        connection.execute(
-            upsert(connection, erasures).on_conflict_do_update(
-                index_elements=["model_id", "id_digest"], set_={"scope": scope}
-            ),
-            [{"model_id": model.id, "id_digest": id_digest(i), "scope": scope} for i in ids],
-        )
+    marks = [(model.id, id_digest(prediction_id), scope) for prediction_id in ids]
+    run_inserts(connection, [Insert.of_rows(erasures, erasures.c.keys(), marks)])
 
 
 def _erase_groups(connection: Connection, model: Model, rows: Sequence[Any]) -> None:

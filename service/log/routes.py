@@ -9,7 +9,15 @@ from service.access.guard import caller_of, requires
 from service.log import values
 from service.log.ingest import decisions, outcomes
 from service.log.query import listing
-from service.log.schemas import Logged, LoggedPrediction, LogQuery, LogValues, Updated
+from service.log.query.explaining import explanation_of
+from service.log.schemas import (
+    ExplainedPrediction,
+    Logged,
+    LoggedPrediction,
+    LogQuery,
+    LogValues,
+    Updated,
+)
 from service.platform.context import Platform
 from service.web.bodies import Upload, receive_records
 from service.web.idempotency import IdempotencyKey
@@ -109,9 +117,18 @@ def list_predictions(
     )
 
 
-@router.get("/models/{name}/predictions/{prediction_id:path}", dependencies=[requires("audit")])
-def get_prediction(name: str, prediction_id: str, platform: CurrentPlatform) -> LoggedPrediction:
-    return listing.get_prediction(platform.database, name, prediction_id)
+@router.get(
+    "/models/{name}/predictions/{prediction_id:path}",
+    dependencies=[requires("audit")],
+    response_model_exclude_unset=True,
+)
+def get_prediction(
+    name: str, prediction_id: str, platform: CurrentPlatform, explain: bool = False
+) -> ExplainedPrediction:
+    """With `explain`, its reasons by the version that made it."""
+    logged = listing.get_prediction(platform.database, name, prediction_id)
+    explanation = explanation_of(platform, name, logged) if explain else {}
+    return ExplainedPrediction(**dict(logged), **explanation)
 
 
 @router.get("/models/{name}/values", dependencies=[requires("audit")])

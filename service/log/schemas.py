@@ -10,6 +10,7 @@ from pydantic import (
     model_validator,
 )
 
+from fagtb.explain.reasons import Reason
 from service.registry.schemas import LabelValue
 from service.web.queries import Moment, Text
 from service.web.routing import RequestBody, VersionNumber
@@ -130,6 +131,12 @@ class LoggedPrediction(BaseModel):
     features: dict[str, float | str | None] | None = Field(description="null if not logged.")
     shadow: Shadow | None
     updated_at: str | None = Field(description="When /outcomes last changed it.")
+
+
+class ExplainedPrediction(LoggedPrediction):
+    base_value: float | None = Field(None, description="With `explain`, in log-odds.")
+    contributions: dict[str, float] | None = Field(None, description="With `explain`, in log-odds.")
+    reasons: list[Reason] | None = Field(None, description="With `explain`; empty unless adverse.")
 
 
 class LogQuery(BaseModel):

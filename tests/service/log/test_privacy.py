@@ -67,6 +67,8 @@ def test_erased_groups_stay_erased_while_the_decision_still_counts(api, platform
     assert stored(platform, name)[0].fingerprint != fingerprint
     assert group_values(platform, name) == {"F"}
     assert_counts_match_rows(platform, name)
+    erase(api, name, ["a"])
+    assert "was erased" in api.get(f"/models/{name}/predictions/a").json()["detail"]
 
 
 def test_an_erasure_is_an_event_that_holds_no_erased_data(api, name):
