@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, case, func, literal_column, select
+from sqlalchemy import ColumnElement, Connection, case, func, literal_column, null, select
 
 from fagtb.metrics.counts import Cell
 from service.log.counts import SUMMABLE
@@ -100,7 +100,7 @@ def _window_cells(
         keys = stored.cohort_id, stored.decision, stored.outcome
         amounts = stored.rows, stored.scored, stored.score_sum, stored.score_square_sum
         if stored_as_is:
-            query = select(daily_key, *keys, *amounts)
+            query = select(_or_null(daily_key), *keys, *amounts)
         else:
             query = _summing(daily_key, keys, map(func.sum, amounts))
         found = connection.execute(query.where(*scope.daily_conditions(counts, *days)))
@@ -123,8 +123,11 @@ def _row_cells(
 
 
 def _summing(key: Column | None, cell: Sequence[Column], sums: Iterable[Column]) -> Any:
-    """Without a key, its place holds null."""
-    return select(key, *cell, *sums).group_by(*(cell if key is None else (key, *cell)))
+    return select(_or_null(key), *cell, *sums).group_by(*(cell if key is None else (key, *cell)))
+
+
+def _or_null(key: Column | None) -> Column:
+    return null() if key is None else key
 
 
 def _as_cells(found: Any, scope: Scope) -> Iterator[tuple[int, Cell]]:
