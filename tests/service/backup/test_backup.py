@@ -11,6 +11,7 @@ from fagtb.errors import FagtbError, InputError
 from service.backup import saving
 from service.backup.restoring import restore_backup
 from service.backup.saving import save_backup
+from service.backup.schema import tables_at
 from service.deletion.routes import delete_model
 from service.log.tables import predictions
 from service.monitors.tables import monitors, waiting_rows
@@ -118,10 +119,18 @@ def test_a_backup_is_of_one_moment_whatever_happens_during_it(site, tmp_path, mo
 
 def test_a_backup_of_an_older_schema_is_migrated_as_it_is_restored(site, tmp_path):
     old = Settings(data_dir=tmp_path / "old")
-    with closing(Database(old)) as database:
-        migrate(database, "0001")
-        declare_model(database, "external", DEFINITION, "test")
-        log_here(Platform(old, database, Blobs(old)), "external", RECORDS)
+    today = Settings(data_dir=tmp_path / "today")
+    with closing(Database(today)) as source, closing(Database(old)) as target:
+        migrate(source)
+        declare_model(source, "external", DEFINITION, "test")
+        log_here(Platform(today, source, Blobs(today)), "external", RECORDS)
+        migrate(target, "0001")
+        # Today's code cannot write the old schema, so what that has of the rows is copied.
+        with source.read() as reader, target.write() as writer:
+            for table in tables_at("0001", "the test"):
+                if table.name != "revision" and table.name in metadata.tables:
+                    for row in reader.execute(table.select()):
+                        writer.execute(table.insert(), row._asdict())
     assert save_backup(old, tmp_path / "old.zip").revision == "0001"
     restore_backup(Settings(**site.settings), tmp_path / "old.zip")
     with closing(Database(Settings(**site.settings))) as database, database.read() as connection:
