@@ -59,7 +59,7 @@ def check_training(
         _check_kinds(table, spec)
         labels = find_labels(table, spec)
         unlabeled = table.drop_blank(spec.label) if spec.skip_unlabeled else 0
-        warnings = _left_out(unlabeled) + _check_targets(table, spec, labels, max_groups)
+        warnings = unlabeled_warnings(unlabeled) + _check_targets(table, spec, labels, max_groups)
         warnings += _unused_merges(table, spec)
         if table.rows < MIN_ROWS:
             raise InputError(f"the table has {table.rows} rows; training needs {MIN_ROWS} or more")
@@ -73,7 +73,7 @@ def check_training(
         spec = spec.model_copy(update={"positive_label": labels.positive, "params": params})
         if test_path is not None:
             skipped = _check_test_table(table, test_path, spec, features, labels)
-            warnings += [f"test dataset: {warning}" for warning in _left_out(skipped)]
+            warnings += [f"test dataset: {warning}" for warning in unlabeled_warnings(skipped)]
             if filecmp.cmp(parquet_path, test_path, shallow=False):
                 warnings.append(
                     "the test dataset is the training table, so its figures are optimistic"
@@ -81,7 +81,7 @@ def check_training(
     return Checked(spec, features, labels.positive, labels.negatives[0], warnings, unlabeled)
 
 
-def _left_out(unlabeled: int) -> list[str]:
+def unlabeled_warnings(unlabeled: int) -> list[str]:
     return [f"{unlabeled:,} rows have no label and were left out"] if unlabeled else []
 
 

@@ -93,7 +93,7 @@ def changes(
 ) -> Changes:
     """Who gains and loses from `before` to `after`.
 
-    What `after`'s inputs reveal of the groups is learnt from `other_rows`, not from those scored.
+    What `after`'s inputs reveal of the groups is learnt from `other_rows`, which may be these.
     """
     old, new = (logit(np.clip(each.scores, _SURE, 1 - _SURE)) for each in (before, after))
     drivers = _drivers(before, after)

@@ -31,6 +31,12 @@ def baseline_name(changes: Changes) -> str:
     return "the plain model" if baseline == "plain" else baseline
 
 
+def shortfall(evaluation: Evaluation, goal: Goal | None) -> list[str]:
+    status = evaluation["goal_status"]
+    has_met = status in ("confirmed", "met") and not evaluation["unchecked_groups"]
+    return [evaluation["goal_summary"]] if status == "trivial" or (goal and not has_met) else []
+
+
 def comparison_concerns(cost: FairnessCost, changes: Changes) -> list[str]:
     against = f"against {baseline_name(changes)}"
     harms = [

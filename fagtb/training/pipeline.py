@@ -17,8 +17,8 @@ from fagtb.model.ensemble import Ensemble
 from fagtb.scoring.session import OnnxSession
 from fagtb.training.algorithms import FittedModel, Progress
 from fagtb.training.checks import Checked, check_training
-from fagtb.training.comparison import Model, Scored, changes, fairness_cost
-from fagtb.training.concerns import FAR_FEWER, comparison_concerns, cut_off_concerns
+from fagtb.training.comparison import Scored, changes, fairness_cost
+from fagtb.training.concerns import FAR_FEWER, comparison_concerns, cut_off_concerns, shortfall
 from fagtb.training.evaluation import evaluate, score_reference
 from fagtb.training.importance import permutation_importance
 from fagtb.training.parity import check_parity, split_edges
@@ -29,7 +29,7 @@ from fagtb.training.stored_table import Path
 
 
 class Baseline(NamedTuple):
-    """A stored model to compare with, under its version's number or its file's name."""
+    """A stored model to compare with, under its version's number, its file's name or `plain`."""
 
     name: int | str
     model: EvaluatedModel
@@ -43,7 +43,6 @@ def train_model(
     read_as: dict[str, Any] | None = None,
     progress: Progress | None = None,
     plain_baseline: bool = True,
-    plain: Model | None = None,
     baseline: Baseline | None = None,
 ) -> EvaluatedModel:
     """Train a job's model, and judge it on rows that training never saw.
@@ -52,8 +51,8 @@ def train_model(
     `read_as` says how the table was read from the user's file.
     `progress` is called with the fraction done; an exception from it ends the work.
 
-    The model is compared with `baseline`, or else with the same job's unconstrained model, which
-    is fitted unless it is given as `plain`. Without `plain_baseline` it is compared with none.
+    The model is compared with `baseline`, or else with the same job's unconstrained model.
+    Without `plain_baseline`, that one is not fitted.
     """
     report = progress or (lambda _: None)
     report(0.0)
@@ -78,7 +77,7 @@ def train_model(
     card = _describe(fitted, scored, checked, training, held_out)
 
     if fits_plain:
-        plain = plain or _plain_model(checked, training, _between(report, 0.7, 0.95))
+        plain = _plain_model(checked, training, _between(report, 0.7, 0.95))
         before = Scored.of(plain, held_out.columns(Encoder(plain.features)))
     evaluation, targets = card["evaluation"], held_out.targets
     concerns = cut_off_concerns(evaluation, card["goal"])
@@ -92,7 +91,7 @@ def train_model(
     if any(FAR_FEWER in concern for concern in concerns):
         # The estimator says the same from its own rows.
         raised = [text for text in raised if FAR_FEWER not in text]
-    said = [*_shortfall(card), *concerns, *checked.warnings, *raised, *noted]
+    said = [*shortfall(evaluation, card["goal"]), *concerns, *checked.warnings, *raised, *noted]
     card["warnings"] = list(dict.fromkeys(said))
     if spec.skip_unlabeled:
         card["unlabeled_rows"] = checked.unlabeled_rows
@@ -200,17 +199,9 @@ def _score_baseline(
     try:
         if [checked.labels.encode(label, "its labels") for label in model.task.labels] != [0, 1]:
             raise InputError(f"its positive label is {show(model.task.positive)}")
-        columns = encoder.columns(
-            load_rows(path, checked, test_path, encoder.names)[1].inputs, unseen
-        )
+        rows = load_rows(path, checked, test_path, encoder.names)[1]
+        is_own = baseline.name == "plain"
+        columns = rows.columns(encoder) if is_own else encoder.columns(rows.inputs, unseen)
     except InputError as error:
         raise InputError(f"baseline: {error}") from None
     return Scored.of(model, columns), [f"baseline: {warning}" for warning in unseen.warnings()]
-
-
-def _shortfall(card: Card) -> list[str]:
-    evaluation = card["evaluation"]
-    status = evaluation["goal_status"]
-    has_met = status in ("confirmed", "met") and not evaluation["unchecked_groups"]
-    falls_short = status == "trivial" or (card["goal"] and not has_met)
-    return [evaluation["goal_summary"]] if falls_short else []

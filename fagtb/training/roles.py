@@ -88,6 +88,26 @@ def candidate_features(spec: TrainingSpec, columns: Sequence[str]) -> list[str]:
     return features
 
 
+def without_inputs(
+    spec: TrainingSpec, names: Sequence[str], columns: Sequence[str]
+) -> TrainingSpec:
+    """A resolved job, less some of its inputs."""
+    inputs = candidate_features(spec, columns)
+    if others := [name for name in names if name not in inputs]:
+        raise InputError(f"frontier_without: {show_all(others)} is not an input of this job")
+    kept = [name for name in inputs if name not in names]
+    if not kept:
+        raise InputError(f"frontier_without: without {show_all(names)} no input is left")
+    params = dict(spec.params)
+    if directions := params.get("monotone_constraints"):
+        params["monotone_constraints"] = {n: way for n, way in directions.items() if n in kept}
+    fields: dict[str, Any] = {
+        "exclude": [*spec.exclude, *names],
+        "features": spec.features and kept,
+    }
+    return spec.model_copy(update=fields | {"params": params})
+
+
 def _resolve_reason_codes(spec: TrainingSpec, columns: Sequence[str]) -> dict[str, ReasonCode]:
     """Each input of a code gets that code's one text."""
     texts: dict[str, str] = {}

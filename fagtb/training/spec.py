@@ -41,6 +41,7 @@ def _as_text(value: object) -> object:
 ColumnName = Annotated[str, Field(min_length=1, max_length=256)]
 ColumnNames = Annotated[list[ColumnName], BeforeValidator(_listed)]
 _Kind = Literal["true_positive", "false_positive", "true_negative", "false_negative"]
+Payoffs = dict[_Kind, Annotated[float, Field(ge=-1e15, le=1e15)]]
 _Members = Annotated[
     list[Annotated[ColumnName, BeforeValidator(_as_text)]], Field(min_length=1, max_length=1000)
 ]
@@ -124,7 +125,7 @@ class TrainingSpec(BaseModel):
         default={},
         description="Your own code and text for inputs; those that share a code are one reason.",
     )
-    payoffs: dict[_Kind, Annotated[float, Field(ge=-1e15, le=1e15)]] = Field(
+    payoffs: Payoffs = Field(
         default={},
         description="The value of each kind of decision; those left out are 0.",
         examples=[{"true_positive": 1, "false_positive": -5}],

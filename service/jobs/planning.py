@@ -7,11 +7,13 @@ from sqlalchemy import Connection, select
 
 from fagtb.errors import InputError, LimitError, show
 from fagtb.model.features import Feature
+from fagtb.training.roles import resolve, without_inputs
 from fagtb.training.spec import TrainingSpec, frontier_specs, settings_like
 from fagtb.values import column_key
 from service.datasets.offload import offload
 from service.datasets.reading import check_job
 from service.datasets.store import StoredDataset
+from service.jobs.record import describe_dataset
 from service.jobs.schemas import TrainingRequest
 from service.jobs.scoring import input_columns
 from service.jobs.store import Json, NewJob
@@ -59,7 +61,22 @@ def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
             f"trees are held to {most:,} leaves (FAGTB_MAX_LEAVES), fewer than max_depth allows"
         )
     specs, own = _fits(spec.with_params(params), request.frontier)
+    if request.frontier_without and not request.frontier and spec.constrained:
+        specs.append(specs[0].unconstrained())
+    # The candidates that lack inputs have the job's own goal, and the plain model stays last.
+    columns = [column.name for column in datasets[0].description.columns]
+    omitted = [
+        [resolve(name, columns, "frontier_without: column") for name in names]
+        for names in request.frontier_without
+    ]
     candidates = list(map(_candidate, specs))
+    candidates[-1:-1] = [candidates[own] | {"without": names} for names in omitted]
+    is_last = own == len(specs) - 1
+    specs[-1:-1] = [without_inputs(specs[own], names, columns) for names in omitted]
+    own += len(omitted) * is_last
+    roles = (
+        ("Trained on", "Judged on") if datasets[1:] else ("Training and held-out rows are from",)
+    )
     return NewJob(
         "training",
         {
@@ -67,10 +84,14 @@ def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
             "own": own,
             "definition": definition.model_dump(),
             "data_hash": datasets[0].description.sha256,
+            "datasets": [
+                describe_dataset(d.description, r) for d, r in zip(datasets, roles, strict=True)
+            ],
+            "warnings": warnings,
         },
         unit_count=len(specs),
         warnings=warnings,
-        outcome={"candidates": candidates if request.frontier else []},
+        outcome={"candidates": candidates if len(specs) > 1 else []},
         implied=request.model_dump(include={"dataset", "test_dataset"}, exclude_none=True),
     )
 
@@ -149,8 +170,8 @@ def _check_limits(request: TrainingRequest, settings: Settings) -> None:
         if value is not None and value > getattr(settings, limit):
             raise settings.exceeded(limit, f"params.{name} is {value:,}")
     goals = frontier_specs(request)[:-1] if request.frontier is True else request.frontier or []
-    if len(goals) > settings.max_frontier_goals:
-        raise settings.exceeded("max_frontier_goals", f"frontier has {len(goals):,} goals")
+    if (count := len(goals) + len(request.frontier_without)) > settings.max_frontier_goals:
+        raise settings.exceeded("max_frontier_goals", f"frontier has {count:,} goals")
 
 
 def _check_definition(connection: Connection, name: str, definition: Definition) -> None:

@@ -1,10 +1,12 @@
 from fastapi import Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import HTMLResponse, StreamingResponse
 
 from service.access.guard import Actor, requires
 from service.jobs import store
+from service.jobs.comparison import plan_comparison
 from service.jobs.planning import plan_training
-from service.jobs.schemas import Job, JobStatus, ScoringRequest, TrainingRequest
+from service.jobs.record import record_page
+from service.jobs.schemas import ComparisonRequest, Job, JobStatus, ScoringRequest, TrainingRequest
 from service.jobs.scoring import open_result, plan_scoring
 from service.jobs.submission import submit
 from service.web.idempotency import IdempotencyKey
@@ -38,6 +40,17 @@ def submit_scoring(
     return submit(platform, body, plan_scoring, idempotency_key, actor)
 
 
+@router.post("/jobs/comparison", status_code=202, dependencies=_TRAIN)
+def submit_comparison(
+    body: ComparisonRequest,
+    platform: CurrentPlatform,
+    actor: Actor,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Judge versions of a model on the same rows."""
+    return submit(platform, body, plan_comparison, idempotency_key, actor)
+
+
 @router.get("/jobs", dependencies=_TRAIN)
 def list_jobs(
     platform: CurrentPlatform,
@@ -64,11 +77,16 @@ def cancel_job(job_id: str, platform: CurrentPlatform, actor: Actor) -> Job:
     "/jobs/{job_id}/result",
     dependencies=_TRAIN,
     response_class=Response,
-    responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
+    responses={
+        200: {"content": {media_type: {} for media_type in (*_MEDIA_TYPES.values(), "text/html")}}
+    },
 )
 def download_scores(job_id: str, platform: CurrentPlatform) -> Response:
-    """A scoring job's file."""
-    result, chunks = open_result(platform, job_id)
+    """A scoring job's file, or a comparison's or a frontier's record as one HTML page."""
+    job = store.job_with_result(platform, job_id)
+    if job.kind != "scoring":
+        return HTMLResponse(record_page(platform, job))
+    result, chunks = open_result(platform, job)
     headers = {
         "Content-Disposition": f'attachment; filename="scores-{job_id}.{result.format}"',
         "Content-Length": str(result.bytes),

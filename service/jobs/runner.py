@@ -2,17 +2,31 @@
 
 import logging
 from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Connection
 
 from fagtb.errors import FagtbError
+from service.jobs.comparison import compare_unit
 from service.jobs.lease import Lease, LeaseLost, take_unit
-from service.jobs.scoring import record_scores, score_unit
+from service.jobs.scoring import score_unit
+from service.jobs.store import Json
 from service.jobs.training import fit_unit, register_fits
 from service.platform.context import Platform
 from service.platform.json_logging import describe_crash
 
 logger = logging.getLogger(__name__)
 
-_STAGES = {"training": (fit_unit, register_fits), "scoring": (score_unit, record_scores)}
+
+def _only_result(connection: Connection, job: Any, results: list[Json]) -> Json:
+    return results[0]
+
+
+_STAGES = {
+    "training": (fit_unit, register_fits),
+    "scoring": (score_unit, _only_result),
+    "comparison": (compare_unit, _only_result),
+}
 
 
 def run_unit(platform: Platform, worker_id: str, unit_id: str) -> None:

@@ -4,11 +4,11 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, mode
 
 from fagtb.figures import GroupLabel
 from fagtb.model.card import GoalStatus
-from fagtb.training.spec import ColumnName, Sensitive, TrainingSpec
+from fagtb.training.spec import ColumnName, Payoffs, Sensitive, TrainingSpec
 from fagtb.values import Label
 from service.web.routing import ModelName, RequestBody, VersionNumber
 
-JobKind = Literal["training", "scoring"]
+JobKind = Literal["training", "scoring", "comparison"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "canceled"]
 
 _REQUIRED = ("dataset", "label", "positive_label", "sensitive")
@@ -61,6 +61,10 @@ class TrainingRequest(TrainingSpec, RequestBody):
         description="Also train other goals and the unconstrained model: true, or the goals.",
     )
 
+    frontier_without: list[Annotated[list[ColumnName], Field(min_length=1)]] = Field(
+        [], description="More candidates for the job's goal, each trained without these inputs."
+    )
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         absent = [name for name in _REQUIRED if name not in self.model_fields_set]
@@ -90,11 +94,35 @@ class ScoringRequest(RequestBody):
     )
 
 
+class ComparisonRequest(RequestBody):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"dataset": "<id>", "model": "income", "versions": [1, 2]}]}
+    )
+
+    dataset: str = Field(description="Labelled rows, best ones that no version has seen.")
+    model: ModelName
+    versions: list[VersionNumber] = Field(min_length=1, max_length=20)
+    baseline: VersionNumber | None = Field(None, description="The first of `versions` by default.")
+    payoffs: Payoffs | None = Field(None, description="Those of the latest version by default.")
+    skip_unlabeled: StrictBool | None = Field(None, description="As the latest version by default.")
+
+
+class Compared(BaseModel):
+    """A version on a comparison's rows. The baseline has no `changes` and no `fairness_cost`."""
+
+    version: int
+    evaluation: dict[str, Any]
+    changes: dict[str, Any] | None
+    fairness_cost: dict[str, Any] | None
+    warnings: list[str]
+
+
 class Candidate(BaseModel):
     """One point of a frontier. Its version and figures are null until the job has succeeded."""
 
     goal: dict[str, Any] | None = Field(examples=[{"min_ratio": 0.9}])
     constrained: bool = Field(description="False for the plain model.")
+    without: list[str] = Field([], description="The inputs that it lacks.")
     progress: float
     version: int | None = None
     metrics: dict[str, Any] | None = Field(None, description="Held-out figures with intervals.")
@@ -130,6 +158,7 @@ class Job(BaseModel):
     goal_summary: str | None = None
     unchecked_groups: list[GroupLabel] = Field([], description="Groups too small to judge.")
     candidates: list[Candidate] = Field([], description="A frontier's models, in version order.")
+    comparison: list[Compared] = Field([], description="A comparison's versions, as listed.")
     result: ScoringResult | None = Field(None, description="A scoring job's file.")
     dataset: str
     request: dict[str, Any]

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection
 
 from fagtb.errors import InputError, show, show_all, unknown_column
 from fagtb.model.features import Feature
@@ -16,11 +15,11 @@ from service.datasets.schemas import Dataset
 from service.datasets.store import get_dataset
 from service.jobs.lease import Lease
 from service.jobs.schemas import ScoringRequest, ScoringResult
-from service.jobs.store import Json, NewJob, job_row, results_of
+from service.jobs.store import Json, NewJob, results_of
 from service.jobs.submission import requested_dataset
 from service.platform.blobs import file_sha256
 from service.platform.context import Platform
-from service.platform.exceptions import Conflict, NotFound
+from service.platform.exceptions import NotFound
 from service.platform.scratch import scratch_folder
 from service.registry.deployments import current_deployment
 from service.registry.store import get_model
@@ -112,21 +111,11 @@ def _write_scores(
     return scoring.unseen.warnings()
 
 
-def record_scores(connection: Connection, job: Any, results: list[Json]) -> Json:
-    return results[0]
-
-
-def open_result(platform: Platform, job_id: str) -> tuple[ScoringResult, Iterator[bytes]]:
-    with platform.database.read() as connection:
-        job = job_row(connection, job_id)
-    if job.kind != "scoring":
-        raise NotFound("only a scoring job has a file to download")
-    if job.status != "succeeded":
-        raise Conflict(f"the job has no result: its status is {job.status}", kind="no-result")
+def open_result(platform: Platform, job: Any) -> tuple[ScoringResult, Iterator[bytes]]:
     result = ScoringResult(**job.outcome["result"])
     # Checked first, since a reply that has begun can no longer say that the file is damaged.
-    with platform.blobs.local_file(_key(job_id, result), result.sha256):
-        return result, platform.blobs.chunks(_key(job_id, result))
+    with platform.blobs.local_file(_key(job.id, result), result.sha256):
+        return result, platform.blobs.chunks(_key(job.id, result))
 
 
 def _key(job_id: str, result: ScoringResult) -> str:

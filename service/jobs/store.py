@@ -115,6 +115,16 @@ def get_job(platform: Platform, job_id: str) -> Job:
         return describe_job(platform, connection, job_row(connection, job_id))
 
 
+def job_with_result(platform: Platform, job_id: str) -> Any:
+    with platform.database.read() as connection:
+        job = job_row(connection, job_id)
+    if job.kind == "training" and not job.outcome.get("candidates"):
+        raise NotFound("only a scoring job, a comparison or a frontier has a result to download")
+    if job.status != "succeeded":
+        raise Conflict(f"the job has no result: its status is {job.status}", kind="no-result")
+    return job
+
+
 def list_jobs(
     platform: Platform, paging: PageRequest, model: str | None, status: JobStatus | None
 ) -> Page[Job]:

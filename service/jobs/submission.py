@@ -9,14 +9,14 @@ from sqlalchemy import Connection
 
 from fagtb.errors import InputError
 from service.datasets.store import StoredDataset, find_dataset
-from service.jobs.schemas import Job, ScoringRequest, TrainingRequest
+from service.jobs.schemas import ComparisonRequest, Job, ScoringRequest, TrainingRequest
 from service.jobs.store import NewJob, add_job, describe_job, job_row
 from service.platform.blobs import sha256_of
 from service.platform.context import Platform
 from service.platform.exceptions import NotFound
 from service.web.idempotency import earlier_answer, remember_answer
 
-Request = TypeVar("Request", TrainingRequest, ScoringRequest)
+Request = TypeVar("Request", TrainingRequest, ScoringRequest, ComparisonRequest)
 
 _SCOPE = "jobs"
 

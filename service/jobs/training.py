@@ -35,7 +35,9 @@ def fit_unit(platform: Platform, lease: Lease) -> Json:
         specs = [s.with_params(s.trainer.within_threads(s.params, threads)) for s in specs]
     baseline = None
     if (number := job.request.get("baseline")) is not None:
-        baseline = Baseline(number, lease.with_retries(lambda: _load(platform, job.model, number)))
+        baseline = Baseline(
+            number, lease.with_retries(lambda: load_version(platform, job.model, number))
+        )
     if job.id not in _plain_models:
         _plain_models.clear()
 
@@ -46,20 +48,21 @@ def fit_unit(platform: Platform, lease: Lease) -> Json:
             paths[0],
             test_path=paths[1] if len(paths) > 1 else None,
             read_as=datasets[0].description.read_as,
-            baseline=baseline,
         )
-        spec, shares_plain = specs[lease.position], len(specs) > 1 and baseline is None
-        if shares_plain and not _plain_models:
-            _plain_models[job.id] = train(specs[-1], progress=lambda _: lease.report(0))
-        plain = _plain_models.get(job.id)
-        if plain is not None and not spec.constrained:
+        plain = None
+        if len(specs) > 1 and baseline is None:
+            if not _plain_models:
+                _plain_models[job.id] = train(specs[-1], progress=lambda _: lease.report(0))
+            plain = _plain_models[job.id]
+            baseline = Baseline("plain", plain)
+        if plain is not None and lease.position == len(specs) - 1:
             trained = plain
         else:
-            trained = train(spec, progress=lease.report, plain=plain)
+            trained = train(specs[lease.position], progress=lease.report, baseline=baseline)
     return asdict(lease.with_retries(lambda: store_model(platform, lease.unit_id, trained)))
 
 
-def _load(platform: Platform, name: str, number: int) -> EvaluatedModel:
+def load_version(platform: Platform, name: str, number: int) -> EvaluatedModel:
     with platform.database.read() as connection:
         stored = get_stored_model(connection, get_model(connection, name), number)
     blobs = platform.blobs
