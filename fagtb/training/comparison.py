@@ -56,7 +56,7 @@ class Scored:
 
     @property
     def selected(self) -> Flags:
-        return self.model.task.decide(self.scores) == 1
+        return self.model.task.decide(self.scores).astype(bool)
 
     @property
     def inputs(self) -> dict[str, Any]:
@@ -193,7 +193,7 @@ def _segments(
 
 
 def _by_span(feature: BinnedFeature, values: Floats | None) -> Floats:
-    running = np.append(0.0, np.cumsum(np.bincount(feature.bins, values, feature.size)))
+    running: Floats = np.append(0.0, np.cumsum(np.bincount(feature.bins, values, feature.size)))
     return running[feature.spans[:, 1] + 1] - running[feature.spans[:, 0]]
 
 

@@ -106,7 +106,7 @@ def held_out_report(
     )
 
 
-def breach_summary(report: Report, card: Card) -> str | None:
+def breach_summary(report: Report | Evaluation, card: Card) -> str | None:
     """Why a model's decisions are clearly unfair, or None if they are not.
 
     A model without a goal is held to the report's own thresholds, on its constraint's metrics.

@@ -1,11 +1,12 @@
 """A model's card for the terminal."""
 
 from collections.abc import Iterator
+from typing import cast
 
 from rich.console import RenderableType
 from rich.table import Table
 
-from fagtb.figures import Fields
+from fagtb.figures import Fields, Report
 from fagtb.metrics.counts import group_name
 from fagtb.model.card import Card, Changes, Evaluation, FairnessCost
 from fagtb.training.concerns import baseline_name
@@ -28,7 +29,9 @@ _MEASURES = {
 def card_tables(card: Card) -> Iterator[RenderableType]:
     """The card of a model that has just been trained."""
     evaluation, cost, changes = card["evaluation"], card["fairness_cost"], card["changes"]
-    yield report_tables(evaluation, f"Held-out rows by {' × '.join(evaluation['by'])}")
+    yield report_tables(
+        cast("Report", evaluation), f"Held-out rows by {' × '.join(evaluation['by'])}"
+    )
     yield from (_inputs(card), "", _cut_offs(evaluation, card["threshold"]), "")
     if cost and changes:
         yield from (_cost(cost, changes), "", *_changes(changes), "")

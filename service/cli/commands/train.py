@@ -265,7 +265,7 @@ def _train(
     from fagtb.tables.reader import open_table
     from fagtb.training.pipeline import Baseline, train_model
 
-    compared = other and Baseline(other.name, _evaluated(other, "--compare-with"))
+    compared = Baseline(other.name, _evaluated(other, "--compare-with")) if other else None
     with tempfile.TemporaryDirectory() as folder, progress_bar("Training") as progress:
         stored, stored_test = Path(folder, "training"), Path(folder, "test") if test else None
         table = open_table(file, options)
