@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import select
 
-from service.jobs.heartbeat import beat, end_stalled_transactions, live_workers
+from service.jobs.heartbeat import beat, live_workers
 from service.jobs.lease import (
     TRANSIENT_ERRORS,
     LeaseLost,
@@ -81,8 +81,8 @@ def test_a_job_canceled_just_before_its_result_stays_canceled(site):
 
 
 def test_a_worker_frozen_in_a_transaction_does_not_keep_its_locks(postgres_site):
-    frozen, healthy = postgres_site.platform().database, postgres_site.platform()
-    end_stalled_transactions(frozen, 0.5)
+    frozen = postgres_site.platform(database_timeout_seconds=0.5).database
+    healthy = postgres_site.platform()
     job_id, _ = add_units(healthy.database, 1)
 
     def stall_while_another_cancels():
