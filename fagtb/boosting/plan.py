@@ -152,8 +152,9 @@ def _plan_adversary(params: BoostingParams, rounds: int, steered: bool) -> Adver
         return None
     weight, is_network = params.adversary_weight or 0.1, params.adversary == "mlp"
     light = steered and params.adversary_weight is None and params.adversary_steps is None
-    # Unless it is a light term, it must keep up with the trees.
-    steps, learning_rate = (1, 0.02) if light else (4, 0.01) if steered else (5, 0.008)
+    # Unless it is a light term, it must keep up with the trees, which a larger λ moves faster.
+    alone = min(max(round(weight / 3), 5), 10)
+    steps, learning_rate = (1, 0.02) if light else (4, 0.01) if steered else (alone, 0.008)
     warm_start = params.adversary_warm_start
     if warm_start is None:
         warm_start = min(10, rounds // 10) if is_network and not steered else 0

@@ -19,8 +19,9 @@ pytestmark = pytest.mark.slow
 FRESH_ROWS = 60_000
 
 
-def fit_and_decide(rows, shape=None, weights=None, **settings):
-    train, fresh = make_grouped(rows, 0, **shape or {}), make_grouped(FRESH_ROWS, 1, **shape or {})
+def fit_and_decide(rows, shape=None, weights=None, sample=0, **settings):
+    train = make_grouped(rows, sample, **shape or {})
+    fresh = make_grouped(FRESH_ROWS, 1, **shape or {})
     model = FAGTBClassifier(**{"sensitive_cols": "group", "random_state": 0, **settings})
     model.fit(train.drop(columns="label"), train.label, sample_weight=weights and weights(train))
     return fresh.assign(decision=model.predict(fresh))
@@ -110,7 +111,9 @@ def test_the_goal_holds_in_the_weighted_population():
     def weights(table):
         return np.where((table.group == "g0") & (table.skill_0 < 0), 4.0, 1.0)
 
-    rows = fit_and_decide(20_000, weights=weights, n_estimators=80)
+    # One training sample moves the ratio by about 0.03; ignoring the weights gives 0.5.
+    fits = (fit_and_decide(20_000, weights=weights, sample=s, n_estimators=80) for s in (0, 2, 3))
+    rows = pd.concat(fits, ignore_index=True)
     ratio = demographic_parity_ratio(
         rows.label, rows.decision, sensitive_features=rows.group, sample_weight=weights(rows)
     )

@@ -33,7 +33,8 @@ def test_a_dataset_gets_the_scores_of_predict_and_is_not_logged(api, platform, f
     job = score(api, dataset=dataset, model=model, format=format)
 
     assert (job["kind"], job["version"], job["result"]["rows"]) == ("scoring", 1, 19_000)
-    [warning] = job["warnings"]
+    # Among ten times the training rows, some amount lies far outside their range.
+    [warning] = [text for text in job["warnings"] if "far outside" not in text]
     assert "'astronaut'" in warning
     file = io.BytesIO(api.get(job["result"]["url"]).content)
     if format == "csv":
