@@ -240,7 +240,7 @@ def test_loading_and_scoring_need_no_training_library(fitted):
         "print(fagtb.load_model(sys.argv[1]).explain(rows).shape)"
     )
     shown = subprocess.check_output([sys.executable, "-c", script, fitted[1]], text=True)
-    assert shown.strip() == "(1, 12)"
+    assert shown.strip() == "(1, 16)"
 
 
 def test_a_number_far_outside_its_range_is_scored_and_warned_of_by_every_way_in(
