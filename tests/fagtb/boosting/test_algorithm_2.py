@@ -101,6 +101,7 @@ def test_the_histogram_adversary_matches_the_per_row_algorithm(
     assert error < 0.05 * np.abs(unfair - expected).mean()
 
 
+@pytest.mark.slow
 def test_lightgbm_and_exact_trees_take_the_same_plain_steps():
     coarse = X.round()  # Few distinct values, so that LightGBM's bins lose nothing.
     settings = {"adversary_weight": 2, "n_estimators": 10, "num_leaves": 4, "random_state": 0}

@@ -55,6 +55,7 @@ def test_the_goal_follows_from_the_parameters(settings, goal):
     "groups",
     [(S == "g0").astype("int8"), S.astype("category"), S.to_numpy(), list(S), S.to_frame()],
 )
+@pytest.mark.slow
 def test_the_type_of_the_groups_does_not_matter(model, groups):
     assert_array_equal(fit(s=groups).predict_proba(X), model.predict_proba(X))
 

@@ -28,6 +28,7 @@ def small_model():
 
 
 @pytest.mark.parametrize("routing", [True, False])
+@pytest.mark.slow
 def test_each_fold_of_a_pipeline_gets_its_own_rows_groups(routing):
     pipeline = make_pipeline(StandardScaler(), small_model())
     folds = list(KFold(2, shuffle=True, random_state=0).split(X))

@@ -70,6 +70,7 @@ def booster_and_rows():
     return lightgbm.train(settings | {"verbosity": -1}, data, 15), X
 
 
+@pytest.mark.slow
 def test_contributions_equal_lightgbms_own(booster_and_rows):
     booster, X = booster_and_rows
     rows = X[:300].copy()
@@ -80,6 +81,7 @@ def test_contributions_equal_lightgbms_own(booster_and_rows):
     assert shap.base_value == pytest.approx(theirs[0, -1], abs=1e-11)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows(booster_and_rows):
     booster, X = booster_and_rows
     shap = TreeShap(from_lightgbm(booster), X.shape[1])

@@ -160,6 +160,7 @@ def test_the_metadata_holds_the_threshold_and_the_labels():
     assert run_plainly(graph, table)[0] > 0.9
 
 
+@pytest.mark.slow
 def test_a_row_scores_the_same_alone_in_a_batch_and_in_a_new_process(tmp_path):
     ensemble, features, rows = random_model(1, trees=100)
     graph = ensemble_to_onnx(ensemble, features).SerializeToString()

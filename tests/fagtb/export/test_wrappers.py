@@ -74,6 +74,7 @@ WRAPPERS = {
 @pytest.mark.parametrize(
     ("model", "y"), [(LINEAR, TWO), (LINEAR, THREE), (TREES, TWO)], ids=["two", "three", "trees"]
 )
+@pytest.mark.slow
 def test_the_graph_gives_the_wrapper_s_results(wrapper, model, y):
     assert_same(WRAPPERS[wrapper](clone(model)), y)
 
@@ -108,6 +109,7 @@ def test_raw_scores_are_the_log_odds():
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_a_wrapper_that_would_give_other_results_is_refused(model, cause):
     fitted = clone(model).fit(X, TWO)
     with pytest.raises(InputError, match=cause):

@@ -70,6 +70,7 @@ def test_chance_is_trivial_and_a_rare_outcome_is_not():
     assert goal_status(scores > 0.99, scores, scores > 0.99, codes, goal=None).status is None
 
 
+@pytest.mark.slow
 def test_a_goal_that_is_just_missed_is_seldom_confirmed():
     random = np.random.default_rng(1)
     draws = random.binomial(800, [0.5, 0.449], size=(300, 2))

@@ -64,6 +64,7 @@ def ratio_floor_by_definition(x1, n1, x2, n2, z):
 
 
 @pytest.mark.parametrize("z", [Z_95, 5.5])
+@pytest.mark.slow
 def test_ratio_floor_inverts_the_score_test(z):
     rng = np.random.default_rng(0)
     for _ in range(60):

@@ -36,6 +36,7 @@ def test_rows_of_one_time_are_never_split():
     assert onset(P_RULE, (0.5, 0.5), (0.2, 0.5), rows_a_moment=8000) == 0
 
 
+@pytest.mark.slow
 def test_it_is_far_nearer_the_drop_than_the_alarm_is():
     rng = np.random.default_rng(0)
     errors, delays, _ = np.transpose(

@@ -47,6 +47,7 @@ def test_each_measure_is_scikit_learns_or_scipys(most_weight):
     )
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth_and_pairing_narrows_them():
     random = np.random.default_rng(1)
     positive, *models = draw(random, 300_000)

@@ -255,6 +255,7 @@ def test_bad_input_names_its_cause(changes, message):
         fairness_report(**{"y_pred": [1, 0], "sensitive_features": ["a", "b"]} | changes)
 
 
+@pytest.mark.slow
 def test_too_many_groups_are_refused():
     with pytest.raises(LimitError, match="50,001 groups"):
         report_of({f"g{i}": (1, 2) for i in range(MAX_GROUPS + 1)})
@@ -321,6 +322,7 @@ def test_a_few_equal_scores_are_not_a_breach():
 
 
 @pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.slow
 def test_values_equal_fairlearns(weighted):
     rng = np.random.default_rng(1)
     groups = pd.DataFrame({"a": rng.choice(list("xyz"), 900), "b": rng.choice(list("uv"), 900)})

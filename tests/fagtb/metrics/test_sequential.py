@@ -26,6 +26,7 @@ def test():
 
 @pytest.mark.parametrize("rule", [P_RULE, Rule("fnr_difference", 0.1), Rule("p_rule", 1)])
 @pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.slow
 def test_no_bet_gains_on_average_at_the_threshold(rng, rule, direction):
     """The guarantee rests on this, so it is summed exactly over every result of a block."""
     for _ in range(30):
@@ -80,6 +81,7 @@ def test_it_keeps_firing_while_any_pair_is_in_breach(rng, test):
 
 
 @pytest.mark.parametrize("look", [7, 1000])
+@pytest.mark.slow
 def test_the_answer_does_not_depend_on_looks_or_restarts(rng, test, look):
     phases = [((0.5, 0.5), FAIR), ((0.4, 0.4, 0.2), (0.6, 0.6, 0.1)), ((0.4, 0.4, 0.2), (0.5,) * 3)]
     parts = [traffic(rng, 3000, *phase) for phase in phases]

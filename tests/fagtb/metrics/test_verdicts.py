@@ -117,6 +117,7 @@ def test_many_tiny_groups_are_named_and_give_neither_a_breach_nor_a_pass():
 
 
 @pytest.mark.parametrize("options", [{}, {"min_share": 0.1, "reference": "g1"}])
+@pytest.mark.slow
 def test_parts_together_equal_their_own_reports(options):
     rng, options = np.random.default_rng(0), ReportOptions(**options)
 
@@ -142,6 +143,7 @@ def test_parts_together_equal_their_own_reports(options):
 
 
 @pytest.mark.parametrize("rates", [(0.4, 0.4), (0.32, 0.4)])
+@pytest.mark.slow
 def test_intervals_beside_small_groups_cover_the_truth(rates):
     rng, sizes, runs = np.random.default_rng(0), [800, 800, 12, 20, 25], 2000
     drawn = rng.binomial(sizes, [*rates, *[0.4] * 3], (runs, len(sizes)))

@@ -290,6 +290,7 @@ def test_skipping_unlabeled_rows_gives_the_model_of_the_table_without_them(train
     assert "test dataset: 10 rows have no label and were left out" in skipped.card["warnings"]
 
 
+@pytest.mark.slow
 def test_small_groups_are_named_as_unchecked_until_they_are_merged(train):
     table, test = TABLE.copy(), TEST.copy()
     table.loc[:19, "sex"], table.loc[20:29, "sex"], test.loc[:3, "sex"] = "x", "y", "X"
