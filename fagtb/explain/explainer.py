@@ -54,14 +54,14 @@ class Explainer:
         return self._shares.contributions(matrix)
 
     def explain(
-        self, matrix: Matrix, adverse: NDArray[np.bool_], values: Columns | None = None
+        self, matrix: Matrix, adverse: NDArray[np.bool_], values: Columns
     ) -> list[dict[str, Any]]:
         """For each row: the base value, every contribution, and reasons if it is `adverse`.
 
-        `values` are the inputs before encoding, which the reasons quote; by default the matrix's.
+        `values` are the inputs before encoding, which the reasons quote.
         """
         contributions = self.contributions(matrix)
-        reasons = self._reasons(contributions, adverse, values or list(matrix.T))
+        reasons = self._reasons(contributions, adverse, values)
         return [
             {
                 "base_value": self._shares.base_value,
@@ -72,11 +72,11 @@ class Explainer:
         ]
 
     def columns(
-        self, matrix: Matrix, adverse: NDArray[np.bool_], values: Columns | None = None
+        self, matrix: Matrix, adverse: NDArray[np.bool_], values: Columns
     ) -> dict[str, NDArray[Any]]:
         """The same as the columns of a table."""
         contributions = self.contributions(matrix)
-        reasons = self._reasons(contributions, adverse, values or list(matrix.T))
+        reasons = self._reasons(contributions, adverse, values)
         details = self._ranker.columns(reasons)
         return {
             **{name: details.pop(name) for name in REASON_COLUMNS},

@@ -21,7 +21,7 @@ def test_a_stored_explainer_gives_reasons_for_adverse_rows_alone():
     ensemble, features, rows = random_model(0)
     terms, reference = unpack_terms(packed([9.0, -9.0, 5.0, -9.0]))
     explainer = Explainer(terms, [feature.name for feature in features], reference)
-    adverse, favourable = explainer.explain(rows[:2], np.array([True, False]))
+    adverse, favourable = explainer.explain(rows[:2], np.array([True, False]), rows[:2].T)
 
     assert [reason["feature"] for reason in adverse["reasons"]] == ["a", "c"]
     assert favourable["reasons"] == []

@@ -60,7 +60,7 @@ def inputs(model, table):
 def explanations(model, table, scores):
     encoder = Encoder(model.features)
     explainer = Explainer(model.terms, encoder.names, model.reference)
-    return explainer.explain(encoder.matrix(table), scores < 0.5)
+    return explainer.explain(encoder.matrix(table), scores < 0.5, encoder.columns(table))
 
 
 def scores_of(model, table):
