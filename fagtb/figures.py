@@ -10,6 +10,7 @@ from fagtb.values import Label
 
 GroupLabel = dict[str, str]
 Verdict = Literal["within", "breach", "inconclusive", "undefined"]
+GoalStatus = Literal["confirmed", "met", "near", "missed", "trivial"]
 DisparityName = Literal[
     "p_rule",
     "demographic_parity_difference",

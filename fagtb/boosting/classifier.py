@@ -22,7 +22,7 @@ from fagtb.errors import FagtbWarning, InputError, show
 from fagtb.explain.explainer import Explainer, candidate_rows, reference_rows
 from fagtb.explain.reasons import reason_codes_of
 from fagtb.export.registration import convertible
-from fagtb.metrics.goal_status import GoalStatus
+from fagtb.figures import GoalStatus
 from fagtb.model.archive import (
     EstimatorState,
     SavedModel,

@@ -13,7 +13,8 @@ from fagtb.boosting.plan import FitPlan
 from fagtb.boosting.rounds import BoostingResult
 from fagtb.boosting.selection import rough_plain_share, selected_share, threshold_selecting
 from fagtb.boosting.steering import LABELS_COMPARED, RISK_SPENT
-from fagtb.metrics.goal_status import MIN_ROWS, GoalStatus, Standing, goal_status, miss_chance
+from fagtb.figures import GoalStatus
+from fagtb.metrics.goal_status import MIN_ROWS, Standing, goal_status, miss_chance
 from fagtb.model.card import Goal
 
 _FAR_FEWER, _NOTABLE_ROWS = 2 / 3, 20

@@ -1,21 +1,19 @@
 """One word for how a model stands against its goal, on rows that it was not fitted to."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from fagtb.figures import Disparity, DisparityName
+from fagtb.figures import Disparity, DisparityName, GoalStatus
 from fagtb.metrics.counts import sum_by_group
 from fagtb.metrics.disparities import DISPARITIES, judge
 from fagtb.metrics.intervals import Z_95, Floats
 from fagtb.metrics.options import ReportOptions
 from fagtb.metrics.performance import Flags, Measure, auc
 from fagtb.metrics.rates import Averages, rates
-
-GoalStatus = Literal["confirmed", "met", "near", "missed", "trivial"]
 
 GOAL_DISPARITIES: dict[str, tuple[DisparityName, ...]] = {
     "p_rule": ("p_rule",),

@@ -9,14 +9,12 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from fagtb.figures import Estimate, GroupFigures, GroupLabel, Report, Verdict
+from fagtb.figures import Estimate, GoalStatus, GroupFigures, GroupLabel, Report, Verdict
 from fagtb.model.features import Feature, FeatureJson
 from fagtb.model.task import Classification
 from fagtb.values import Label
 
 GoalMetric = Literal["p_rule", "fpr_fnr", "fnr"]
-# As `metrics.goal_status` gives it, which this layer may not import.
-GoalStatus = Literal["confirmed", "met", "near", "missed", "trivial"]
 HELD_BACK: tuple[GoalStatus, ...] = ("missed", "trivial")
 # Each figure by boosting round.
 History = dict[str, list[Any]]

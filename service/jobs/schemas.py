@@ -2,8 +2,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, model_validator
 
-from fagtb.figures import GroupLabel
-from fagtb.model.card import GoalStatus
+from fagtb.figures import GoalStatus, GroupLabel
 from fagtb.training.spec import ColumnName, Payoffs, Sensitive, TrainingSpec
 from fagtb.values import Label
 from service.web.routing import ModelName, RequestBody, VersionNumber
