@@ -8,7 +8,7 @@ import { Action, Badge, Card, Estimate, Field, Form, Loaded, Table, html } from 
 
 const roleOf = ({ live, canary, shadow }, number) => ({ [live]: "live", [canary?.version]: "canary", [shadow]: "shadow" })[number];
 
-export const goalStatus = ({ goal_status, goal_met, goal_verdict }) => (["missed", "trivial"].includes(goal_status) ? goal_status : goal_met ? "met" : goal_verdict === "breach" ? "breach" : goal_met === false ? "unconfirmed" : "undefined");
+export const goalStatus = ({ goal_status, goal_met, goal_verdict }) => (["missed", "trivial"].includes(goal_status) ? goal_status : goal_met && goal_status !== null ? "met" : goal_verdict === "breach" ? "breach" : goal_met != null ? "unconfirmed" : "undefined");
 
 function useRegistry(name, onChange) {
   const load = async () => ({ versions: await listAll(path`models/${name}/versions`), deployment: await call(path`models/${name}/deployment`) });
