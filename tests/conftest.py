@@ -2,12 +2,19 @@
 
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import pytest
 
 from service.platform.context import open_platform
 from service.platform.settings import Settings
 from tests.support import postgres as postgres_support
 from tests.support.processes import Process, Server
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    """An estimator without a `random_state` draws on NumPy's global generator."""
+    np.random.seed(0)
 
 
 @pytest.fixture(scope="session")

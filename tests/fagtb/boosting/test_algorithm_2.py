@@ -146,7 +146,7 @@ def test_a_large_weight_settles_with_nothing_else_set():
 
 def test_a_given_learning_rate_weights_every_tree():
     model = FAGTBClassifier(adversary_weight=30, learning_rate=0.04, n_estimators=5)
-    with pytest.warns(FagtbWarning, match="same decision"):
+    with pytest.warns(FagtbWarning, match="fair only trivially"):
         model.fit(X, Y, sensitive_features=S)
     assert list(model.ensemble_.gammas) == [0.04] * 5
 
