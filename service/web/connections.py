@@ -1,4 +1,4 @@
-"""Uvicorn's HTTP protocol with a deadline for reading: it would wait for a request for ever."""
+"""Uvicorn's HTTP protocol with deadlines: it would wait for a caller for ever."""
 
 from asyncio import TimerHandle
 from typing import Any
@@ -10,6 +10,8 @@ from service.web.problems import problem_response
 
 _LEAST_BYTES_PER_SECOND = 500
 _MOST_HEADER_BYTES = 1024 * 1024
+# The system's buffers hide a slow reader's progress for megabytes at a time.
+_PERIODS_TO_READ = 10
 
 
 class _TooSlow(ServiceError):
@@ -21,12 +23,16 @@ class _HeadersTooLarge(ServiceError):
 
 
 class DeadlineProtocol(HttpToolsProtocol):
-    """Headers must be whole within `seconds`, and a body must keep coming in each such period."""
+    """Headers must be whole within `seconds`, and a body must keep coming in each such period.
+
+    An answer that nobody reads is dropped, since it holds memory and a socket.
+    """
 
     def __init__(self, *arguments: Any, seconds: float, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._seconds, self._least = seconds, int(seconds * _LEAST_BYTES_PER_SECOND) + 1
         self._timer: TimerHandle | None = None
+        self._write_timer: TimerHandle | None = None
         self._bytes = 0
         self._in_headers = self._in_body = self._is_whole = False
 
@@ -36,7 +42,16 @@ class DeadlineProtocol(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_waiting()
+        self._stop_watching_reader()
         super().connection_lost(exc)
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._watch_reader()
+
+    def resume_writing(self) -> None:
+        self._stop_watching_reader()
+        super().resume_writing()
 
     def data_received(self, data: bytes) -> None:
         self._is_whole = False
@@ -86,6 +101,18 @@ class DeadlineProtocol(HttpToolsProtocol):
         else:
             limit = f"{self._seconds:g} seconds (FAGTB_READ_TIMEOUT_SECONDS)"
             self._refuse(_TooSlow(f"the request stopped arriving, or nearly so, for {limit}"))
+
+    def _watch_reader(self, unsent_before: int | None = None) -> None:
+        unsent = self.transport.get_write_buffer_size()
+        if unsent == unsent_before:
+            self.transport.abort()
+        else:
+            seconds = _PERIODS_TO_READ * self._seconds
+            self._write_timer = self.loop.call_later(seconds, self._watch_reader, unsent)
+
+    def _stop_watching_reader(self) -> None:
+        if self._write_timer:
+            self._write_timer.cancel()
 
     def _refuse(self, error: ServiceError) -> None:
         if self._in_headers or (self._in_body and not self.cycle.response_started):

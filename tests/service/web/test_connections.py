@@ -1,4 +1,4 @@
-"""Requests that arrive slowly, or never whole."""
+"""Requests that arrive slowly or never whole, and answers that nobody reads."""
 
 import http.client
 import json
@@ -6,9 +6,11 @@ import socket
 import time
 from contextlib import ExitStack
 
+import psutil
 import pytest
 
 from tests.support.models import lending_records, register
+from tests.support.processes import wait_for
 from tests.support.stored_log import logged_rows
 
 
@@ -68,6 +70,21 @@ def test_a_request_that_stops_arriving_is_ended_and_a_steady_one_is_not(sqlite_s
 
     endless = begin(server, b"GET / HTTP/1.1\r\nA: ".ljust(2**20 + 1, b"a"))
     assert answer(endless)[0] == 431
+
+
+def test_a_caller_that_reads_no_answer_is_cut_off(sqlite_site, begin):
+    server = sqlite_site.serve(read_timeout_seconds=0.5)
+    beyond_buffers = 20_000_000 // len(server.client.get("/openapi.json").content)
+    deaf = begin(server, b"GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n" * beyond_buffers)
+    assert deaf.recv(12) == b"HTTP/1.1 200"
+    sockets = psutil.Process(server.process.pid).net_connections
+
+    def is_held():
+        return deaf.getsockname() in [tuple(each.raddr) for each in sockets()]
+
+    assert is_held()
+    wait_for(lambda: not is_held())
+    assert server.client.get("/healthz").status_code == 200
 
 
 def test_a_request_that_outlives_its_key_changes_nothing(site, begin):
