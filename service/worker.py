@@ -16,6 +16,7 @@ from service.jobs.queue import UnitQueue
 from service.jobs.runner import run_unit
 from service.log.retention import apply_retention, clean_up_logs
 from service.monitors.channels import check_channels
+from service.monitors.forgetting import forget_groups
 from service.monitors.runner import evaluate_monitors
 from service.monitors.webhooks import send_due_webhooks
 from service.platform.cleanup import clean_up_files
@@ -105,7 +106,9 @@ def _start_periodic_tasks(platform: Platform, queue: UnitQueue) -> None:
     _repeat(partial(evaluate_monitors, platform), interval)
     _repeat(partial(send_due_webhooks, platform), min(1.0, interval))
     _repeat(remove_abandoned_scratch, _SWEEP_SECONDS)
-    for sweep in (apply_retention, clean_up_logs, clean_up_files):
+    forget = partial(forget_groups, platform.database)
+    _repeat(partial(apply_retention, platform, forget), _SWEEP_SECONDS)
+    for sweep in (clean_up_logs, clean_up_files):
         _repeat(partial(sweep, platform), _SWEEP_SECONDS)
 
 

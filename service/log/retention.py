@@ -1,6 +1,6 @@
 """Removing what is past the retention period, and what lingers of removed rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, select
 
 from service.log.bulk_writes import yield_write_lock
 from service.log.changes import remove_rows
-from service.log.cohorts import drop_unused, unused_cohorts
+from service.log.cohorts import Cohort, drop_unused, unused_cohorts
 from service.log.rows import stored_rows
 from service.log.tables import predictions
 from service.platform import clock
@@ -31,15 +31,18 @@ def retention_cutoff(settings: Settings) -> int | None:
     return None if days is None else max(clock.now() - days * clock.DAY, -(2**62))
 
 
-def apply_retention(platform: Platform) -> None:
-    """Safe to run in several workers at once."""
+def apply_retention(platform: Platform, forget: Callable[[int], None] = lambda _: None) -> None:
+    """Safe to run in several workers at once.
+
+    `forget` is given the id of each model that has lost a cohort, as after an erasure.
+    """
     database, cutoff = platform.database, retention_cutoff(platform.settings)
     with database.read() as connection:
         models = all_models(connection)
     for model in models:
         with suppress(NotFound):
-            if cutoff is not None:
-                _expire(database, model, cutoff)
+            if cutoff is not None and _expire(database, model, cutoff):
+                forget(model.id)
             _sweep_cohorts(database, model.id)
     database.checkpoint()
 
@@ -75,7 +78,8 @@ def _sweep_cohorts(database: Database, model_id: int) -> None:
         yield_write_lock(database)
 
 
-def _expire(database: Database, model: Model, cutoff: int) -> None:
+def _expire(database: Database, model: Model, cutoff: int) -> bool:
+    """Says whether a cohort went with the rows."""
     oldest = (
         select(predictions)
         .where(predictions.c.model_id == model.id, predictions.c.decided_at < cutoff)
@@ -83,15 +87,17 @@ def _expire(database: Database, model: Model, cutoff: int) -> None:
     )
     with database.read() as connection:
         if connection.execute(oldest.limit(1)).first() is None:
-            return
+            return False
+    vacated: list[Cohort] = []
 
     def remove_some(connection: Connection) -> int:
         lock_model(connection, model.id)
         rows = connection.execute(oldest.limit(_ROWS_PER_TRANSACTION)).all()
-        remove_rows(connection, stored_rows(rows))
+        vacated.extend(remove_rows(connection, stored_rows(rows)))
         return len(rows)
 
     while database.transact(remove_some) == _ROWS_PER_TRANSACTION:
         yield_write_lock(database)
     with database.write() as connection:
         forget_answers(connection, model.idempotency_scope, before=cutoff)
+    return bool(vacated)

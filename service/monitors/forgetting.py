@@ -23,7 +23,7 @@ _WITHHELD = "The details are withheld, since they named a group that is no longe
 
 
 def forget_groups(database: Database, model_id: int) -> None:
-    """Call once an erasure, a merge or a drop has been committed. It may be repeated."""
+    """Call once rows or values have left the log. It may be repeated."""
     database.transact(lambda connection: _ask_for_steps(connection, model_id))
     with database.read() as connection:
         is_logged = _logged_groups(connection, model_id)

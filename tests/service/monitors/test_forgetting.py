@@ -7,6 +7,7 @@ from service.monitors import evaluation
 from service.monitors.tables import alerts, deliveries, monitors
 from tests.support.decisions import drawn, model_with
 from tests.support.log import erase, send
+from tests.support.processes import wait_for
 
 RARE = {"prediction_id": "rare", "sex": "Zoroastrian", "decision": 0}
 
@@ -87,3 +88,12 @@ def test_a_step_that_read_before_an_erasure_does_not_write_the_group_back(bench,
     monkeypatch.setattr(evaluation._Step, "run", run_then_erase)
     assert bench.look(monitor)["caught_up"]
     assert RARE["sex"] not in kept(bench)
+
+
+def test_a_worker_removes_a_group_that_has_passed_the_retention_period(sqlite_site, bench):
+    old = RARE | {"timestamp": "2020-01-01T00:00:00Z"}
+    bench.look(bench.watch(model_with(bench.api, [old, *drawn(1000, a=0.2, b=0.6)])))
+    assert RARE["sex"] in str(bench.alerts())
+    sqlite_site.worker(retention_days=30)
+    wait_for(lambda: RARE["sex"] not in kept(bench))
+    assert [alert["state"] for alert in bench.alerts()] == ["firing"]
