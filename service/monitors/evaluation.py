@@ -37,7 +37,7 @@ from service.log.query.shadows import served_cells, withheld_outcomes
 from service.monitors.alerts import announced_breaches, raise_alert, resolve_alerts
 from service.monitors.coverage import why_batch_is_selective
 from service.monitors.evidence import describe_breach
-from service.monitors.following import groups_to_follow, overflow_fault
+from service.monitors.following import groups_to_follow, overflow_fault, ungrouped_fault
 from service.monitors.schemas import AlertKind, Finding, MonitorRule, Standing
 from service.monitors.tables import monitors
 from service.monitors.waiting import WaitingRows
@@ -193,7 +193,8 @@ class _Step:
         self._most = min(piece_rows, max(_PAIRED_ROWS_PER_PIECE // pairs, 20 * BLOCK_ROWS))
         self._overall: Disparity | None = None
         self._note = following.note
-        self._fault = overflow_fault(connection, scope) or following.fault
+        self._ungrouped = ungrouped_fault(connection, self._scope, self._before.last_row_at)
+        self._fault = overflow_fault(connection, scope) or following.fault or self._ungrouped
 
     def run(self, marks: Marks) -> _Result:
         result = self._read_and_test(marks)
@@ -323,6 +324,8 @@ class _Step:
             summary += f" {pause}" if pause else ""
         elif pause:
             state, summary = "no_data", pause
+        elif self._ungrouped:
+            state = "no_data"
         elif self._overall and self._overall["verdict"] == "breach" and state == "ok":
             summary += " Taken all together, though, its rows are in breach."
         if state == "ok" and (has_changed or self._before.state == "resolved"):

@@ -7,6 +7,7 @@ on false alarms.
 from collections import Counter
 from collections.abc import Collection, Set
 from dataclasses import replace
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -17,6 +18,7 @@ from fagtb.metrics.sequential import MAX_MONITORED_GROUPS
 from service.log.query.cells import read_cells
 from service.log.query.scope import Scope
 from service.log.room import read_overflow
+from service.platform import clock
 
 # Every pair of groups takes a share of the test's allowance, so many tiny ones would slow it.
 SMALLEST_GROUP = 20
@@ -88,4 +90,18 @@ def overflow_fault(connection: Connection, scope: Scope) -> str | None:
     return (
         f"The log has had no room for new values of {show_all(full)}, so the monitor cannot see "
         "their rows. Have an admin merge or drop values."
+    )
+
+
+def ungrouped_fault(connection: Connection, scope: Scope, last_row_at: str | None) -> str | None:
+    """Groups may follow their decisions, so they are given a day."""
+    since = clock.to_micros(datetime.fromisoformat(last_row_at)) if last_row_at else None
+    if since is None or clock.now() < since + clock.DAY:
+        return None
+    cells = read_cells(connection, replace(scope, since=since + 1))
+    if any(cell.group for cell in cells) or sum(cell.rows for cell in cells) <= _MANY_ROWS:
+        return None
+    return (
+        f"For over a day, no new row has had a usable value of {show_all(scope.columns)}, so the "
+        "monitor cannot see them. Check what callers send."
     )

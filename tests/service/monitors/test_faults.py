@@ -153,3 +153,22 @@ def test_a_day_of_waiting_for_outcomes_is_a_fault(bench, pass_time):
     outcomes = [{"prediction_id": r["prediction_id"], "outcome": 1} for r in records]
     send(bench.api, name, "outcomes", outcomes)
     assert (bench.look(monitor)["state"], kinds(bench)) == ("ok", [("fault", "resolved")])
+
+
+def test_a_day_of_rows_without_groups_is_a_fault(bench, pass_time):
+    name = model_with(bench.api, drawn(600, **FAIR))
+    monitor = bench.watch(name)
+    assert bench.look(monitor)["state"] == "ok"
+    for hours, rows, state, expected in (
+        (1, 1001, "ok", []),
+        (23, 1, "no_data", [("fault", "firing")]),
+    ):
+        pass_time(hours * 3600)
+        send(bench.api, name, "log", [{"decision": 1}] * rows)
+        assert (bench.look(monitor)["state"], kinds(bench)) == (state, expected)
+    send(bench.api, name, "log", drawn(10, seed=1, **FAIR))
+    assert (bench.look(monitor)["state"], kinds(bench)) == ("ok", [("fault", "resolved")])
+    # A quiet day is none.
+    pass_time(48 * 3600)
+    send(bench.api, name, "log", [{"decision": 1}])
+    assert bench.look(monitor)["fault"] is None
