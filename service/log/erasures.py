@@ -28,6 +28,8 @@ from service.registry.store import get_model, lock_model
 from service.registry.versions import get_stored_model
 
 _ROWS_PER_TRANSACTION = 500
+# SQLite has one writer, and each scattered row changes several pages of its own.
+_ROWS_PER_SQLITE_TRANSACTION = 25
 # A fingerprint of erased values would let them be found by trying each possible one.
 _NO_FINGERPRINT = -1
 _LINGERING = (
@@ -78,7 +80,11 @@ def erase(
         return [*rows, *earlier]
 
     erased: set[str] = set()
-    for piece in in_chunks(ordered, _ROWS_PER_TRANSACTION):
+    size = _ROWS_PER_SQLITE_TRANSACTION if database.is_sqlite else _ROWS_PER_TRANSACTION
+    for piece in in_chunks(ordered, size):
+        if piece[0] != ordered[0]:
+            database.checkpoint_early()
+            yield_write_lock(database)
         erased.update(database.transact(partial(erase_piece, piece)))
         yield_write_lock(database)
     forget(model.id)

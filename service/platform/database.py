@@ -138,6 +138,12 @@ class Database:
             busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         return not busy
 
+    def checkpoint_early(self) -> None:
+        """Does now, while there is little, the copying that SQLite would add to a later commit."""
+        if self.is_sqlite:
+            with self._sqlite_writer.held():
+                self.scalar("PRAGMA wal_checkpoint(PASSIVE)")
+
     def transact(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in a transaction, and again if it loses a race with another process.
 
