@@ -15,6 +15,7 @@ from fagtb.model.card import Goal
 
 # The fold models stand in for the kept one. With many rows, two thirds of them do that well.
 _FOLDS, _FEWER_FOLDS, _FEWEST_ROWS_FOR_FEWER_FOLDS = 5, 3, 10_000
+_SMALLEST_CELL_FOR_FEWER_FOLDS = 1000  # Rows of one group and one label.
 _PATIENCE = 30
 _FEW_ROWS = 30_000
 _FEWEST_ROWS_FOR_THREADS = 200_000
@@ -113,7 +114,9 @@ def make_plan(params: BoostingParams, data: TrainingData) -> FitPlan:
     elif rows < _FEWEST_ROWS_FOR_FEWER_FOLDS:
         held_out_folds, refit = folds, True
     elif steered:
-        folds, held_out_folds, refit = _FEWER_FOLDS, _FEWER_FOLDS, True
+        if data.cell_sums(None)[:-1].min() >= _SMALLEST_CELL_FOR_FEWER_FOLDS:
+            folds = _FEWER_FOLDS
+        held_out_folds, refit = folds, True
     else:
         # Stopping alone needs fewer held-out rows than steering does.
         held_out_folds, refit = 1, True

@@ -110,7 +110,9 @@ class _Band:
         self._gain_scale = 1.0
         # The more groups, the further the unluckiest of them strays.
         self._extra_margin = 0.7 * np.sqrt(2 * np.log(len(self.groups) / 2))
-        self._caps = _LARGEST_PUSH * _LARGE_SHARE / self._shares.clip(_SMALL_SHARE, _LARGE_SHARE)
+        # A small group's error rates rest on so few rows that a harder push only fits their luck.
+        least_share = _SMALL_SHARE if "min_ratio" in goal else _LARGE_SHARE
+        self._caps = _LARGEST_PUSH * _LARGE_SHARE / self._shares.clip(least_share, _LARGE_SHARE)
         # Most pairs are at risk when half of the groups lie on each edge of the band.
         pairs = len(self.groups) ** 2 // 4
         self._pair_margin = 0.0 if risk is None else -ndtri(RISK_SPENT * risk / pairs)

@@ -75,6 +75,16 @@ def test_equalized_odds_closes_both_gaps():
     assert accuracy(rows) > 0.755
 
 
+def test_error_gaps_that_small_groups_cannot_show_do_not_cost_the_accuracy():
+    def mean_accuracy(constraint):
+        fits = (
+            fit_and_decide(10_000, {"n_groups": 5}, sample=s, constraint=constraint) for s in (0, 2)
+        )
+        return np.mean([accuracy(rows) for rows in fits])
+
+    assert mean_accuracy("equalized_odds") > mean_accuracy(None) - 0.03
+
+
 def test_equal_opportunity_closes_the_fnr_gap_to_the_goal():
     rows = fit_and_decide(20_000, constraint="equal_opportunity", max_gap=0.1)
     assert 0.04 < gap(rows, 1) < 0.12
