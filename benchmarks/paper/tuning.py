@@ -9,7 +9,8 @@ import numpy as np
 from benchmarks.paper.rows import Floats, Integers, Rows, Scorer, count
 
 BISECTIONS = 4
-FOLDS = 2
+# Models of half the rows looked fairer out of fold than models of nearly all of them.
+FOLDS = 3
 # In standard errors. Aiming at a p-rule itself would miss it half the time.
 MARGIN = 0.5
 CUT_OFFS = np.linspace(0.5, 0.25, 51)
@@ -71,7 +72,7 @@ def tune(fit: Callable[[Rows, float], Scorer], dial: Dial, goal: Goal, training:
     scores: dict[float, Floats] = {}
     counts: dict[float, Integers] = {}
 
-    def too_weak(position: float) -> bool:
+    def too_weak(position: float, start: float) -> bool:
         out_of_fold = np.empty(len(training))
         for fold in range(FOLDS):
             fitted, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
@@ -81,16 +82,22 @@ def tune(fit: Callable[[Rows, float], Scorer], dial: Dial, goal: Goal, training:
             return False
         scores[position], counts[position] = out_of_fold, found
         # A gap that has changed sides was pushed too far.
-        gaps = goal.disparities(found) * np.sign(goal.disparities(counts[0.0]))
+        gaps = goal.disparities(found) * np.sign(goal.disparities(counts[start]))
         return bool(gaps.max() > goal.aim(found))
 
-    if not too_weak(0.0):
+    def bisect(start: float, times: int) -> tuple[float, float]:
+        low, high = start, 1.0
+        for _ in range(times):
+            middle = (low + high) / 2
+            low, high = (middle, high) if too_weak(middle, start) else (low, middle)
+        return _best_position(counts, goal)
+
+    if not too_weak(0.0, 0.0):
         return Setting(dial.weakest)
-    low, high = 0.0, 1.0
-    for _ in range(BISECTIONS):
-        middle = (low + high) / 2
-        low, high = (middle, high) if too_weak(middle) else (low, middle)
-    position, excess = _best_position(counts, goal)
+    position, excess = bisect(0.0, BISECTIONS)
+    if excess > 0 and max(counts) == 0.5:
+        # Closing one error gap can overshoot the other, which more strength then brings back.
+        position, excess = bisect(0.5, BISECTIONS - 1)
     if excess > 0 and goal.constraint == "demographic_parity":
         for cut_off in CUT_OFFS.tolist():
             found = count(training, scores[position], cut_off)

@@ -30,8 +30,8 @@ def fitted(model: FAGTBClassifier, rows: Rows) -> FAGTBClassifier:
 def scorer(model: FAGTBClassifier) -> Scorer:
     def score(new: Rows) -> Floats:
         with warnings.catch_warnings():
-            # COMPAS has charges so rare that every split meets new ones.
-            warnings.filterwarnings("ignore", ".*not among the model's categories", FagtbWarning)
+            # COMPAS has charges and counts so rare that every split meets new ones.
+            warnings.simplefilter("ignore", FagtbWarning)
             return model.predict_proba(new.table)[:, 1]
 
     return score

@@ -46,6 +46,20 @@ def test_a_lower_cut_off_makes_up_for_a_strength_that_falls_just_short(rows):
     assert setting.cut_off < 0.47
 
 
+def test_a_gap_that_overshoots_and_comes_back_is_followed_to_the_strong_end():
+    random = np.random.default_rng(0)
+    groups, labels = random.integers(0, 2, (2, 60_000))
+    scores = random.random(len(groups)) + 0.4 * labels - 0.2
+    rows = Rows(pd.DataFrame(index=range(len(groups))), scores[:, None], labels, groups)
+
+    def fit(_, strength):
+        fpr_gap = np.interp(strength, [0, 0.5], [0.1, 0])
+        tpr_gap = np.interp(strength, [0, 0.1, 0.5, 0.75], [0.05, -0.1, -0.1, 0])
+        return lambda new: new.matrix[:, 0] + new.groups * np.where(new.labels, tpr_gap, fpr_gap)
+
+    assert tune(fit, DIAL, ODDS, rows).strength == pytest.approx(0.7, abs=0.03)
+
+
 def test_a_model_that_is_already_fair_is_left_alone(rows):
     fair = replace(rows, groups=np.arange(len(rows)) % 2)
     assert tune(lifting(0.3), DIAL, PARITY, fair).strength == 0
