@@ -47,4 +47,4 @@ def test_the_record_names_what_the_fair_model_did(api):
         assert falls(r"negative rises from ([\d.]+)% to ([\d.]+)%", text)[1] > 3.5
         before, after = falls(r"from (\d+)% to (\d+)% where State is WA", text)
         assert before - after > 30
-        assert re.search(r"rests on proxies.* is from .{1,5}State", text)
+        assert re.search(r"rests on proxies.* of it is from [^.]{1,90}State", text)
