@@ -24,6 +24,8 @@ KEY = "the-benchmark-s-own-admin-key"
 TREES, LEAVES = 300, 31
 JOB = {"label": "income", "positive_label": ">50K", "sensitive": ["sex"]}
 _MLSERVER = ["mlserver==1.7.1", "mlserver-lightgbm==1.7.1", "fastapi<0.116", "uvloop==0.21.0"]
+# Left free, pip tries releases of these that cannot be installed together, and gives up.
+_MLSERVER += [f"opentelemetry-instrumentation-{part}==0.55b1" for part in ("fastapi", "grpc")]
 
 
 class Contestants:
