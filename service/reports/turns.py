@@ -18,15 +18,18 @@ class Turns:
 
     async def take(self, work: Callable[[], Response], *, reads_rows: bool = False) -> Response:
         """Reports that may read every row have their own queue, so quick ones pass them."""
-        state, most = self._request.app.state, self._settings.max_concurrent_reports
+        state, quick = self._request.app.state, self._settings.max_concurrent_reports
+        # Each of those keeps a core busy for seconds, which predictions then lack.
+        sizes = (quick, (quick + 1) // 2)
         if not hasattr(state, "report_queues"):
-            state.report_queues = [asyncio.Semaphore(most) for _ in range(2)]
-        queue = state.report_queues[reads_rows]
+            state.report_queues = [asyncio.Semaphore(size) for size in sizes]
+        queue, most = state.report_queues[reads_rows], sizes[reads_rows]
         try:
             await asyncio.wait_for(queue.acquire(), self._settings.report_wait_seconds)
         except TimeoutError:
             raise Unavailable(
-                f"too many reports are waiting; {most} run at once (FAGTB_MAX_CONCURRENT_REPORTS)"
+                f"too many reports are waiting; those of this kind run {most} at a time "
+                "(FAGTB_MAX_CONCURRENT_REPORTS)"
             ) from None
         try:
             if await self._request.is_disconnected():

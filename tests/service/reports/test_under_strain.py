@@ -72,7 +72,7 @@ def test_scores_bound_their_intervals_over_http(api):
 
 
 def test_heavy_reports_take_turns_and_quick_ones_pass_them(site, open_bench, monkeypatch):
-    api = open_bench(site, report_wait_seconds=1).api
+    api = open_bench(site, report_wait_seconds=1, max_concurrent_reports=4).api
     name, entered, release = model_with(api, counted(a=(1, 2))), Semaphore(0), Event()
 
     def held(*arguments):
