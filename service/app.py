@@ -4,10 +4,12 @@ import gc
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, cast
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import State
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -75,6 +77,8 @@ Once an API key exists, every route that holds data needs `Authorization: Bearer
 class _App(FastAPI):
     def __init__(self, origins: list[str], request_log: JsonLog | None, **options: Any) -> None:
         super().__init__(**options)
+        # Starlette's own class raises and catches an error at each look-up.
+        self.state = cast(State, SimpleNamespace())
         self.add_middleware(Gateway, log=request_log)
         self._predictions = Gateway(answer_directly, request_log, checks_revision=True)
         self._entry: ASGIApp = self._dispatch

@@ -146,13 +146,15 @@ class Placement:
     """
 
     def __init__(self, reader: CohortReader, records: Sequence[Record], place: Place) -> None:
-        self.reader, self._losses = reader, Losses()
+        self.reader = reader
+        # Made only when there is one, which is seldom.
+        self._losses: Losses | None = None
         columns = []
         for position, name in enumerate(reader.columns):
             texts, faults = reader.read_column(position, [record.get(name) for record in records])
             columns.append(texts)
             if faults:
-                first = min(faults)
+                first, self._losses = min(faults), self._losses or Losses()
                 self._losses.note_unreadable(name, len(faults), place(first), faults[first])
         self._values: list[CohortValues] = list(zip(*columns, strict=True))
         self.ids = list(map(reader.known_ids.get, self._values, repeat(0)))
@@ -182,6 +184,7 @@ class Placement:
         self._placed, self.overflow = placed, self.overflow or Overflow()
         ids = {values: each.id for values, each in zip(self._sizes or (), placed, strict=True)}
         self.ids = list(map(ids.__getitem__, self._values))
+        self._losses = self._losses or Losses()
         self.overflow.rows = self._losses.overflow = lost_records(*self.wanted())
 
     def finish(self) -> list[str]:
@@ -196,4 +199,4 @@ class Placement:
                     known.pop(values, None)
                 else:
                     known[values] = each.id
-        return self._losses.warnings()
+        return self._losses.warnings() if self._losses else []

@@ -1,7 +1,6 @@
 """Ids that sort by time, which keeps inserts at the end of their index."""
 
 import random
-import struct
 
 from service.platform import clock
 
@@ -11,12 +10,15 @@ _random = random.Random()
 
 def new_ids(count: int) -> list[str]:
     """`count` rising ids of 32 hex digits."""
-    prefix = f"{clock.now():014x}{_random.getrandbits(8):02x}"
-    # One bit short of 16 digits, which gives the count room to rise.
-    first = _random.getrandbits(63)
-    digits = struct.pack(f">{count}Q", *range(first, first + count)).hex(" ", 8)
-    return [prefix + own for own in digits.split()]
+    if count == 1:
+        return [new_id()]
+    first = _next_number()
+    return [number.to_bytes(16).hex() for number in range(first, first + count)]
 
 
 def new_id() -> str:
-    return new_ids(1)[0]
+    return _next_number().to_bytes(16).hex()
+
+
+def _next_number() -> int:
+    return clock.now() << 72 | _random.getrandbits(72)

@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 Answer = dict[str, Any]
 _NO_SHADOW = (None, None, None)
+_NO_SHADOWS = (repeat(None),) * 3
 # Skips the named tuple's own constructor, which is written in Python.
 _log_row = partial(tuple.__new__, LogRow)
 
@@ -66,24 +67,27 @@ class Draft:
         scored = len(self.shadow.scores) if self.shadow else 0
         return len(self.ids) - scored if self.route.has_shadow else 0
 
-    def log_rows(self, log_features: bool) -> list[LogRow]:
+    def log_rows(self, log_features: bool) -> Sequence[LogRow]:
+        now = clock.now()
+        return self._in_order([self._rows_of(part, now, log_features) for part in self.served])
+
+    def _rows_of(self, part: Part, now: int, log_features: bool) -> list[LogRow]:
         """Zipped from columns, since a loop over the records would take several times as long."""
-        everyone, served, shadow = range(len(self.ids)), self.served, self.shadow
-        features = list(map(orjson.dumps, self._in_order([part.rows for part in served])))
-        shadows: Iterable[Iterable[Any]] = [repeat(None)] * 3
+        features, shadow = list(map(orjson.dumps, part.rows)), self.shadow
+        shadows: Iterable[Iterable[Any]] = _NO_SHADOWS
         if shadow and shadow.scores:
             scored = zip(repeat(shadow.version.number), shadow.scores, shadow.decisions)
             by_position = dict(zip(shadow.positions, scored, strict=True))
-            shadows = zip(*(by_position.get(at, _NO_SHADOW) for at in everyone), strict=True)
+            shadows = zip(*(by_position.get(at, _NO_SHADOW) for at in part.positions), strict=True)
         fields = zip(
             repeat(self.route.model.id),
-            self.ids,
-            repeat(clock.now()),
-            self._in_order([[part.version.number] * len(part.rows) for part in served]),
-            self._in_order([part.scores for part in served]),
-            self._in_order([part.decisions for part in served]),
+            map(self.ids.__getitem__, part.positions),
+            repeat(now),
+            repeat(part.version.number),
+            part.scores,
+            part.decisions,
             repeat(NONE),
-            self.placement.ids,
+            map(self.placement.ids.__getitem__, part.positions),
             map(bytes.decode, features) if log_features else repeat(None),
             map(crc32, features),
             *shadows,

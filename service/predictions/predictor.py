@@ -159,7 +159,9 @@ class Predictor:
         call.warnings += draft.placement.finish()
         return answers
 
-    def _prepare(self, draft: Draft, call: Call) -> tuple[list[Answer], list[LogRow], CountChanges]:
+    def _prepare(
+        self, draft: Draft, call: Call
+    ) -> tuple[list[Answer], Sequence[LogRow], CountChanges]:
         answers = _score(draft, call.explain)
         rows = draft.log_rows(self._platform.settings.log_features)
         return answers, rows, CountChanges().add(rows)

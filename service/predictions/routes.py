@@ -1,5 +1,6 @@
 import asyncio
 import re
+from contextlib import ExitStack
 
 from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
@@ -42,7 +43,8 @@ async def predict(name: str, request: Request) -> Response:
     query = _query(request) if request.scope["query_string"] else {}
     if header(request, b"if-match"):
         pass_over(request, "headers", {"If-Match": None})
-    async with receive_batch(request, settings, _OPTIONS) as (received, beside):
+    with ExitStack() as files:
+        received, beside = await receive_batch(request, settings, _OPTIONS, files)
         options, key = choose_options(query, beside), read_key(request)
 
         async def call_at(revision: int) -> Call:

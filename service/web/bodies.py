@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from fagtb.tables.options import ReadOptions
 from service.platform.exceptions import ServiceError, UnsupportedMedia
 from service.platform.scratch import scratch_folder
 from service.platform.settings import MEGABYTE, Settings
-from service.web.json_bodies import Disputed, count_bytes, parse_json
+from service.web.json_bodies import Disputed, count_brackets, count_bytes, parse_json
 from service.web.unread import pass_over, warnings_of
 
 T = TypeVar("T")
@@ -44,6 +44,20 @@ async def read_body(request: Request, settings: Settings) -> bytes:
     return b"".join([chunk async for chunk in _chunks(request, settings, "max_json_bytes")])
 
 
+async def _read_batch(request: Request, settings: Settings) -> bytes:
+    """Counts a large body's objects as they come, so that a swarm is never held whole."""
+    declared = header(request, b"content-length")
+    small = min(settings.max_json_bytes, settings.max_batch_records)
+    if declared.isdecimal() and int(declared) <= small and not header(request, b"content-encoding"):
+        return await request.body()
+    chunks, objects = [], 0
+    async for chunk in _chunks(request, settings, "max_json_bytes"):
+        chunks.append(chunk)
+        objects += count_brackets(chunk)
+        _check_batch_objects(objects, settings)
+    return b"".join(chunks)
+
+
 async def off_loop_if_large(parse: Callable[[], T], body: bytes) -> T:
     return parse() if len(body) <= MEGABYTE else await asyncio.to_thread(parse)
 
@@ -53,16 +67,8 @@ async def receive_file(
     request: Request, settings: Settings, limit: str = "max_upload_bytes"
 ) -> AsyncIterator[Upload]:
     """The raw body or the multipart field `file`, streamed to disk."""
-    with scratch_folder() as folder:
-        path, chunks = folder / "upload", _chunks(request, settings, limit)
-        if _media_type(request) == "multipart/form-data":
-            name = await _save_form_file(request, chunks, path)
-        else:
-            name = None
-            with path.open("wb") as target:
-                async for chunk in chunks:
-                    await asyncio.to_thread(target.write, chunk)
-        yield Upload(path, name)
+    with ExitStack() as files:
+        yield await _save_file(request, settings, limit, files)
 
 
 @asynccontextmanager
@@ -70,17 +76,31 @@ async def receive_records(
     request: Request, settings: Settings, file_limit: str = "max_upload_bytes"
 ) -> AsyncIterator[list[Record] | Upload]:
     """The records of a `{"records": [...]}` body, or any other body as a table file."""
-    async with _receive(request, settings, file_limit, False) as received:
+    with ExitStack() as files:
+        received = await _receive(request, settings, file_limit, False, files)
         yield received if isinstance(received, Upload) else _open(request, received, ())[0]
 
 
-@asynccontextmanager
 async def receive_batch(
-    request: Request, settings: Settings, options: Collection[str]
-) -> AsyncIterator[tuple[list[Record] | Upload, dict[str, Any]]]:
-    """As `receive_records`, for one batch that is held in memory, with the `options` beside it."""
-    async with _receive(request, settings, "max_json_bytes", True) as received:
-        yield (received, {}) if isinstance(received, Upload) else _open(request, received, options)
+    request: Request, settings: Settings, options: Collection[str], files: ExitStack
+) -> tuple[list[Record] | Upload, dict[str, Any]]:
+    """As `receive_records`, for one batch that is held in memory, with the `options` beside it.
+
+    A file lasts until `files` is closed, which costs a prediction less than an `async with`.
+    """
+    received = await _receive(request, settings, "max_json_bytes", True, files)
+    return (received, {}) if isinstance(received, Upload) else _open(request, received, options)
+
+
+async def _save_file(request: Request, settings: Settings, limit: str, files: ExitStack) -> Upload:
+    path = files.enter_context(scratch_folder()) / "upload"
+    chunks = _chunks(request, settings, limit)
+    if _media_type(request) == "multipart/form-data":
+        return Upload(path, await _save_form_file(request, chunks, path))
+    with path.open("wb") as target:
+        async for chunk in chunks:
+            await asyncio.to_thread(target.write, chunk)
+    return Upload(path, None)
 
 
 def _open(
@@ -96,39 +116,36 @@ def _open(
     return records, given
 
 
-@asynccontextmanager
 async def _receive(
-    request: Request, settings: Settings, file_limit: str, one_batch: bool
-) -> AsyncIterator[dict[str, Any] | Upload]:
+    request: Request, settings: Settings, file_limit: str, one_batch: bool, files: ExitStack
+) -> dict[str, Any] | Upload:
     declared_json = _media_type(request) == "application/json"
-    parse = partial(_envelope_in, settings, warnings_of(request), declared_json, one_batch)
+    parse = partial(_envelope_in, settings, warnings_of(request), declared_json)
     if declared_json:
-        body = await read_body(request, settings)
+        body = await (_read_batch if one_batch else read_body)(request, settings)
         if envelope := await off_loop_if_large(partial(parse, body), body):
-            yield envelope
-            return
-        with scratch_folder() as folder:
-            path = folder / "upload"
-            path.write_bytes(body)
-            yield Upload(path, None)
-        return
-    async with receive_file(request, settings, file_limit) as upload:
-        # `curl -d` labels JSON as a form.
-        with upload.path.open("rb") as source:
-            head = source.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
-        envelope = None
-        if head.startswith(b"{") and upload.path.stat().st_size <= settings.max_json_bytes:
-            body = upload.path.read_bytes()
-            envelope = await off_loop_if_large(partial(parse, body), body)
-        yield envelope or upload
+            return envelope
+        path = files.enter_context(scratch_folder()) / "upload"
+        path.write_bytes(body)
+        return Upload(path, None)
+    upload = await _save_file(request, settings, file_limit, files)
+    # `curl -d` labels JSON as a form.
+    with upload.path.open("rb") as source:
+        head = source.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if head.startswith(b"{") and upload.path.stat().st_size <= settings.max_json_bytes:
+        body = upload.path.read_bytes()
+        if one_batch:
+            _check_batch_objects(await asyncio.to_thread(count_brackets, body), settings)
+        return await off_loop_if_large(partial(parse, body), body) or upload
+    return upload
 
 
 def _envelope_in(
-    settings: Settings, warnings: list[str], declared_json: bool, one_batch: bool, body: bytes
+    settings: Settings, warnings: list[str], declared_json: bool, body: bytes
 ) -> dict[str, Any] | None:
     """The object that holds the records, or None if the body is a table file."""
     if len(body) > settings.max_batch_records:
-        _refuse_swarms(body, settings, one_batch)
+        _refuse_swarms(body, settings)
     try:
         document = parse_json(body, settings, warnings, allow_disputed=True)
     except ServiceError:
@@ -157,15 +174,17 @@ def _envelope_in(
     return envelope
 
 
-def _refuse_swarms(body: bytes, settings: Settings, one_batch: bool) -> None:
+def _refuse_swarms(body: bytes, settings: Settings) -> None:
     """Counts before parsing, since a few bytes of JSON can become a far larger object."""
-    most = _OBJECTS_PER_RECORD * settings.max_batch_records
-    if one_batch and (objects := count_bytes(body, b"{") + count_bytes(body, b"[")) > most:
-        cause = f"the request has {objects:,} objects and arrays"
-        raise settings.exceeded("max_batch_records", cause)
     # A value without a key stands in an array, where only records belong.
     if (items := count_bytes(body, b",") - count_bytes(body, b":")) > settings.max_json_objects:
         raise settings.exceeded("max_json_objects", f"the JSON's arrays hold over {items:,} items")
+
+
+def _check_batch_objects(objects: int, settings: Settings) -> None:
+    if objects > (most := _OBJECTS_PER_RECORD * settings.max_batch_records):
+        cause = f"the request has over {most:,} objects and arrays"
+        raise settings.exceeded("max_batch_records", cause)
 
 
 def _media_type(request: Request) -> str:

@@ -1,7 +1,7 @@
 """Uvicorn's HTTP protocol with deadlines: it would wait for a caller for ever."""
 
-from asyncio import TimerHandle
-from typing import Any
+from asyncio import AbstractEventLoop, TimerHandle, Transport
+from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
@@ -22,6 +22,35 @@ class _HeadersTooLarge(ServiceError):
     status, kind = 431, "headers-too-large"
 
 
+class _JoiningTransport:
+    """Sends an answer's headers and body as one packet, where uvicorn would send two."""
+
+    def __init__(self, transport: Transport, loop: AbstractEventLoop) -> None:
+        self._transport, self._soon, self._held = transport, loop.call_soon, b""
+        self.is_closing = transport.is_closing
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if self._held:
+            self._flush(data)
+        elif data.startswith(STATUS_LINE[200]):
+            self._held = data
+            self._soon(self._flush)
+        else:
+            self._transport.write(data)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self, rest: bytes = b"") -> None:
+        if self._held and not self._transport.is_closing():
+            self._transport.writelines((self._held, rest))
+        self._held = b""
+
+
 class DeadlineProtocol(HttpToolsProtocol):
     """Headers must be whole within `seconds`, and a body must keep coming in each such period.
 
@@ -38,6 +67,7 @@ class DeadlineProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
+        self.transport = cast(Transport, _JoiningTransport(transport, self.loop))
         self._wait()
 
     def connection_lost(self, exc: Exception | None) -> None:

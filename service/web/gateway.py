@@ -6,7 +6,6 @@ This is plain ASGI: middleware built on FastAPI's would cost more than a predict
 import asyncio
 import re
 import time
-from contextlib import suppress
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -92,11 +91,14 @@ class Gateway:
     async def _identify(self, scope: Scope, headers: dict[bytes, bytes], path: str) -> None:
         state = scope["app"].state
         if self._checks_revision:
-            # A key that is unknown here, or an open service's refusal, may be out of date.
-            with suppress(Unauthorized, Forbidden):
-                scope["revision"] = state.guard.revision
-                scope["caller"] = await state.guard.identify(headers, scope["revision"])
+            guard = state.guard
+            try:
+                scope["revision"] = guard.revision
+                scope["caller"] = await guard.identify(headers, guard.revision)
                 return
+            except (Unauthorized, Forbidden):
+                # A key that is unknown here, or an open service's refusal, may be out of date.
+                pass
         read = _revision_if_at_hand(scope) if path == "/metrics" else state.revision.read()
         scope["revision"] = await read
         scope["caller"] = await state.guard.identify(headers, scope["revision"])

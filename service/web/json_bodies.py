@@ -33,6 +33,11 @@ def count_bytes(body: bytes, mark: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord(mark)))
 
 
+def count_brackets(body: bytes) -> int:
+    """At least the number of objects and arrays."""
+    return count_bytes(body, b"{") + count_bytes(body, b"[")
+
+
 def parse_json(
     body: bytes,
     settings: Settings,
@@ -46,7 +51,7 @@ def parse_json(
     A key with two different values is refused, or becomes `Disputed` if that is allowed.
     """
     body = body.removeprefix(b"\xef\xbb\xbf")
-    brackets = count_bytes(body, b"{") + count_bytes(body, b"[")
+    brackets = count_brackets(body)
     if brackets > settings.max_json_objects:
         raise settings.exceeded("max_json_objects", f"the JSON has {brackets:,} objects and arrays")
     if brackets <= _MOST_AT_ONCE:
