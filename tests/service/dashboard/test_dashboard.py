@@ -152,9 +152,9 @@ def test_from_a_file_to_an_audit(sqlite_site, page, tmp_path):
     look(page, "version")
 
     link("Try a record").click()
-    page.get_by_label("credit_score").fill("420")
-    page.get_by_label("income").fill("15000")
-    page.get_by_label("debt_ratio").fill("0.8")
+    # By role, since the last page's charts name these inputs too until it is replaced.
+    for name, value in (("credit_score", "420"), ("income", "15000"), ("debt_ratio", "0.8")):
+        page.get_by_role("spinbutton", name=name, exact=True).fill(value)
     button("Score").click()
     expect(page.get_by_role("listitem").filter(has_text="credit_score is 420")).to_be_visible()
     look(page, "trial")
