@@ -44,7 +44,8 @@ class Call:
 
 
 class _Lane:
-    def __init__(self) -> None:
+    def __init__(self, writer: LogWriter) -> None:
+        self.writer = writer
         self.threads = ThreadPoolExecutor(_THREADS_PER_LANE, "predict")
         self.queued_records = 0
 
@@ -52,14 +53,15 @@ class _Lane:
 class Predictor:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
-        self._writer = LogWriter(platform)
-        # Large requests can neither fill the small ones' queue nor hold their threads.
-        self._small, self._large = _Lane(), _Lane()
+        # Large requests can neither fill the small ones' queue nor hold their threads. They share
+        # the small ones' writer only on SQLite, which commits one transaction at a time anyway.
+        self._small = _Lane(writer := LogWriter(platform))
+        self._large = _Lane(writer if platform.database.is_sqlite else LogWriter(platform))
         self.catalog = Catalog(platform)
 
     async def close(self) -> None:
-        await self._writer.close()
         for lane in (self._small, self._large):
+            await lane.writer.close()
             lane.threads.shutdown()
 
     async def predict(self, call: Call) -> list[Answer]:
@@ -149,13 +151,13 @@ class Predictor:
         if not call.log:
             answers = await self._in_thread(call, partial(_score, draft, call.explain))
         elif small and not call.explain:
-            await self._writer.score_and_commit(draft)
+            await self._small.writer.score_and_commit(draft)
             answers = draft.answers(explain=False)
         else:
             answers, rows, counted = await self._in_thread(
                 call, partial(self._prepare, draft, call)
             )
-            await self._writer.commit(draft, rows, counted)
+            await self._lane(call).writer.commit(draft, rows, counted)
         call.warnings += draft.placement.finish()
         return answers
 

@@ -1,4 +1,4 @@
-"""The one thread that commits predictions. Concurrent requests share its inference and commit."""
+"""A thread that commits predictions. Concurrent requests share its inference and commit."""
 
 import asyncio
 import threading

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 
 import httpx
 import psutil
+import psycopg
 import pytest
 
 from tests.support.models import lending_records, register
@@ -155,6 +156,54 @@ def test_a_postgresql_crash_under_load_loses_nothing(sqlite_site):
         load.assert_logged(platform, name)
     finally:
         own.remove()
+
+
+def test_on_postgresql_a_single_prediction_passes_a_batch_that_is_being_written(postgres_site):
+    api, platform = (
+        postgres_site.serve(database_timeout_seconds=60).client,
+        postgres_site.platform(),
+    )
+    name = register(platform)
+    named = [record | {"prediction_id": str(at)} for at, record in enumerate(RECORDS)]
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'transactionid'"
+
+    def post(records):
+        reply = api.post(f"/models/{name}/predict", json={"records": records})
+        return reply.raise_for_status().json()["predictions"]
+
+    # Requests that bring new cohorts do wait for each other, so these are made first.
+    first = post(RECORDS)[0]["prediction_id"]
+    with (
+        ThreadPoolExecutor(1) as pool,
+        psycopg.connect(postgres_site.settings["database_url"]) as other,
+    ):
+        # The batch's insert waits to learn whether its last id is taken.
+        other.execute(
+            "UPDATE predictions SET prediction_id = '49' WHERE prediction_id = %s", [first]
+        )
+        batch = pool.submit(post, named)
+        wait_for(lambda: platform.database.scalar(f"{waiting} AND datname = current_database()"))
+        (last,) = post(RECORDS[-1:])
+        assert not batch.done()
+        other.rollback()
+        assert batch.result()[-1]["score"] == last["score"]
+    assert len(logged_rows(platform, name)) == counted_rows(platform, name) == 2 * len(named) + 1
+
+
+def test_ids_sent_at_once_in_a_batch_and_singly_count_once(site):
+    api, platform = site.serve().client, site.platform()
+    name = register(platform)
+
+    def post(records):
+        reply = api.post(f"/models/{name}/predict", json={"records": records})
+        return reply.raise_for_status().json()["predictions"]
+
+    with ThreadPoolExecutor(5) as pool:
+        for turn in range(10):
+            named = [r | {"prediction_id": f"{turn}-{at}"} for at, r in enumerate(RECORDS)]
+            batch, *singles = pool.map(post, [named, *([record] for record in named[:4])])
+            assert [single for (single,) in singles] == batch[:4]
+    assert len(logged_rows(platform, name)) == counted_rows(platform, name) == 10 * len(RECORDS)
 
 
 def test_replicas_share_deployments_keys_and_retries(postgres_site):
