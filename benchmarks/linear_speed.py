@@ -23,8 +23,10 @@ LIMIT = 0.1
 PEER_SECONDS = 60
 
 # Runs in the peer's environment. The clock starts after its imports and a small first fit.
+# It is held to 8 GiB: on all of Adult its solver would take the whole machine's memory.
 PEER_SCRIPT = """
-import json, logging, sys, time, warnings
+import json, logging, resource, sys, time, warnings
+resource.setrlimit(resource.RLIMIT_AS, (8 * 2**30, 8 * 2**30))
 import numpy as np, sklego.linear_model, threadpoolctl
 warnings.simplefilter("ignore")
 logging.disable(logging.WARNING)
@@ -98,10 +100,13 @@ def fit_peer(X, y, name, options):
         np.savez(data := Path(folder, "data.npz"), X=X, y=y)
         python = peer_python("scikit-lego", [PEER])
         command = [python, "-c", PEER_SCRIPT, data, name, json.dumps(options)]
+        start = time.perf_counter()
         try:
             return json.loads(subprocess.check_output(command, timeout=PEER_SECONDS))
         except subprocess.TimeoutExpired:
             return {"failure": "stopped", "seconds": PEER_SECONDS}
+        except subprocess.CalledProcessError:
+            return {"failure": "crashed", "seconds": time.perf_counter() - start}
 
 
 def table_row(case):
