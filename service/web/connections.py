@@ -47,7 +47,7 @@ class _JoiningTransport:
 
     def _flush(self, rest: bytes = b"") -> None:
         if self._held and not self._transport.is_closing():
-            self._transport.writelines((self._held, rest))
+            self._transport.write(self._held + rest)
         self._held = b""
 
 
