@@ -10,15 +10,9 @@ _random = random.Random()
 
 def new_ids(count: int) -> list[str]:
     """`count` rising ids of 32 hex digits."""
-    if count == 1:
-        return [new_id()]
-    first = _next_number()
+    first = clock.now() << 72 | _random.getrandbits(72)
     return [number.to_bytes(16).hex() for number in range(first, first + count)]
 
 
 def new_id() -> str:
-    return _next_number().to_bytes(16).hex()
-
-
-def _next_number() -> int:
-    return clock.now() << 72 | _random.getrandbits(72)
+    return new_ids(1)[0]

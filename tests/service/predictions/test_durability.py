@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 
 import httpx
 import psutil
@@ -18,6 +19,11 @@ from tests.support.processes import wait_for
 from tests.support.stored_log import counted_rows, logged_rows
 
 RECORDS = lending_records(50)
+
+
+def predictions_of(api, name, records):
+    reply = api.post(f"/models/{name}/predict", json={"records": records})
+    return reply.raise_for_status().json()["predictions"]
 
 
 class Load:
@@ -166,10 +172,7 @@ def test_on_postgresql_a_single_prediction_passes_a_batch_that_is_being_written(
     name = register(platform)
     named = [record | {"prediction_id": str(at)} for at, record in enumerate(RECORDS)]
     waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'transactionid'"
-
-    def post(records):
-        reply = api.post(f"/models/{name}/predict", json={"records": records})
-        return reply.raise_for_status().json()["predictions"]
+    post = partial(predictions_of, api, name)
 
     # Requests that bring new cohorts do wait for each other, so these are made first.
     first = post(RECORDS)[0]["prediction_id"]
@@ -193,10 +196,7 @@ def test_on_postgresql_a_single_prediction_passes_a_batch_that_is_being_written(
 def test_ids_sent_at_once_in_a_batch_and_singly_count_once(site):
     api, platform = site.serve().client, site.platform()
     name = register(platform)
-
-    def post(records):
-        reply = api.post(f"/models/{name}/predict", json={"records": records})
-        return reply.raise_for_status().json()["predictions"]
+    post = partial(predictions_of, api, name)
 
     with ThreadPoolExecutor(5) as pool:
         for turn in range(10):
