@@ -1,4 +1,4 @@
-"""Fair classifiers, and the figures that show whether they are fair."""
+"""Fair models, and the figures that show whether they are fair."""
 
 import os
 from importlib import import_module
@@ -9,6 +9,8 @@ from fagtb.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fagtb.boosting.classifier import FAGTBClassifier
+    from fagtb.boosting.regressor import FAGTBRegressor
+    from fagtb.client.client import Client
     from fagtb.linear.classifiers import DemographicParityClassifier, EqualOpportunityClassifier
     from fagtb.linear.information_filter import InformationFilter
     from fagtb.metrics.report import fairness_report
@@ -18,17 +20,21 @@ if TYPE_CHECKING:
         mean_difference,
         p_percent_score,
     )
+    from fagtb.probabilities import GroupProbabilities
     from fagtb.scoring.scorer import load_model
 
 # onnxruntime reports to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
+    "Client",
     "DemographicParityClassifier",
     "EqualOpportunityClassifier",
     "FAGTBClassifier",
+    "FAGTBRegressor",
     "FagtbError",
     "FagtbWarning",
+    "GroupProbabilities",
     "InformationFilter",
     "InputError",
     "bootstrap_means",
@@ -41,9 +47,12 @@ __all__ = [
 
 # Imported on first use, so that the API process and `fagtb --help` do not pay for scikit-learn.
 _MODULES = {
+    "Client": "fagtb.client.client",
     "DemographicParityClassifier": "fagtb.linear.classifiers",
     "EqualOpportunityClassifier": "fagtb.linear.classifiers",
     "FAGTBClassifier": "fagtb.boosting.classifier",
+    "FAGTBRegressor": "fagtb.boosting.regressor",
+    "GroupProbabilities": "fagtb.probabilities",
     "InformationFilter": "fagtb.linear.information_filter",
     "bootstrap_means": "fagtb.metrics.scorers",
     "equal_opportunity_score": "fagtb.metrics.scorers",

@@ -17,6 +17,10 @@ class LimitError(InputError):
     """The input is past a stated limit."""
 
 
+class GraphError(InputError):
+    """A model's graph failed on these inputs, or gave a row no score."""
+
+
 class FagtbWarning(UserWarning):
     """The work went on, but the caller should know something about its result."""
 

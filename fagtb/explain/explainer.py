@@ -7,18 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fagtb.errors import InputError
 from fagtb.explain.reasons import REASON_COLUMNS, Reason, ReasonCodes, ReasonRanker
 from fagtb.explain.tree_shap import TreeShap
-from fagtb.model.archive import Terms
 from fagtb.model.encoder import Columns, Matrix
 from fagtb.model.ensemble import Ensemble
 from fagtb.model.linear_terms import LinearTerms
+from fagtb.model.terms import Opaque, Terms
 
+NO_REASONS = (
+    "this model has no reasons: it is an imported graph that is not a sum of trees, so its scores "
+    "cannot be shared exactly among its inputs"
+)
 _CANDIDATE_ROWS, _REFERENCE_ROWS = 5000, 300
 
 
 class Explainer:
-    """Contributions in log-odds, and reasons ranked against a reference population.
+    """Contributions to the raw score, and reasons ranked against a reference population.
 
     `reference` is each feature's mean contribution in that population, or else the population's
     encoded rows, which are explained only when the means are first needed.
@@ -30,13 +35,18 @@ class Explainer:
         names: Sequence[str],
         reference: NDArray[np.float64],
         codes: ReasonCodes | None = None,
+        lower_is_better: bool = False,
     ) -> None:
+        if isinstance(terms, Opaque):
+            raise InputError(NO_REASONS)
         self._terms, self._names, self._reference, self._codes = terms, names, reference, codes
-        self._ranker = ReasonRanker(names, codes or {})
+        self._lower_is_better = lower_is_better
+        self._ranker = ReasonRanker(names, codes or {}, lower_is_better)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A pickled model must not carry training rows.
-        return Explainer, (self._terms, self._names, self.reference, self._codes)
+        made_of = self._terms, self._names, self.reference, self._codes, self._lower_is_better
+        return Explainer, made_of
 
     @property
     def reference(self) -> NDArray[np.float64]:
@@ -94,12 +104,16 @@ class Explainer:
         ]
 
 
-def reference_rows(scores: NDArray[np.float64], threshold: float) -> NDArray[np.intp]:
+def reference_rows(
+    scores: NDArray[np.float64], threshold: float, lower_is_better: bool = False
+) -> NDArray[np.intp]:
     """Rows that only just got the positive decision, by rising score; else the highest scoring.
 
     Against everyone who got it, a rare windfall such as a large capital gain would be the first
-    reason given to nearly all.
+    reason given to nearly all. A regression's threshold is its typical score.
     """
+    if lower_is_better:
+        return reference_rows(-scores, -threshold)[::-1]
     rising = np.argsort(scores, kind="stable")
     accepted = rising[scores[rising] >= threshold]
     if len(accepted):

@@ -45,8 +45,10 @@ def reason_codes_of(card: Card | None) -> ReasonCodes:
 class ReasonRanker:
     """Inputs that share a code are summed into one reason, named after the worst of them."""
 
-    def __init__(self, names: Sequence[str], codes: ReasonCodes) -> None:
-        self._names, self._codes = names, codes
+    def __init__(
+        self, names: Sequence[str], codes: ReasonCodes, lower_is_better: bool = False
+    ) -> None:
+        self._names, self._codes, self._sign = names, codes, -1.0 if lower_is_better else 1.0
         sharing: dict[object, list[int]] = {}
         for at, name in enumerate(names):
             sharing.setdefault(codes[name]["code"] if name in codes else at, []).append(at)
@@ -60,7 +62,9 @@ class ReasonRanker:
         """What lowered the score and fell furthest below the reference, worst first.
 
         Where nothing did both, as under a high cut-off, falling below the reference is enough.
+        Where lower scores are better, it is all the other way round.
         """
+        contributions, reference = self._sign * contributions, self._sign * reference
         own, usual = (
             np.add.reduceat(each[self._order], self._starts) for each in (contributions, reference)
         )
@@ -74,8 +78,8 @@ class ReasonRanker:
             reason: Reason = {
                 "feature": self._names[worst],
                 "value": _plain(row[worst]),
-                "contribution": float(own[at]),
-                "reference": float(usual[at]),
+                "contribution": float(self._sign * own[at]),
+                "reference": float(self._sign * usual[at]),
                 "shortfall": float(usual[at] - own[at]),
             }
             if coded := self._codes.get(reason["feature"]):

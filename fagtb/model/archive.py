@@ -19,16 +19,15 @@ from typing_extensions import TypedDict
 from fagtb.errors import InputError, LimitError, show
 from fagtb.files import replacing
 from fagtb.model.card import Card, History, features_of, task_of
-from fagtb.model.ensemble import Ensemble
 from fagtb.model.features import Feature, FeatureJson
 from fagtb.model.frames import Layout
-from fagtb.model.linear_terms import LinearTerms
-from fagtb.model.task import Classification
+from fagtb.model.task import Regression, Task
+from fagtb.model.terms import TERMS, TermsKind, kind_of
+from fagtb.model.terms import Terms as Terms
 
 FORMAT, FORMAT_VERSION = "fagtb-model", 2
 MAX_UNPACKED_BYTES = 2**31
 
-Terms = Ensemble | LinearTerms
 FilePath = str | os.PathLike[str]
 
 _DOCUMENT, _CARD, _GRAPH = "model.json", "card.json", "model.onnx"
@@ -42,7 +41,7 @@ class EstimatorState(TypedDict):
     """What an estimator needs, beyond the model itself, to come back as it was."""
 
     params: dict[str, Any]
-    classes_dtype: str
+    classes_dtype: NotRequired[str]
     history: History
     goal_status: NotRequired[Literal["confirmed", "met", "near", "missed", "trivial"] | None]
 
@@ -55,7 +54,7 @@ class SavedModel:
     """
 
     features: tuple[Feature, ...]
-    task: Classification
+    task: Task
     terms: Terms
     reference: NDArray[np.float64]
     graph: bytes | None
@@ -75,14 +74,14 @@ class EvaluatedModel(SavedModel):
     @classmethod
     def of(cls, card: Card, terms: Terms, graph: bytes) -> "EvaluatedModel":
         features, means = features_of(card), card["explanation_reference"]["mean_contributions"]
-        reference = np.array([means[feature.name] for feature in features])
+        reference = np.array([means.get(feature.name, 0.0) for feature in features])
         return cls(features, task_of(card), terms, reference, graph, card, card.get("read_as"))
 
 
 class _Document(BaseModel):
     features: list[FeatureJson]
-    task: Classification
-    terms: Literal["trees", "linear"]
+    task: Task
+    terms: TermsKind
     reference: list[float]
     read_as: dict[str, Any] | None = None
     layout: Layout | None = None
@@ -94,7 +93,7 @@ def write_model(path: FilePath, model: SavedModel) -> None:
     document = _Document(
         features=[feature.to_json() for feature in model.features],
         task=model.task,
-        terms="trees" if isinstance(model.terms, Ensemble) else "linear",
+        terms=kind_of(model.terms),
         reference=model.reference.tolist(),
         read_as=model.read_as,
         layout=model.layout,
@@ -126,7 +125,7 @@ def read_model(path: FilePath) -> SavedModel:
             model = _read_members(members)
         inputs = len(model.features)
         agree = model.terms.fits(inputs) and model.reference.shape == (inputs,)
-        if not (agree and 0 <= model.task.threshold <= 1):
+        if not (agree and (isinstance(model.task, Regression) or 0 <= model.task.threshold <= 1)):
             raise ValueError("its terms, features and threshold do not agree")
         return model
 
@@ -149,7 +148,7 @@ def reporting_damage(path: FilePath) -> Iterator[None]:
 def pack_terms(model: SavedModel) -> bytes:
     """All that explaining needs, as the service stores it beside a version's graph."""
     header = {
-        "trees": isinstance(model.terms, Ensemble),
+        "terms": kind_of(model.terms),
         "features": [feature.to_json() for feature in model.features],
         "reference": model.reference.tolist(),
     }
@@ -164,8 +163,8 @@ def unpack_terms(packed: bytes) -> tuple[Terms, NDArray[np.float64]]:
     with reporting_damage("explainer.npz"):
         arrays = _arrays(_unzip(BytesIO(packed)))
         header = json.loads(arrays["header"].tobytes())
-        terms = (Ensemble if header["trees"] else LinearTerms).from_arrays(arrays)
-        return terms, np.array(header["reference"], dtype=np.float64)
+        kind = header.get("terms") or ("trees" if header["trees"] else "linear")
+        return TERMS[kind].from_arrays(arrays), np.array(header["reference"], dtype=np.float64)
 
 
 def _unzip(file: IO[bytes]) -> dict[str, bytes]:
@@ -196,7 +195,7 @@ def _read_members(members: Mapping[str, bytes]) -> SavedModel:
     return SavedModel(
         tuple(map(Feature.from_json, document.features)),
         document.task,
-        (Ensemble if document.terms == "trees" else LinearTerms).from_arrays(_arrays(members)),
+        TERMS[document.terms].from_arrays(_arrays(members)),
         np.array(document.reference),
         members.get(_GRAPH),
         _read_card(members[_CARD]) if _CARD in members else None,

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from fagtb.figures import Estimate, GoalStatus, GroupFigures, GroupLabel, Report, Verdict
 from fagtb.model.features import Feature, FeatureJson
-from fagtb.model.task import Classification
+from fagtb.model.task import Classification, Link, Regression, Task
 from fagtb.values import Label
 
 GoalMetric = Literal["p_rule", "fpr_fnr", "fnr"]
@@ -133,6 +133,14 @@ class Changes(TypedDict):
     group_reliance: float
 
 
+class Origin(TypedDict):
+    """Where a model came from, if no job trained it as this version."""
+
+    format: Literal["fagtb", "lightgbm", "onnx", "version"]
+    sha256: NotRequired[str]
+    version: NotRequired[int]
+
+
 class Card(TypedDict):
     algorithm: str
     label: str
@@ -158,13 +166,24 @@ class Card(TypedDict):
     warnings: list[str]
     read_as: NotRequired[dict[str, Any]]
     unlabeled_rows: NotRequired[Annotated[int, Field(description="Left out, as the job asked.")]]
+    origin: NotRequired[Origin]
+    has_reasons: NotRequired[Annotated[bool, Field(description="True where it is absent.")]]
+    task: NotRequired[Literal["classification", "regression"]]
+    link: NotRequired[Link]
+    typical_score: NotRequired[float]
+    lower_is_better: NotRequired[bool]
+    exposure: NotRequired[str | None]
 
 
 def features_of(card: Card) -> tuple[Feature, ...]:
     return tuple(map(Feature.from_json, card["input_schema"]))
 
 
-def task_of(card: Card) -> Classification:
+def task_of(card: Card) -> Task:
+    if card.get("task") == "regression":
+        return Regression(
+            card["link"], card["typical_score"], card["lower_is_better"], card["exposure"]
+        )
     return Classification(card["negative_label"], card["positive_label"], card["threshold"])
 
 

@@ -43,7 +43,14 @@ class Scorer:
     def of(cls, saved: SavedModel) -> "Scorer":
         encoder = Encoder(saved.features, saved.read_as, saved.layout)
         codes = reason_codes_of(saved.card)
-        explainer = partial(Explainer, saved.terms, encoder.names, saved.reference, codes)
+        explainer = partial(
+            Explainer,
+            saved.terms,
+            encoder.names,
+            saved.reference,
+            codes,
+            saved.task.lower_is_better,
+        )
         return cls(encoder, saved.task, saved.graph or _export(saved), explainer)
 
     @cached_property
@@ -87,12 +94,13 @@ class Model:
             return self._scorer.score_table(X, unseen)["score"]
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's decision."""
+        """Each row's decision or, for a regression model, its score."""
         with warning_of_unseen() as unseen:
-            return self._scorer.score_table(X, unseen)["decision"]
+            added = self._scorer.score_table(X, unseen)
+        return added["decision" if self._scorer.task.labels else "score"]
 
     def explain(self, X: Any) -> "pd.DataFrame":
-        """Each row's decision, score, reasons if it is adverse, and contributions in log-odds."""
+        """Each row's decision, score, reasons if it is adverse, and contributions."""
         import pandas as pd
 
         with warning_of_unseen() as unseen:

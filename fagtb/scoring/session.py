@@ -1,12 +1,13 @@
 """Running an exported graph."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from fagtb.errors import InputError
+from fagtb.errors import GraphError, InputError, show_all
 from fagtb.model.encoder import Columns
 from fagtb.model.features import Feature
 
@@ -26,7 +27,7 @@ class OnnxSession:
         # An arena keeps its largest batch's memory for as long as the model is loaded.
         options.enable_cpu_mem_arena = False
         options.enable_mem_pattern = False
-        options.log_severity_level = 3
+        options.log_severity_level = 4
         try:
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:
@@ -38,7 +39,7 @@ class OnnxSession:
         self._outputs = [self._session.get_outputs()[0].name]
 
     def scores(self, columns: Columns) -> NDArray[np.float64]:
-        """The positive label's score for each row."""
+        """Each row's score, or a GraphError."""
         rows = len(columns[0])
         if rows > _ROWS_PER_RUN:
             parts = (slice(start, start + _ROWS_PER_RUN) for start in range(0, rows, _ROWS_PER_RUN))
@@ -46,5 +47,22 @@ class OnnxSession:
         if rows == 0:
             return np.empty(0)
         feed = {name: column[:, None] for name, column in zip(self._inputs, columns, strict=True)}
-        scores: NDArray[np.float64] = self._session.run(self._outputs, feed)[0]
-        return scores.ravel()
+        try:
+            scores: NDArray[np.float64] = self._session.run(self._outputs, feed)[0].ravel()
+        except Exception as error:
+            cause = str(error).rpartition("Status Message: ")[2].strip()[:200]
+            raise GraphError(f"the model's graph failed on these inputs: {cause}") from None
+        if len(scores) != rows:
+            raise GraphError(f"the model's graph gave {len(scores):,} scores for {rows:,} rows")
+        if not math.isfinite(scores[0] if rows == 1 else scores.sum()):
+            raise GraphError(self._why_no_score(columns, int(np.isfinite(scores).argmin())))
+        return scores
+
+    def _why_no_score(self, columns: Columns, row: int) -> str:
+        values = zip(self._inputs, (column[row] for column in columns), strict=True)
+        if missing := [name for name, value in values if value == "" or value != value]:
+            return f"the model's graph gives no score to a row that lacks {show_all(missing)}"
+        return (
+            "the model's graph gives no score to a row; a number may be too large for it, or be "
+            "a fraction where it takes whole numbers"
+        )

@@ -51,14 +51,15 @@ class StoredModel:
     def scorer(self, blobs: Blobs) -> Scorer:
         """Its explainer is fetched only when it is first needed."""
         encoder = Encoder(self.features, self.card.get("read_as"), strict=True)
+        task, codes = task_of(self.card), reason_codes_of(self.card)
         fetch_terms = partial(blobs.get_bytes, self.explainer_key, self.explainer_sha256)
 
         def load_explainer() -> Explainer:
             terms, reference = unpack_terms(fetch_terms())
-            return Explainer(terms, encoder.names, reference, reason_codes_of(self.card))
+            return Explainer(terms, encoder.names, reference, codes, task.lower_is_better)
 
         graph = blobs.get_bytes(self.graph_key, self.graph_sha256)
-        return Scorer(encoder, task_of(self.card), graph, load_explainer)
+        return Scorer(encoder, task, graph, load_explainer)
 
 
 def files_of(source: str) -> str:
