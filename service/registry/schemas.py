@@ -18,6 +18,8 @@ LabelValue = (
     StrictBool | Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)] | StrictFloat | ColumnName
 )
 LogField = Literal["prediction_id", "timestamp", "decision", "score", "outcome"]
+TaskName = Literal["classification", "regression"]
+FeatureType = Literal["number", "category"]
 
 
 class Binned(RequestBody):
@@ -26,8 +28,26 @@ class Binned(RequestBody):
     merge: Merge = Field({})
 
 
+class Probabilities(RequestBody):
+    """Groups that are known only as probabilities."""
+
+    name: ColumnName = Field(description="What reports call these groups, as in `by=race`.")
+    probabilities: dict[ColumnName, ColumnName] = Field(
+        min_length=2, max_length=16, description="Each group, and the column of its probability."
+    )
+    area: ColumnName | None = Field(None, description="The area that the probabilities rest on.")
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return tuple(self.probabilities)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.probabilities.values())
+
+
 class Definition(RequestBody):
-    """What a model's log is read by. Only a model served elsewhere may lack labels."""
+    """What a model's log is read by. A regression has no labels; nor need one served elsewhere."""
 
     model_config = ConfigDict(
         json_schema_extra={
@@ -39,10 +59,29 @@ class Definition(RequestBody):
 
     positive_label: LabelValue | None = None
     negative_labels: list[LabelValue] = Field([], max_length=100)
-    sensitive: list[ColumnName | Binned] = Field(min_length=1, max_length=16)
+    sensitive: list[ColumnName | Binned | Probabilities] = Field(min_length=1, max_length=16)
     segments: list[ColumnName] = Field([], max_length=16, description="Columns for `where=`.")
     unknown_values: list[LabelValue] = Field([], max_length=100)
     columns: dict[LogField, ColumnName] = Field({}, description="Your name for each log field.")
+    task: TaskName = Field("classification", description="A regression's outcomes are numbers.")
+    lower_is_better: StrictBool = Field(False, description="For a regression of prices.")
+    exposure: ColumnName | None = Field(
+        None, description="For a regression: the column by which an outcome is divided."
+    )
+    features: list[ColumnName] = Field(
+        [], max_length=1000, description="Inputs to log, for a model that is served elsewhere."
+    )
+    feature_types: dict[ColumnName, FeatureType] = Field(
+        {}, description="An input that is left out takes the type of its first logged values."
+    )
+
+    @model_validator(mode="after")
+    def _implied_task(self) -> Self:
+        stated = self.model_fields_set
+        of_regression = "lower_is_better" in stated or self.exposure
+        if of_regression and "task" not in stated and self.positive_label is None:
+            self.task = "regression"
+        return self
 
 
 class Canary(RequestBody):
@@ -93,10 +132,15 @@ class ModelSummary(BaseModel):
     kind: Literal["trained", "external"]
     positive_label: LabelValue | None
     negative_labels: list[LabelValue]
-    sensitive: list[str | Binned]
+    sensitive: list[str | Binned | Probabilities]
     segments: list[str]
     unknown_values: list[LabelValue]
     columns: dict[LogField, str]
+    task: TaskName
+    lower_is_better: bool
+    exposure: str | None
+    features: list[str]
+    feature_types: dict[str, FeatureType]
     created_at: str
     versions: list[int]
     deployment: DeploymentChange
@@ -115,7 +159,7 @@ class Version(BaseModel):
     data_hash: str = Field(description="SHA-256 of the dataset that it was trained on.")
     onnx_sha256: str
     algorithm: str
-    threshold: float
+    threshold: float | None = Field(description="null for a regression.")
     settings: dict[str, Any]
     input_schema: list[dict[str, Any]]
     evaluation: dict[str, Any] = Field(description="A fairness report on held-out rows.")
