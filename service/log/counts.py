@@ -14,12 +14,15 @@ from sqlalchemy import Connection
 
 from fagtb.metrics.bins import ABOVE_ONE, BIN_STARTS, bin_scores, score_bin
 from service.log.codes import SERVED, SHADOW
-from service.log.tables import counts, score_bins
+from service.log.tables import OUTCOME_SUMS, counts, score_bins
 from service.platform.bulk import Insert, delete_rows, run_inserts
 from service.platform.clock import DAY
 
 # Each table's key, and then its sums.
-_NAMES = {table: tuple(table.c.keys()) for table in (counts, score_bins)}
+_NAMES = {
+    table: tuple(c.name for c in table.c if c.name not in OUTCOME_SUMS)
+    for table in (counts, score_bins)
+}
 # The squares of scores up to this size can be summed over any number of rows.
 SUMMABLE = 1e140
 

@@ -1,3 +1,5 @@
+from collections.abc import Iterable
+
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -78,6 +80,15 @@ predictions = Table(
     # Label codes, which tell several negative labels apart; null where none was recorded.
     Column("decision_label", SmallInteger),
     Column("outcome_label", SmallInteger),
+    # A regression's outcome, per unit of exposure; `outcome` is 1 where there is one.
+    Column("outcome_value", Double),
+    Column("exposure", Double),
+    # A JSON array in the order of the definition's groups; null when they are unknown.
+    Column("probabilities", Text),
+    Column("area", Text),
+    # A shadow that could not score the row, and why.
+    Column("failed_version", Integer),
+    Column("failed_cause", SmallInteger),
     UniqueConstraint("model_id", "prediction_id"),
     Index(None, "model_id", "decided_at", "seq"),
     Index(
@@ -103,6 +114,13 @@ def _daily_key() -> list[Column[int]]:
     ]
 
 
+def _sums(names: Iterable[str]) -> list[Column[float]]:
+    return [Column(name, Double, nullable=False, server_default="0") for name in names]
+
+
+OUTCOME_SUMS = ("outcome_sum", "outcome_square_sum", "error_sum", "error_square_sum")
+PART_SUMS = tuple(f"sum_{at}" for at in range(16))
+
 counts = Table(
     "counts",
     metadata,
@@ -112,6 +130,7 @@ counts = Table(
     Column("scored", BigInteger, nullable=False),
     Column("score_sum", Double, nullable=False),
     Column("score_square_sum", Double, nullable=False),
+    *_sums(OUTCOME_SUMS),
     # Stops a process that remembers a cohort's id from using it once the cohort is forgotten.
     ForeignKeyConstraint(["cohort_id"], ["cohorts.id"], deferrable=True, initially="DEFERRED"),
     Index(None, "cohort_id"),
@@ -125,6 +144,20 @@ score_bins = Table(
     Column("bin", SmallInteger, primary_key=True),
     Column("rows", BigInteger, nullable=False),
     Column("score_sum", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# The rows that have probabilities. A cell's sums grow with the number of groups, so they are cut
+# into parts of one width, which the database can add up. `area` is a hash, or 0 for none.
+probability_counts = Table(
+    "probability_counts",
+    metadata,
+    *_daily_key(),
+    Column("decision", SmallInteger, primary_key=True),
+    Column("area", BigInteger, primary_key=True),
+    Column("part", SmallInteger, primary_key=True),
+    Column("rows", BigInteger, nullable=False),
+    *_sums(PART_SUMS),
     sqlite_with_rowid=False,
 )
 

@@ -65,6 +65,9 @@ alerts = Table(
     Column("acknowledged_at", BigInteger),
     Column("acknowledged_by", Text),
     Column("note", Text),
+    Column("ending", Text),
+    Column("causes_due_at", BigInteger),
+    Index(None, "causes_due_at"),
     Index(None, "model_id"),
     Index(None, "monitor_id"),
 )

@@ -40,4 +40,5 @@ deployments = Table(
     Column("shadow", Integer),
     Column("actor", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
+    Column("note", Text),
 )

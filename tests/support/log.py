@@ -76,7 +76,7 @@ def assert_counts_match_rows(platform, name):
     for key, scores in by_decision.items():
         known = [score for score in scores if score is not None]
         expected[key] = (len(scores), len(known), _total(known, 1), _total(known, 2))
-    assert {row[1:7]: row[7:] for row in stored(platform, name, counts)} == expected
+    assert {row[1:7]: row[7:11] for row in stored(platform, name, counts)} == expected
     expected = {key: (len(scores), _total(scores, 1)) for key, scores in by_bin.items()}
     assert {row[1:7]: row[7:] for row in stored(platform, name, score_bins)} == expected
     assert {row.cohort_id for row in rows} <= {row.id for row in stored(platform, name, cohorts)}
