@@ -28,6 +28,8 @@ class Input(Protocol):
     @property
     def name(self) -> str: ...
     @property
+    def type(self) -> str: ...
+    @property
     def categories(self) -> tuple[str, ...]: ...
     @property
     def plausible(self) -> tuple[float, float]: ...
@@ -47,12 +49,16 @@ class InputBins:
 
     @classmethod
     def fit(cls, seen: Input, values: NDArray[Any]) -> "InputBins":
-        if values.dtype != object:
+        if seen.type == "number":
             return cls(seen, cuts=cut_points(values))
         known = frozenset(seen.categories)
         counted = Counter(text for text in values.tolist() if text in known)
         commonest = counted.most_common(_BINS)
         return cls(seen, categories=[text for text, rows in commonest if rows >= _SHARED_ROWS])
+
+    @property
+    def is_number(self) -> bool:
+        return self.seen.type == "number"
 
     @property
     def size(self) -> int:
@@ -64,7 +70,7 @@ class InputBins:
         If these are the rows that `seen` was taken from, a category of one row counts as unseen:
         that is how often new rows will bring one by chance (Good and Turing's estimate).
         """
-        if values.dtype != object:
+        if self.is_number:
             low, high = self.seen.plausible
             found = np.searchsorted(self.cuts, values, "right")
             found[(values < low) | (values > high)] = UNSEEN

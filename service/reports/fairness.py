@@ -32,6 +32,8 @@ from service.reports.schemas import (
 )
 from service.reports.series import Period, cells_by_period
 
+_DEFAULTS = ReportOptions()
+
 
 def fairness(platform: Platform, query: ReportQuery) -> FairnessReport:
     with platform.database.read() as connection:
@@ -106,7 +108,9 @@ def heading(scope: Scope) -> Heading:
     return {"model": scope.model.name, "by": list(scope.columns), "warnings": list(scope.warnings)}
 
 
-def whole_report(connection: Connection, scope: Scope, options: ReportOptions) -> Report:
+def whole_report(
+    connection: Connection, scope: Scope, options: ReportOptions = _DEFAULTS
+) -> Report:
     return report_from_cells(
         read_cells(connection, scope),
         scope.columns,

@@ -1,10 +1,13 @@
 """Query strings. An unknown parameter is refused, since ignoring it would change the answer."""
 
+import math
+from dataclasses import replace
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlalchemy import Connection
 
+from fagtb.errors import InputError
 from fagtb.figures import DisparityName
 from fagtb.metrics.report import ReportOptions
 from service.log.query.scope import Scope, resolve_scope
@@ -36,6 +39,13 @@ class WindowQuery(BaseModel):
 class RowsQuery(WindowQuery):
     version: VersionNumber | None = Field(None, description="By default, all versions.")
     role: Role = Field("served", description="`shadow` counts what the shadow would have decided.")
+
+
+class BaselineQuery(RowsQuery):
+    baseline_since: Moment | None = Field(
+        None, description="The start of a window to compare with."
+    )
+    baseline_until: Moment | None = Field(None, description="Its end; by default, `since`.")
 
 
 class ThresholdQuery(WindowQuery):
@@ -81,3 +91,22 @@ def scope_of(connection: Connection, query: WindowQuery) -> Scope:
     return resolve_scope(
         connection, model, query.by, query.where, version, role or "served", since, until
     )
+
+
+def scopes_of(connection: Connection, query: BaselineQuery) -> tuple[Scope, Scope | None]:
+    """The window, and the baseline window if either of its ends is given."""
+    scope, ends = scope_of(connection, query), (query.baseline_since, query.baseline_until)
+    if not any(ends):
+        return scope, None
+    since, until = (to_micros(time) if time else None for time in ends)
+    until = scope.since if until is None else until
+    if since is not None and until is not None and since > until:
+        end = "baseline_until" if query.baseline_until else "since"
+        raise InputError(f"baseline_since ({query.baseline_since}) is later than {end}")
+    starts, stops = (
+        [t for t in pair if t is not None] for pair in ((since, scope.since), (until, scope.until))
+    )
+    if max(starts, default=-math.inf) < min(stops, default=math.inf):
+        caution = "the window and the baseline window overlap, which hides part of any change"
+        scope = replace(scope, warnings=[*scope.warnings, caution])
+    return scope, replace(scope, since=since, until=until)

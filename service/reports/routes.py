@@ -3,8 +3,15 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from service.access.guard import requires
-from service.reports import audit, distributions, fairness, schemas, segments
-from service.reports.queries import AuditQuery, ReportQuery, RowsQuery, SegmentQuery, ThresholdQuery
+from service.reports import audit, causes, distributions, drift, fairness, schemas, segments
+from service.reports.queries import (
+    AuditQuery,
+    BaselineQuery,
+    ReportQuery,
+    RowsQuery,
+    SegmentQuery,
+    ThresholdQuery,
+)
 from service.reports.turns import CurrentTurns
 from service.web.responses import json_response
 from service.web.routing import CurrentPlatform, new_router
@@ -44,11 +51,24 @@ async def get_scores(
 
 @router.get("/fairness/drift", dependencies=_AUDIT, response_model=schemas.DriftReport)
 async def get_drift(
-    query: Annotated[RowsQuery, Query()], platform: CurrentPlatform, turns: CurrentTurns
+    query: Annotated[BaselineQuery, Query()], platform: CurrentPlatform, turns: CurrentTurns
 ) -> Response:
-    """How the mix of groups and the scores have moved since one version, by default the live one,
-    was trained."""
-    return await turns.take(lambda: json_response(distributions.drift_report(platform, query)))
+    """How the mix of groups, the scores and the inputs have moved since a baseline window, or else
+    since one version, by default the live one, was trained."""
+    return await turns.take(
+        lambda: json_response(drift.drift_report(platform, query)), reads_rows=True
+    )
+
+
+@router.get("/fairness/causes", dependencies=_AUDIT, response_model=schemas.CauseReport)
+async def get_causes(
+    query: Annotated[BaselineQuery, Query()], platform: CurrentPlatform, turns: CurrentTurns
+) -> Response:
+    """The gap in mean log-odds between the worst pair of groups, and its change since a baseline
+    window, shared among the inputs."""
+    return await turns.take(
+        lambda: json_response(causes.cause_report(platform, query)), reads_rows=True
+    )
 
 
 @router.get("/fairness/segments", dependencies=_AUDIT, response_model=schemas.SegmentReport)

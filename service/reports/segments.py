@@ -1,8 +1,12 @@
 """The search for hidden segments, on a bounded sample of the log."""
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 
 from fagtb.errors import InputError
+from fagtb.metrics.counts import Group
 from fagtb.metrics.rates import selective_groups
 from fagtb.metrics.report import report_from_cells
 from fagtb.metrics.rule import Rule
@@ -15,6 +19,8 @@ from service.reports.fairness import heading
 from service.reports.queries import SegmentQuery, scope_of
 from service.reports.schemas import SegmentReport
 
+_MOST_ROWS = 50_000
+
 
 def search_segments(platform: Platform, query: SegmentQuery) -> SegmentReport:
     rule = Rule(query.metric, query.threshold)
@@ -25,9 +31,20 @@ def search_segments(platform: Platform, query: SegmentQuery) -> SegmentReport:
         cells = read_cells(connection, scope)
         withheld = withheld_outcomes(connection, scope) if rule.needs_outcomes else {}
         report = report_from_cells(cells, scope.columns, withheld=withheld)
-        usable = int(report["labeled"] if rule.needs_outcomes else report["rows"])
-        sample = read_sample(connection, scope, usable, labeled=rule.needs_outcomes)
-    cohort_ids, decisions, outcomes, features = sample.columns()
+        sizes: Counter[Group | None] = Counter()
+        for cell in cells:
+            sizes[cell.group] += int(cell.rows) * (cell.outcome >= 0 or not rule.needs_outcomes)
+        sample = read_sample(
+            connection, scope, sizes, [list(sizes)], _MOST_ROWS, labeled=rule.needs_outcomes
+        )
+    logged = [part for part in sample.parts if part.inputs]
+    rows = replace(sample, parts=logged or sample.parts).rows
+    cohort_ids, decisions, outcomes = rows["cohort_id"].tolist(), rows["decision"], rows["outcome"]
+    features = {
+        key[0]: sample.column(*key)[1]
+        for key in (logged[0].inputs if logged else ())
+        if all(key in part.inputs for part in logged)
+    }
 
     warnings = list(scope.warnings)
     if sample.unlogged and features:
@@ -49,5 +66,5 @@ def search_segments(platform: Platform, query: SegmentQuery) -> SegmentReport:
             "Nothing could be searched: the log holds no features for these rows, and the model "
             "declares no segments."
         )
-    searched, rows = list(features), report["rows"]
-    return {**heading(scope), "warnings": warnings, "searched": searched, "rows": rows, **found}
+    scope = replace(scope, warnings=warnings)
+    return {**heading(scope), "searched": list(features), "rows": report["rows"], **found}

@@ -1,90 +1,168 @@
 """A bounded sample of a scope's rows, with their features."""
 
+import math
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, case, func, select
 
+from fagtb.metrics.counts import Group
 from fagtb.model.features import Feature
+from fagtb.values import exact_text
 from service.log.codes import NONE
-from service.log.query.scope import SCRAMBLE_RANGE, Scope, scrambled
+from service.log.query.scope import SCRAMBLE_RANGE, Conditions, Scope, scrambled
+from service.log.rows import among
 from service.log.tables import predictions
+from service.registry.model import Model
 from service.registry.versions import features_by_version
 
-_MOST_ROWS = 50_000
 _MOST_VALUES = 2_000_000
 _VALUES_PER_FETCH = 100_000
+# The search for a rare group's rows ends after about this many.
+_MOST_VISITS = 200_000
+# Looking one row up costs about as much as passing this many in the index.
+_LOOK_UP_COST = 8
+_ROW = np.dtype(
+    [("version", "i8"), ("cohort_id", "i8"), ("decision", "i1"), ("outcome", "i1"), ("score", "f8")]
+)
+
+# By name and type, since versions can read one column in different ways.
+Inputs = dict[tuple[str, str], NDArray[Any]]
 
 
-Columns = dict[str, NDArray[Any]]
+class Part(NamedTuple):
+    """Rows that `version` scored in the scope's role, with the inputs that `served` logged."""
+
+    served: int
+    version: int
+    rows: NDArray[np.void]
+    inputs: Inputs
 
 
-Schemas = Mapping[int, Sequence[Feature]]
-
-
+@dataclass(frozen=True)
 class Sample:
-    """Rows as arrays. Those with features are kept apart, by the version that read them."""
+    """`chances` has, for each cohort, the chance that one of its rows was drawn."""
 
-    def __init__(self, schemas: Schemas) -> None:
-        self._schemas = schemas
-        self.unlogged: list[tuple[int, int, int]] = []
-        self._logged: list[tuple[int, int, int]] = []
-        self._parts: list[dict[Feature, NDArray[Any]]] = []
+    parts: Sequence[Part]
+    chances: Mapping[int, float]
 
-    def add(self, rows: Sequence[Any]) -> None:
-        self.unlogged += [row[2:] for row in rows if row.features is None]
-        for version in sorted({row.version for row in rows if row.features is not None}):
-            some = [row for row in rows if row.version == version and row.features is not None]
-            self._logged += [row[2:] for row in some]
-            values = zip(*(orjson.loads(row.features) for row in some), strict=True)
-            self._parts.append(
-                {
-                    Feature(feature.name, feature.type): _as_array(feature, column)
-                    for feature, column in zip(self._schemas[version], values, strict=True)
-                }
-            )
+    @cached_property
+    def rows(self) -> NDArray[np.void]:
+        return np.concatenate([np.empty(0, _ROW), *(part.rows for part in self.parts)])
 
-    def columns(self) -> tuple[list[int], NDArray[Any], NDArray[Any], Columns]:
-        """Cohorts, decisions, outcomes, and the features that every sampled version has."""
-        cohort_ids, decisions, outcomes = np.reshape(self._logged or self.unlogged, (-1, 3)).T
-        features = {
-            feature.name: np.concatenate([part[feature] for part in self._parts])
-            for feature in (self._parts[0] if self._parts else ())
-            if all(feature in part for part in self._parts)
-        }
-        return cohort_ids.tolist(), decisions, outcomes, features
+    @property
+    def is_whole(self) -> bool:
+        return all(chance == 1 for chance in self.chances.values())
+
+    @property
+    def unlogged(self) -> int:
+        return sum(len(part.rows) for part in self.parts if not part.inputs)
+
+    def column(self, name: str, kind: str) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+        """Which of `rows` have this feature, and their values."""
+        key = name, kind
+        have = np.array([key in part.inputs for part in self.parts], dtype=bool)
+        values = (part.inputs[key] for part in self.parts if key in part.inputs)
+        sizes = [len(part.rows) for part in self.parts]
+        return have.repeat(sizes), np.concatenate([_as_array(kind, []), *values])
 
 
-def read_sample(connection: Connection, scope: Scope, usable: int, *, labeled: bool) -> Sample:
-    """Spread evenly over the window, and the same each time. `usable` rows qualify."""
-    schemas = features_by_version(connection, scope.model)
-    width = max(map(len, schemas.values()), default=1)
-    most = min(_MOST_ROWS, _MOST_VALUES // width)
-    columns, conditions = predictions.c, scope.row_conditions()
-    if usable > most:
-        conditions.append(scrambled(columns.seq) < SCRAMBLE_RANGE * most // usable)
+def read_sample(
+    connection: Connection,
+    scope: Scope,
+    sizes: Mapping[Group | None, float],
+    strata: Sequence[Sequence[Group | None]],
+    most: int,
+    *,
+    labeled: bool = False,
+) -> Sample:
+    """About `most` rows from each stratum, spread over the window, and the same each time.
+
+    `sizes` has every group's rows; if `labeled`, only those with an outcome.
+    """
+    schemas = logged_features(connection, scope.model)
+    width = max(1, max(map(len, schemas.values()), default=1))
+    most = max(min(most, _MOST_VALUES // width // max(len(strata), 1)), 1)
+    columns, total = predictions.c, max(sum(sizes.values()), 1)
+    first, last = (connection.scalar(select(end(columns.seq))) or 0 for end in (func.min, func.max))
+    span = last - first + 1
+    affordable = 1 if total <= _MOST_VISITS else max(_MOST_VISITS / span, most / total)
+    by_group = {}
+    for groups in strata:
+        if rows := sum(sizes.get(group, 0) for group in groups):
+            by_group |= dict.fromkeys(groups, min(1.0, most / rows, affordable))
+    chances = {n: by_group[group] for n, group in scope.groups.items() if group in by_group}
+    if not chances:
+        return Sample([], {})
+
+    # Looking up random row numbers takes no longer in a large log than in a small one.
+    greatest = max(chances.values())
+    if greatest * span * _LOOK_UP_COST < total:
+        drawn = np.random.default_rng(0).choice(span, math.ceil(greatest * span), replace=False)
+        conditions = [among(connection, columns.seq, (np.sort(drawn) + first).tolist())]
+        conditions += scope.row_conditions(by_index=False) + _thinning(
+            connection, chances, greatest
+        )
+    else:
+        conditions = scope.row_conditions() + _thinning(connection, chances, 1)
     if labeled:
         conditions.append(columns.outcome != NONE)
+    decided = (scope.logged(field) for field in ("version", "decision", "score"))
+    version, decision, score = (column.label(None) for column in decided)
     query = select(
-        columns.version,
-        columns.features,
-        columns.cohort_id,
-        scope.logged("decision"),
-        columns.outcome,
+        columns.features, columns.version, version, columns.cohort_id, decision, columns.outcome
     )
-    query = query.where(*conditions).order_by(columns.decided_at, columns.seq).limit(most)
-    sample = Sample(schemas)
+    query = query.add_columns(score).where(*conditions).order_by(columns.decided_at, columns.seq)
     fetched = connection.execute(query.execution_options(yield_per=_VALUES_PER_FETCH // width + 1))
-    for rows in fetched.partitions():
-        sample.add(rows)
-    return sample
+    return Sample(
+        [part for rows in fetched.partitions() for part in _parts(rows, schemas)], chances
+    )
 
 
-def _as_array(feature: Feature, values: Sequence[Any]) -> NDArray[Any]:
-    if feature.type == "number":
-        return np.array(values, dtype=np.float64)
-    return np.array(list(map(sys.intern, values)), dtype=object)
+def logged_features(connection: Connection, model: Model) -> Mapping[int, Sequence[Feature]]:
+    """By the version that served a row, the features that it holds, in their order."""
+    return features_by_version(connection, model) or {0: model.declared_features}
+
+
+def _thinning(connection: Connection, chances: Mapping[int, float], drawn: float) -> Conditions:
+    """Bring rows that had the chance `drawn` down to their cohort's own."""
+    cohorts = defaultdict(list)
+    for cohort_id, chance in chances.items():
+        cohorts[int(SCRAMBLE_RANGE * (chance / drawn))].append(cohort_id)
+    rank, cohort = scrambled(predictions.c.seq), predictions.c.cohort_id + 0
+    limits = [(among(connection, cohort, ids), limit) for limit, ids in cohorts.items()]
+    # The first needs only the index.
+    return [rank < max(cohorts), rank < case(*limits, else_=0)]
+
+
+def _parts(fetched: Sequence[Any], schemas: Mapping[int, Sequence[Feature]]) -> Iterator[Part]:
+    """A row from before a feature was declared holds fewer values."""
+    read = [(orjson.loads(row[0] or "[]"), *row[1:]) for row in fetched]
+
+    def layout(row: tuple[Any, ...]) -> tuple[int, int, int]:
+        return row[1], row[2], len(row[0])
+
+    for (served, version, _), run in groupby(sorted(read, key=layout), layout):
+        some = list(run)
+        values = zip(*(row[0] for row in some), strict=True)
+        inputs = {
+            (feature.name, feature.type): _as_array(feature.type, column)
+            for feature, column in zip(schemas.get(served, ()), values, strict=False)
+        }
+        yield Part(served, version, np.array([row[2:] for row in some], _ROW), inputs)
+
+
+def _as_array(kind: str, values: Sequence[Any]) -> NDArray[Any]:
+    """A declared feature's type can change. Text then counts as a number out of all range."""
+    if kind == "number":
+        return np.array([math.inf if type(v) is str else v for v in values], dtype=np.float64)
+    texts = (value if type(value) is str else exact_text(value) or "" for value in values)
+    return np.array(list(map(sys.intern, texts)), dtype=object)

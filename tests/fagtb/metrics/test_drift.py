@@ -4,27 +4,22 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from fagtb import InputError
-from fagtb.metrics.drift import drift_since_training
+from fagtb.metrics.drift import GroupScores, score_drift
 
 
 def side(**scores):
-    return {
-        "groups": [
-            {
-                "group": {"sex": name[0], "age": name[1:]},
-                "score_histogram": np.histogram(values, 20, (0, 1))[0].tolist(),
-            }
-            for name, values in scores.items()
-        ]
-    }
+    """A name's first letter is its group."""
+    return [
+        GroupScores((name[0],), len(values), np.histogram(values, 20, (0, 1))[0])
+        for name, values in scores.items()
+    ]
 
 
 def test_one_groups_scores_shift_while_the_mix_stays():
     rng = np.random.default_rng(0)
     before, after, lowered = rng.beta(3, 3, 4000), rng.beta(3, 3, 4000), rng.beta(2, 4, 4000)
     training = side(Fyoung=before[:1000], Fold=before[1000:], Mold=before)
-    drift = drift_since_training(training, side(fold=lowered, Mold=after), ["sex"])
+    drift = score_drift(training, side(fold=lowered, Mold=after), ["sex"])
     women, men = (group["scores"] for group in json.loads(json.dumps(drift))["groups"])
     assert (women["verdict"], men["verdict"]) == ("shifted", "stable")
     assert women["value"] == pytest.approx(ks_2samp(before // 0.05, lowered // 0.05).statistic)
@@ -35,14 +30,12 @@ def test_one_groups_scores_shift_while_the_mix_stays():
 @pytest.mark.parametrize(("rows", "verdict"), [(1000, "shifted"), (4, "inconclusive")])
 def test_a_new_group(rows, verdict):
     scores = [0.5] * rows
-    drift = drift_since_training(side(F=scores), side(F=scores * 3, X=scores), ["sex"])
+    drift = score_drift(side(F=scores), side(F=scores * 3, X=scores), ["sex"])
     assert (drift["group_mix"]["value"], drift["group_mix"]["verdict"]) == (0.25, verdict)
     assert "X went from 0.0% in training to 25.0%" in drift["group_mix"]["summary"]
-    assert drift["groups"][1]["scores"]["reason"] == "there are no scored rows from training"
+    assert drift["groups"][1]["scores"]["reason"] == "there are no scored rows in training"
 
 
-def test_an_empty_log_and_an_unknown_column():
-    drift = drift_since_training(side(F=[0.5]), side(), ["sex"])
+def test_an_empty_log():
+    drift = score_drift(side(F=[0.5]), side(), ["sex"])
     assert drift["group_mix"]["verdict"] == drift["scores"]["verdict"] == "undefined"
-    with pytest.raises(InputError, match="only by 'sex', 'age'"):
-        drift_since_training(side(F=[0.5]), side(), ["race"])

@@ -10,7 +10,7 @@ from tests.support.models import lending_model, lending_records, register
 
 
 def test_a_planted_segment_of_logged_features_is_found_in_a_sample(bench, monkeypatch):
-    monkeypatch.setattr("service.log.query.sample._MOST_ROWS", 3000)
+    monkeypatch.setattr("service.reports.segments._MOST_ROWS", 3000)
     api, name = (
         bench.api,
         register(bench.platform, lending_model(), lending_model(exclude=("age",))),
