@@ -1,0 +1,148 @@
+"""How often causes and drift name the input that shifted, and how often they flag one by chance.
+
+A model is fitted to each table. Two windows of 2,500 rows are drawn from its other rows, and in
+the second, one input is shifted for the smaller group: a number by half a standard deviation, a
+category by giving 30% of the rows the second commonest one. Every figure is a count over seeded
+runs, so it is the same on any machine.
+"""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import protocol
+from fagtb import FAGTBClassifier
+from fagtb.datasets import make_lending
+from fagtb.metrics.causes import share_gap
+from fagtb.metrics.drift import WINDOWS
+from fagtb.metrics.input_bins import InputBins
+from fagtb.metrics.input_drift import InputCounts, input_drift
+from fagtb.model.archive import read_model
+from fagtb.scoring.scorer import Scorer
+
+RESULTS = Path(__file__).parent / "results"
+ROWS_PER_WINDOW = 2500
+# An input that the model hardly uses can shift without being the cause of anything.
+LEAST_EFFECT = 0.1
+
+
+def lending(rows=40_000):
+    table = make_lending(rows, random_state=0)
+    return table.drop(columns=["sex", "approved"]), table.approved == "yes", table.sex
+
+
+class Population:
+    """Rows that a model has not seen, with their contributions."""
+
+    def __init__(self, X, y, groups, trees=150):
+        training, rest = protocol.split(len(X), 0, len(X) // 2)
+        model = FAGTBClassifier(
+            constraint=None, n_estimators=trees, early_stopping=False, random_state=0, n_jobs=1
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "model.fagtb"
+            model.fit(X.iloc[training], np.asarray(y)[training]).save(path)
+            self.scorer = Scorer.of(read_model(path))
+        self.features = self.scorer.encoder.features
+        self.columns = list(self.scorer.encoder.columns(X.iloc[rest]))
+        self.smaller = (groups == groups.value_counts().idxmin()).to_numpy()[rest]
+        self.contributions = self.explain(self.columns)
+
+    def explain(self, columns):
+        return self.scorer.explainer.contributions(self.scorer.encoder.matrix_of_columns(columns))
+
+    def shifted(self, place):
+        """The columns and their contributions, once one input has shifted."""
+        values = self.columns[place].copy()
+        if values.dtype == object:
+            kinds, rows = np.unique(values, return_counts=True)
+            chosen = self.smaller & (np.random.default_rng(0).random(len(values)) < 0.3)
+            values[chosen] = kinds[np.argsort(rows)[-2]]
+        else:
+            values[self.smaller] -= np.nanstd(values) / 2
+        columns = [*self.columns[:place], values, *self.columns[place + 1 :]]
+        contributions = self.contributions.copy()
+        contributions[self.smaller] = self.explain([column[self.smaller] for column in columns])
+        return columns, contributions
+
+    def run(self, seed, later=None, share=None):
+        """The causes and the drift of one pair of windows. `share` thins the smaller group."""
+        random = np.random.default_rng(seed)
+        share = share or self.smaller.mean()
+        sides = []
+        for columns, contributions in (now := (self.columns, self.contributions), later or now):
+            few = random.binomial(ROWS_PER_WINDOW, share)
+            pair = [
+                random.choice(np.flatnonzero(self.smaller == own), rows)
+                for own, rows in ((True, few), (False, ROWS_PER_WINDOW - few))
+            ]
+            sides.append((tuple(contributions[rows] for rows in pair), columns, pair))
+        inputs = []
+        for place, feature in enumerate(self.features):
+            values = [[columns[place][rows] for rows in pair] for _, columns, pair in sides]
+            bins = InputBins.fit(feature, np.concatenate([*values[0], *values[1]]))
+            counts = [[np.bincount(bins.places(v), None, bins.size) for v in two] for two in values]
+            inputs.append(InputCounts(bins, np.array([[sum(two), *two] for two in counts], float)))
+        causes = share_gap(self.scorer.encoder.names, sides[1][0], sides[0][0])["inputs"]
+        return causes, input_drift(inputs, [{"group": "a"}, {"group": "b"}], WINDOWS)[0]
+
+
+def false_flags(population, runs, share=None):
+    """The shares of runs in which causes, drift, and either of them flag any input."""
+    flags = [
+        (any(each["clear"] for each in causes), any(each["verdict"] == "shifted" for each in drift))
+        for causes, drift in (population.run(seed, share=share) for seed in range(runs))
+    ]
+    return [*np.mean(flags, axis=0).tolist(), float(np.any(flags, axis=1).mean())]
+
+
+def ranked_first(population, place, runs):
+    """The shift's true effect on the gap, and the shares of runs in which its input leads."""
+    later, name = population.shifted(place), population.features[place].name
+    effect = (later[1] - population.contributions)[population.smaller].sum(axis=1).mean()
+    firsts = [[some[0] for some in population.run(seed, later)] for seed in range(runs)]
+    return {
+        "effect": abs(float(effect)),
+        "causes": float(np.mean([cause["input"] == name for cause, _ in firsts])),
+        "drift": float(np.mean([shift["input"] == name for _, shift in firsts])),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a few runs, to see that it works")
+    quick = parser.parse_args().quick
+    runs, results = 5 if quick else 100, {}
+    print(
+        f"| table | inputs | first in drift | inputs that move the gap by {LEAST_EFFECT} | "
+        "first in causes | the others | no shift: any flag | with a group of 2% |"
+    )
+    print("| --- " * 8 + "|")
+    for name in ["lending"] if quick else ["lending", "adult", "compas", "default", "bank"]:
+        population = Population(*(lending() if name == "lending" else protocol.load(name)))
+        shifts = {
+            feature.name: ranked_first(population, place, runs)
+            for place, feature in enumerate(population.features)
+        }
+        flags = [false_flags(population, 10 * runs, share) for share in (None, 0.02)]
+        results[name] = {"shifts": shifts, "false_flags": flags}
+        strong, weak = (
+            [each["causes"] for each in shifts.values() if (each["effect"] >= LEAST_EFFECT) == side]
+            for side in (True, False)
+        )
+        drift = np.mean([each["drift"] for each in shifts.values()])
+        print(
+            f"| {name} | {len(shifts)} | {drift:.1%} | {len(strong)} | {np.mean(strong):.1%} | "
+            f"{np.mean(weak):.1%} | {flags[0][-1]:.1%} | {flags[1][-1]:.1%} |",
+            flush=True,
+        )
+    if not quick:
+        RESULTS.mkdir(exist_ok=True)
+        (RESULTS / "causes.json").write_text(json.dumps(results, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()
