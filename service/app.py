@@ -22,6 +22,7 @@ from service.datasets.routes import router as datasets
 from service.deletion import routes as deletion
 from service.deletion.log_routes import router as log_deletion
 from service.health.routes import router as health
+from service.jobs.import_routes import router as imports
 from service.jobs.routes import router as jobs
 from service.log.routes import router as log
 from service.monitors.routes import router as monitors
@@ -44,6 +45,7 @@ ROUTERS = (
     datasets,
     jobs,
     registry,
+    imports,
     deletion.models_router,
     deletion.datasets_router,
     predictions,
@@ -67,7 +69,7 @@ _EXPOSED_HEADERS = (
 )
 
 _DESCRIPTION = """\
-Upload a table, train a fair classifier on it, serve it, and score its log.
+Upload a table, train a fair model on it or bring your own, serve it, and score its log.
 
 Errors are RFC 9457 problem documents. Times are RFC 3339, and UTC when they have no zone.
 Once an API key exists, every route that holds data needs `Authorization: Bearer KEY`.

@@ -59,6 +59,10 @@ class Explainer:
         terms = self._terms
         return TreeShap(terms, len(self._names)) if isinstance(terms, Ensemble) else terms
 
+    @property
+    def base_value(self) -> float:
+        return self._shares.base_value
+
     def contributions(self, matrix: Matrix) -> NDArray[np.float64]:
         """(rows, features)."""
         return self._shares.contributions(matrix)
@@ -74,7 +78,7 @@ class Explainer:
         reasons = self._reasons(contributions, adverse, values)
         return [
             {
-                "base_value": self._shares.base_value,
+                "base_value": self.base_value,
                 "contributions": dict(zip(self._names, row.tolist(), strict=True)),
                 "reasons": found,
             }
@@ -90,7 +94,7 @@ class Explainer:
         details = self._ranker.columns(reasons)
         return {
             **{name: details.pop(name) for name in REASON_COLUMNS},
-            "base_value": np.full(len(matrix), self._shares.base_value),
+            "base_value": np.full(len(matrix), self.base_value),
             **{f"contribution:{name}": contributions[:, at] for at, name in enumerate(self._names)},
             **details,
         }

@@ -89,7 +89,13 @@ class _Document(BaseModel):
 
 
 def write_model(path: FilePath, model: SavedModel) -> None:
-    """Equal models give equal files. A failure leaves an earlier file whole."""
+    """A failure leaves an earlier file whole."""
+    with replacing(path) as file:
+        file.write(pack_model(model))
+
+
+def pack_model(model: SavedModel) -> bytes:
+    """Equal models give equal files."""
     document = _Document(
         features=[feature.to_json() for feature in model.features],
         task=model.task,
@@ -108,11 +114,12 @@ def write_model(path: FilePath, model: SavedModel) -> None:
     for name, array in model.terms.to_arrays().items():
         np.save(buffer := BytesIO(), array, allow_pickle=False)
         members[f"{name}.npy"] = buffer.getvalue()
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(packed := BytesIO(), "w") as archive:
         for name, content in members.items():
             if content is not None:
                 # A ZipInfo has a fixed date.
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
 
 
 def read_model(path: FilePath) -> SavedModel:

@@ -14,7 +14,7 @@ from fagtb.model.features import Feature, FeatureJson
 from fagtb.model.task import Classification, Link, Regression, Task
 from fagtb.values import Label
 
-GoalMetric = Literal["p_rule", "fpr_fnr", "fnr"]
+GoalMetric = Literal["p_rule", "fpr_fnr", "fnr", "mean_gap", "mean_score_ratio", "ks_distance"]
 HELD_BACK: tuple[GoalStatus, ...] = ("missed", "trivial")
 # Each figure by boosting round.
 History = dict[str, list[Any]]
@@ -166,6 +166,7 @@ class Card(TypedDict):
     warnings: list[str]
     read_as: NotRequired[dict[str, Any]]
     unlabeled_rows: NotRequired[Annotated[int, Field(description="Left out, as the job asked.")]]
+    input_reference: NotRequired[dict[str, Any]]
     origin: NotRequired[Origin]
     has_reasons: NotRequired[Annotated[bool, Field(description="True where it is absent.")]]
     task: NotRequired[Literal["classification", "regression"]]

@@ -1,6 +1,6 @@
 """A fitted ensemble as plain arrays: what predict, save, explain and export all read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -82,16 +82,23 @@ class Ensemble:
 
     def _tree_values(self, root: int, columns: NDArray[np.float64]) -> NDArray[np.float64]:
         values = np.empty(columns.shape[1])
-        pending = [(root, np.arange(len(values)))]
+        for leaf, rows in self.leaves_reached(root, columns):
+            values[rows] = self.value[leaf]
+        return values
+
+    def leaves_reached(
+        self, root: int, columns: NDArray[np.float64]
+    ) -> Iterator[tuple[int, NDArray[np.intp]]]:
+        """A tree's leaves, each with its rows. `columns` is (features, rows)."""
+        pending = [(root, np.arange(columns.shape[1]))]
         while pending:
             node, rows = pending.pop()
             if self.feature[node] == LEAF:
-                values[rows] = self.value[node]
+                yield node, rows
             elif len(rows):
                 goes_left = self._goes_left(node, columns[self.feature[node]].take(rows))
                 pending.append((self.left[node], rows.compress(goes_left)))
                 pending.append((self.right[node], rows.compress(~goes_left)))
-        return values
 
     def _goes_left(self, node: int, inputs: NDArray[np.float64]) -> NDArray[np.bool_]:
         if self.is_categorical[node]:

@@ -10,13 +10,18 @@ from fagtb.model.ensemble import LEAF
 
 _CATEGORICAL_BIT = 1
 _DEFAULT_LEFT_BIT = 2
-_MISSING_TYPE_BITS = 12
+_MISSING_TYPE_BITS, _ZERO_IS_MISSING = 12, 4
 
 
 def tree_dumps(text: str) -> Iterator[dict[str, str]]:
     """Each tree's fields."""
     for block in text.partition("\nend of trees")[0].split("\nTree=")[1:]:
         yield dict(line.split("=", 1) for line in block.splitlines()[1:] if line)
+
+
+def takes_zero_as_missing(dump: dict[str, str]) -> bool:
+    kinds = map(int, dump.get("decision_type", "").split())
+    return any(kind & _MISSING_TYPE_BITS == _ZERO_IS_MISSING for kind in kinds)
 
 
 def read_tree(dump: dict[str, str]) -> dict[str, Any]:

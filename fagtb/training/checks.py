@@ -3,7 +3,7 @@
 import filecmp
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,22 +55,13 @@ def check_training(
     """Check a job against its table, raising an InputError that names the first fault."""
     spec.checked_params()
     with StoredTable(parquet_path) as table:
-        spec = resolve_roles(spec, table.names)
-        _check_kinds(table, spec)
-        labels = find_labels(table, spec)
-        unlabeled = table.drop_blank(spec.label) if spec.skip_unlabeled else 0
-        warnings = unlabeled_warnings(unlabeled) + _check_targets(table, spec, labels, max_groups)
-        warnings += _unused_merges(table, spec)
+        checked = check_labeled(table, spec, max_groups)
+        spec, labels, warnings = checked.spec, checked.labels, checked.warnings
         if table.rows < MIN_ROWS:
             raise InputError(f"the table has {table.rows} rows; training needs {MIN_ROWS} or more")
         features, suspicions = _choose_features(table, spec, labels)
         warnings += suspicions
-        if absent := [name for name in spec.segments if name not in table.names]:
-            warnings.append(
-                f"the table lacks segment {show_all(absent)}; records may still have it"
-            )
-        params = _resolve_params(table, spec, features, labels)
-        spec = spec.model_copy(update={"positive_label": labels.positive, "params": params})
+        spec = spec.with_params(_resolve_params(table, spec, features, labels))
         if test_path is not None:
             skipped = _check_test_table(table, test_path, spec, features, labels)
             warnings += [f"test dataset: {warning}" for warning in unlabeled_warnings(skipped)]
@@ -78,7 +69,21 @@ def check_training(
                 warnings.append(
                     "the test dataset is the training table, so its figures are optimistic"
                 )
-    return Checked(spec, features, labels.positive, labels.negatives[0], warnings, unlabeled)
+    return replace(checked, spec=spec, features=features, warnings=warnings)
+
+
+def check_labeled(table: StoredTable, spec: TrainingSpec, max_groups: int) -> Checked:
+    """Check all but the inputs, which is all that judging a model needs. It chooses no features."""
+    spec = resolve_roles(spec, table.names)
+    _check_kinds(table, spec)
+    labels = find_labels(table, spec)
+    unlabeled = table.drop_blank(spec.label) if spec.skip_unlabeled else 0
+    warnings = unlabeled_warnings(unlabeled) + _check_targets(table, spec, labels, max_groups)
+    warnings += _unused_merges(table, spec)
+    if absent := [name for name in spec.segments if name not in table.names]:
+        warnings.append(f"the table lacks segment {show_all(absent)}; records may still have it")
+    spec = spec.model_copy(update={"positive_label": labels.positive})
+    return Checked(spec, [], labels.positive, labels.negatives[0], warnings, unlabeled)
 
 
 def unlabeled_warnings(unlabeled: int) -> list[str]:

@@ -8,15 +8,16 @@ import numpy as np
 from scipy.special import logit, ndtri
 
 from fagtb.explain.explainer import Explainer
+from fagtb.explain.sampling import sampled_contributions
 from fagtb.figures import Fields
 from fagtb.metrics.conditions import BinnedFeature, Condition
 from fagtb.metrics.intervals import ALPHA, Floats
 from fagtb.metrics.performance import Flags, Measure, Measured, difference, interval, measures, rate
-from fagtb.model.archive import Terms
 from fagtb.model.card import Changes, Driver, FairnessCost, GroupChange, SegmentChange
 from fagtb.model.encoder import Columns, Encoder
 from fagtb.model.features import Feature
 from fagtb.model.task import Classification
+from fagtb.model.terms import Opaque, Terms
 from fagtb.scoring.session import OnnxSession
 from fagtb.training.evaluation import held_out_report
 from fagtb.training.reliance import group_reliance
@@ -143,10 +144,8 @@ def _drivers(before: Scored, after: Scored) -> list[Driver]:
     places = {name: place for place, name in enumerate(names)}
     parts = np.zeros((len(rows), len(names)))
     for sign, scored in ((-1, before), (1, after)):
-        encoder = Encoder(scored.model.features)
-        matrix = encoder.matrix_of_columns([column[rows] for column in scored.columns])
-        explainer = Explainer(scored.model.terms, encoder.names, matrix)
-        parts[:, [places[name] for name in encoder.names]] += sign * explainer.contributions(matrix)
+        own = _contributions(scored.model, [column[rows] for column in scored.columns])
+        parts[:, [places[name] for name in scored.inputs]] += sign * own
     parts -= parts.mean(axis=0)
     # An input that works against the change has no share in it.
     shares = np.maximum(parts.sum(axis=1) @ parts, 0)
@@ -155,6 +154,15 @@ def _drivers(before: Scored, after: Scored) -> list[Driver]:
         for place in np.argsort(-shares, kind="stable")
         if shares[place] > 1e-12
     ]
+
+
+def _contributions(model: Model, columns: Columns) -> Floats:
+    if isinstance(model.terms, Opaque):
+        score = OnnxSession(model.graph, model.features).scores
+        return sampled_contributions(lambda mixed: model.task.raw_scores(score(mixed)), columns)
+    encoder = Encoder(model.features)
+    matrix = encoder.matrix_of_columns(columns)
+    return Explainer(model.terms, encoder.names, matrix).contributions(matrix)
 
 
 def _segments(

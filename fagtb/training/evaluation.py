@@ -111,7 +111,8 @@ def breach_summary(report: Report | Evaluation, card: Card) -> str | None:
 
     A model without a goal is held to the report's own thresholds, on its constraint's metrics.
     """
-    names = GOAL_DISPARITIES[ALGORITHMS[card["algorithm"]].judged_by(card["settings"]["params"])]
+    settings = card["settings"]
+    names = GOAL_DISPARITIES[ALGORITHMS[settings["algorithm"]].judged_by(settings["params"])]
     metrics = (report["metrics"][name] for name in names)
     return " ".join(m["summary"] or "" for m in metrics if m["verdict"] == "breach") or None
 

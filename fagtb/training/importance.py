@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from fagtb.model.archive import Terms
 from fagtb.model.card import Importance
 from fagtb.model.encoder import Columns, Encoder, Matrix
 from fagtb.model.ensemble import LEAF, Ensemble
+from fagtb.model.linear_terms import LinearTerms
+from fagtb.model.terms import Opaque, Terms
 
 # About this many rows are scored in all, whatever the table's shape.
 _BUDGET = 50_000
@@ -36,7 +37,7 @@ def permutation_importance(
     sample, truth = [column[rows] for column in columns], outcomes[rows] == 1
     shuffled = [random.permutation(column) for column in sample]
     scores = score(sample)
-    if len(names) <= _MOST_INPUTS_BY_GRAPH:
+    if len(names) <= _MOST_INPUTS_BY_GRAPH or isinstance(terms, Opaque):
         rescored = (score([*sample[:at], c, *sample[at + 1 :]]) for at, c in enumerate(shuffled))
     else:
         matrices = encoder.matrix_of_columns(sample), encoder.matrix_of_columns(shuffled)
@@ -54,7 +55,9 @@ def permutation_importance(
     return sorted(entries, key=lambda entry: (-entry["importance"], -entry["changed_decisions"]))
 
 
-def _shifts(terms: Terms, matrix: Matrix, shuffled: Matrix) -> Iterator[NDArray[np.float64]]:
+def _shifts(
+    terms: Ensemble | LinearTerms, matrix: Matrix, shuffled: Matrix
+) -> Iterator[NDArray[np.float64]]:
     """For each input, what shuffling it adds to the log-odds, from the terms that read it."""
     if not isinstance(terms, Ensemble):
         yield from (terms.contributions(shuffled) - terms.contributions(matrix)).T

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from fagtb.model.encoder import Columns, Encoder, UnseenValues
 from fagtb.training.algorithms import Examples
 from fagtb.training.checks import Checked
+from fagtb.training.spec import TrainingSpec
 from fagtb.training.stored_table import Path, StoredTable
 from fagtb.training.targets import Targets, read_targets, target_columns
+from fagtb.values import Labels
 
 EVALUATION_SHARE = 0.2
 # More would hardly narrow an interval, and is better spent on fitting.
@@ -52,22 +54,13 @@ def load_rows(
     path: Path, checked: Checked, test_path: Path | None, features: Sequence[str] = ()
 ) -> tuple[LabeledRows, LabeledRows]:
     """The training rows and the evaluation rows, with the job's inputs or another model's."""
-    spec, features, named = checked.spec, features or checked.features, target_columns(checked.spec)
+    spec, features = checked.spec, features or checked.features
+    if test_path is not None:
+        own, test = (load_all_rows(p, spec, checked.labels, features) for p in (path, test_path))
+        return own, LabeledRows(test.inputs, test.targets.knowing(own.targets.groups))
 
-    def targets_of(table: StoredTable) -> Targets:
-        if spec.skip_unlabeled:
-            table.drop_blank(spec.label)
-        return read_targets(table.frame(named), spec, checked.labels)
-
-    with StoredTable(path, [*named, *features]) as table:
-        targets = targets_of(table)
-        if test_path is not None:
-            with StoredTable(test_path, [*named, *features]) as test:
-                test_targets = targets_of(test).knowing(targets.groups)
-                return LabeledRows(table.frame(features), targets), LabeledRows(
-                    test.frame(features), test_targets
-                )
-
+    with StoredTable(path, [*target_columns(spec), *features]) as table:
+        targets = _read_targets(table, spec, checked.labels)
         # Split a column at a time, so that the table is never in memory twice.
         parts = split_rows(targets, spec.params["random_state"])
         inputs: list[dict[str, Any]] = [{}, {}]
@@ -80,6 +73,20 @@ def load_rows(
         for columns, rows in zip(inputs, parts, strict=True)
     )
     return training, evaluation
+
+
+def load_all_rows(
+    path: Path, spec: TrainingSpec, labels: Labels, features: Sequence[str]
+) -> LabeledRows:
+    with StoredTable(path, [*target_columns(spec), *features]) as table:
+        targets = _read_targets(table, spec, labels)
+        return LabeledRows(table.frame(features), targets)
+
+
+def _read_targets(table: StoredTable, spec: TrainingSpec, labels: Labels) -> Targets:
+    if spec.skip_unlabeled:
+        table.drop_blank(spec.label)
+    return read_targets(table.frame(target_columns(spec)), spec, labels)
 
 
 def split_rows(targets: Targets, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -12,10 +12,9 @@ from service.jobs.schemas import ComparisonRequest
 from service.jobs.scoring import input_columns
 from service.jobs.store import Json, NewJob
 from service.jobs.submission import requested_dataset
-from service.jobs.training import load_version
 from service.platform.context import Platform
 from service.platform.exceptions import NotFound
-from service.registry.versions import get_version
+from service.registry.versions import get_version, load_version
 
 
 def plan_comparison(platform: Platform, request: ComparisonRequest) -> NewJob:
@@ -48,7 +47,7 @@ def plan_comparison(platform: Platform, request: ComparisonRequest) -> NewJob:
                 f"version {number} was trained for other groups; all are judged on those of "
                 f"version {latest}"
             )
-        if card["data_hash"] == dataset.sha256:
+        if card["data_hash"] == dataset.sha256 and card["training_rows"]:
             warnings.append(
                 f"version {number} was trained on this dataset, so its figures are optimistic"
             )

@@ -9,14 +9,14 @@ from fagtb.errors import InputError, LimitError, show
 from fagtb.model.features import Feature
 from fagtb.training.roles import resolve, without_inputs
 from fagtb.training.spec import TrainingSpec, frontier_specs, settings_like
-from fagtb.values import column_key
+from fagtb.values import Label, column_key
 from service.datasets.offload import offload
 from service.datasets.reading import check_job
 from service.datasets.store import StoredDataset
 from service.jobs.record import describe_dataset
-from service.jobs.schemas import TrainingRequest
+from service.jobs.schemas import TrainingRequest, VersionRequest
 from service.jobs.scoring import input_columns
-from service.jobs.store import Json, NewJob
+from service.jobs.store import ADDING_VERSIONS, Json, NewJob
 from service.jobs.submission import requested_dataset
 from service.jobs.tables import UNFINISHED, jobs
 from service.platform.context import Platform
@@ -48,12 +48,10 @@ def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
         # It is the job that asks too much, not its body that is too large.
         raise InputError(str(error)) from None
     spec, negative_label, warnings = checked
-    definition = definition_of(spec.model_dump() | {"negative_label": negative_label})
-    with platform.database.read() as connection:
-        _check_definition(connection, request.model, definition)
-        warnings += other_label_warnings(connection, request.model, spec.label)
+    definition, differences = check_joining(platform, request, spec, negative_label)
+    warnings += differences
     if request.baseline is not None:
-        warnings += _check_baseline(platform, request.model, request.baseline, spec, datasets)
+        warnings += check_baseline(platform, request.model, request.baseline, spec, datasets)
 
     params = spec.trainer.within_leaves(spec.params, most := settings.max_leaves)
     if params != spec.params:
@@ -96,6 +94,16 @@ def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
     )
 
 
+def check_joining(
+    platform: Platform, request: VersionRequest, spec: TrainingSpec, negative_label: Label
+) -> tuple[Definition, list[str]]:
+    """What a checked job's version would bring to its model, and warnings."""
+    definition = definition_of(spec.model_dump() | {"negative_label": negative_label})
+    with platform.database.read() as connection:
+        _check_definition(connection, request.model, definition)
+        return definition, other_label_warnings(connection, request.model, spec.label)
+
+
 def _filled_from(platform: Platform, request: TrainingRequest, number: int) -> TrainingRequest:
     try:
         version = get_version(platform, request.model, number).model_dump()
@@ -108,10 +116,17 @@ def _filled_from(platform: Platform, request: TrainingRequest, number: int) -> T
     return TrainingRequest(**datasets | settings_like(version["settings"], stated))
 
 
-def _check_baseline(
-    platform: Platform, name: str, number: int, spec: TrainingSpec, datasets: list[StoredDataset]
+def check_baseline(
+    platform: Platform,
+    name: str,
+    number: int,
+    spec: TrainingSpec | None,
+    datasets: list[StoredDataset],
 ) -> list[str]:
-    """It must be able to score the job's rows. Returns a warning if it may have learnt them."""
+    """It must be able to score the job's rows. Returns a warning if it may have learnt them.
+
+    `spec` decides which rows are held out; without it, all of them judge.
+    """
     try:
         version = get_version(platform, name, number).model_dump()
         for dataset in datasets:
@@ -121,11 +136,11 @@ def _check_baseline(
     except (NotFound, InputError) as error:
         raise InputError(f"baseline: {error}") from None
     judged = datasets[-1].description
-    if version["data_hash"] != judged.sha256:
+    if version["data_hash"] != judged.sha256 or not version["training_rows"]:
         return []
     held_some_out = version["training_rows"] + version.get("unlabeled_rows", 0) < judged.rows
     earlier = TrainingSpec(**version["settings"])
-    if len(datasets) == 1 and held_some_out and earlier.split_by == spec.split_by:
+    if spec and len(datasets) == 1 and held_some_out and earlier.split_by == spec.split_by:
         return []
     return [
         f"version {number} was trained on some of the rows that it is compared on, so its figures "
@@ -178,7 +193,7 @@ def _check_definition(connection: Connection, name: str, definition: Definition)
     """The labels and bins must agree with the model's, and with those of jobs still to finish."""
     check_joinable(connection, name, "trained", definition)
     ahead = select(jobs.c.plan).where(
-        jobs.c.status.in_(UNFINISHED), jobs.c.kind == "training", jobs.c.model == name
+        jobs.c.status.in_(UNFINISHED), jobs.c.kind.in_(ADDING_VERSIONS), jobs.c.model == name
     )
     for plan in connection.scalars(ahead):
         merged_definition(

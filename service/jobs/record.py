@@ -32,7 +32,7 @@ def describe_version(card: Fields) -> Json:
     spec = TrainingSpec(**card["settings"])
     params = spec.trainer.carried_over(spec.estimator_params, {})
     return {name: card[name] for name in _FROM_CARD} | {
-        "constrained": spec.constrained,
+        "constrained": spec.constrained and (card["algorithm"] != "imported" or bool(card["goal"])),
         "inputs": [feature["name"] for feature in card["input_schema"]],
         "params": {name: value for name, value in params.items() if name != "n_jobs"},
     }

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from fagtb.errors import FagtbError
 from service.jobs.comparison import compare_unit
+from service.jobs.importing import import_unit
 from service.jobs.lease import Lease, LeaseLost, take_unit
 from service.jobs.scoring import score_unit
 from service.jobs.store import Json
@@ -24,6 +25,7 @@ def _only_result(connection: Connection, job: Any, results: list[Json]) -> Json:
 
 _STAGES = {
     "training": (fit_unit, register_fits),
+    "import": (import_unit, register_fits),
     "scoring": (score_unit, _only_result),
     "comparison": (compare_unit, _only_result),
 }

@@ -7,7 +7,7 @@ from fagtb.training.spec import ColumnName, Payoffs, Sensitive, TrainingSpec
 from fagtb.values import Label
 from service.web.routing import ModelName, RequestBody, VersionNumber
 
-JobKind = Literal["training", "scoring", "comparison"]
+JobKind = Literal["training", "scoring", "comparison", "import"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "canceled"]
 
 _REQUIRED = ("dataset", "label", "positive_label", "sensitive")
@@ -17,7 +17,39 @@ def _described(field: str) -> str | None:
     return TrainingSpec.model_fields[field].description
 
 
-class TrainingRequest(TrainingSpec, RequestBody):
+class VersionRequest(TrainingSpec, RequestBody):
+    """What a job that adds a version takes, whether it trains it or imports it."""
+
+    # The first four are required, unless another version gives them.
+    dataset: str = Field(default_factory=str)
+    label: ColumnName = Field(default_factory=str, description=_described("label"))
+    positive_label: Label = Field(default_factory=str, description=_described("positive_label"))
+    sensitive: Sensitive = Field(default_factory=list, description=_described("sensitive"))
+    model: ModelName
+    baseline: VersionNumber | None = Field(
+        None, description="Compare with this version of the model, in place of a plain model."
+    )
+    deploy: StrictBool | Literal["unless_missed"] | None = Field(
+        None,
+        description="By default a model's first version goes live, unless it is clearly short of "
+        "its goal or gives everyone one decision. With `unless_missed`, any version goes live "
+        "unless its goal_status is missed or trivial.",
+    )
+    keep_live: StrictBool = Field(
+        False, description="Whatever `deploy` says, never replace a version that is live."
+    )
+
+    def check_whole(self, unless: str) -> None:
+        absent = [name for name in _REQUIRED if name not in self.model_fields_set]
+        if absent and getattr(self, unless) is None:
+            raise ValueError(f"{', '.join(absent)}: required, unless `{unless}` names a version")
+
+    @property
+    def spec(self) -> TrainingSpec:
+        return TrainingSpec(**{name: getattr(self, name) for name in TrainingSpec.model_fields})
+
+
+class TrainingRequest(VersionRequest):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -34,27 +66,12 @@ class TrainingRequest(TrainingSpec, RequestBody):
         },
     )
 
-    # The first four are required, unless `like` gives them.
-    dataset: str = Field(default_factory=str)
-    label: ColumnName = Field(default_factory=str, description=_described("label"))
-    positive_label: Label = Field(default_factory=str, description=_described("positive_label"))
-    sensitive: Sensitive = Field(default_factory=list, description=_described("sensitive"))
-    model: ModelName
     like: VersionNumber | None = Field(
         None,
         description="Take every unstated setting, and the datasets, from this version of the "
         "model. Without it, dataset, label, positive_label and sensitive are required.",
     )
     test_dataset: str | None = Field(None, description="Replaces the random evaluation split.")
-    baseline: VersionNumber | None = Field(
-        None, description="Compare with this version of the model, in place of a plain model."
-    )
-    deploy: StrictBool | Literal["unless_missed"] | None = Field(
-        None,
-        description="By default a model's first version goes live, unless it is clearly short of "
-        "its goal or gives everyone one decision. With `unless_missed`, any version goes live "
-        "unless its goal_status is missed or trivial.",
-    )
     frontier: StrictBool | Annotated[list[StrictFloat], Field(min_length=1)] | None = Field(
         None,
         description="Also train other goals and the unconstrained model: true, or the goals.",
@@ -66,14 +83,8 @@ class TrainingRequest(TrainingSpec, RequestBody):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        absent = [name for name in _REQUIRED if name not in self.model_fields_set]
-        if absent and self.like is None:
-            raise ValueError(f"{', '.join(absent)}: required, unless `like` names a version")
+        self.check_whole("like")
         return self
-
-    @property
-    def spec(self) -> TrainingSpec:
-        return TrainingSpec(**{name: getattr(self, name) for name in TrainingSpec.model_fields})
 
 
 class ScoringRequest(RequestBody):

@@ -21,6 +21,8 @@ from service.web.paging import Page, PageRequest, fetch_page
 
 Json = dict[str, Any]
 
+ADDING_VERSIONS = ("training", "import")
+
 
 @dataclass(frozen=True)
 class NewJob:
@@ -82,8 +84,10 @@ def end_job(connection: Connection, job: Any, status: JobStatus, **changes: Any)
     else:
         for unit_id in connection.scalars(own.values(status="dropped").returning(units.c.id)).all():
             delete_files_later(
-                connection, files_of(unit_id) if job.kind == "training" else results_of(job.id)
+                connection, files_of(unit_id) if job.kind in ADDING_VERSIONS else results_of(job.id)
             )
+    if upload := job.plan.get("upload"):
+        delete_files_later(connection, upload["key"])
     ending = update(jobs).where(jobs.c.id == job.id)
     connection.execute(ending.values(status=status, finished_at=clock.now(), **changes))
 
@@ -118,7 +122,7 @@ def get_job(platform: Platform, job_id: str) -> Job:
 def job_with_result(platform: Platform, job_id: str) -> Any:
     with platform.database.read() as connection:
         job = job_row(connection, job_id)
-    if job.kind == "training" and not job.outcome.get("candidates"):
+    if job.kind in ADDING_VERSIONS and not job.outcome.get("candidates"):
         raise NotFound("only a scoring job, a comparison or a frontier has a result to download")
     if job.status != "succeeded":
         raise Conflict(f"the job has no result: its status is {job.status}", kind="no-result")

@@ -9,14 +9,15 @@ from sqlalchemy import Connection
 
 from fagtb.errors import InputError
 from service.datasets.store import StoredDataset, find_dataset
-from service.jobs.schemas import ComparisonRequest, Job, ScoringRequest, TrainingRequest
+from service.jobs.schemas import Job
 from service.jobs.store import NewJob, add_job, describe_job, job_row
 from service.platform.blobs import sha256_of
 from service.platform.context import Platform
 from service.platform.exceptions import NotFound
 from service.web.idempotency import earlier_answer, remember_answer
+from service.web.routing import RequestBody
 
-Request = TypeVar("Request", TrainingRequest, ScoringRequest, ComparisonRequest)
+Request = TypeVar("Request", bound=RequestBody)
 
 _SCOPE = "jobs"
 
@@ -27,8 +28,10 @@ def submit(
     plan: Callable[[Platform, Request], NewJob],
     key: str | None,
     actor: str,
+    **beside: str,
 ) -> Job:
-    asked = request.model_dump(mode="json", exclude_unset=True)
+    """`beside` is whatever else tells one request from another, such as a file's hash."""
+    asked = request.model_dump(mode="json", exclude_unset=True) | beside
     fingerprint = sha256_of(json.dumps([type(request).__name__, asked], sort_keys=True).encode())
 
     def earlier_job(connection: Connection) -> Job | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from fagtb.model.archive import EvaluatedModel, unpack_terms
+from fagtb.model.archive import EvaluatedModel
 from fagtb.model.card import HELD_BACK, Evaluation
 from fagtb.training.spec import TrainingSpec
 from service.jobs.lease import Lease
@@ -17,8 +17,7 @@ from service.platform.context import Platform
 from service.registry.deployments import current_deployment, deploy
 from service.registry.model import Model
 from service.registry.schemas import Deployment
-from service.registry.store import get_model
-from service.registry.versions import StoredModel, get_stored_model, register_version, store_model
+from service.registry.versions import StoredModel, load_version, register_version, store_model
 
 _JOB_FIELDS = ("goal_status", "goal_summary", "unchecked_groups")
 _CANDIDATE_FIELDS = (*_JOB_FIELDS, "metrics", "goal_met", "goal_verdict", "single_decision")
@@ -62,16 +61,6 @@ def fit_unit(platform: Platform, lease: Lease) -> Json:
     return asdict(lease.with_retries(lambda: store_model(platform, lease.unit_id, trained)))
 
 
-def load_version(platform: Platform, name: str, number: int) -> EvaluatedModel:
-    with platform.database.read() as connection:
-        stored = get_stored_model(connection, get_model(connection, name), number)
-    blobs = platform.blobs
-    terms, _ = unpack_terms(blobs.get_bytes(stored.explainer_key, stored.explainer_sha256))
-    return EvaluatedModel.of(
-        stored.card, terms, blobs.get_bytes(stored.graph_key, stored.graph_sha256)
-    )
-
-
 def register_fit(
     connection: Connection, name: str, fit: StoredModel, **origin: str
 ) -> tuple[Model, int]:
@@ -87,12 +76,18 @@ def register_fits(connection: Connection, job: Any, results: list[Json]) -> Json
     mixed = other_label_warnings(connection, job.model, fits[0].card["label"])
     for fit in fits:
         fit.card["warnings"] = list(dict.fromkeys([*fit.card["warnings"], *job.warnings, *mixed]))
-    origin = {"job_id": job.id, "dataset_id": job.dataset_id, "data_hash": job.plan["data_hash"]}
+    origin = {
+        "job_id": job.id,
+        "dataset_id": job.plan.get("dataset", job.dataset_id),
+        "data_hash": job.plan["data_hash"],
+    }
     registered = [register_fit(connection, job.model, fit, **origin) for fit in fits]
     numbers = [number for _, number in registered]
     card, (model, version) = fits[job.plan["own"]].card, registered[job.plan["own"]]
 
     refusal = _reason_not_to_deploy(job.request.get("deploy"), card["evaluation"], numbers[0] == 1)
+    if job.request.get("keep_live") and (live := current_deployment(connection, model).live):
+        refusal = refusal or f"version {live} is; deploy it when you are ready"
     if refusal:
         notes = [f"version {version} is not live, because {refusal}"]
     else:

@@ -75,6 +75,9 @@ class Settings(BaseSettings):
     max_leaves: PositiveInt = 1_024
     max_adversary_steps: PositiveInt = 200
     max_frontier_goals: PositiveInt = 12
+    max_model_bytes: PositiveInt = 256 * MEGABYTE
+    max_model_check_seconds: PositiveInt = 60
+    max_model_check_bytes: PositiveInt = 2048 * MEGABYTE
 
     @property
     def webhook_wait_seconds(self) -> float:

@@ -76,12 +76,12 @@ def store_model(platform: Platform, source: str, trained: EvaluatedModel) -> Sto
 
 
 def definition_of(card: Mapping[str, Any]) -> Definition:
+    fields = {name: card[name] for name in ("sensitive", "segments", "unknown_values")}
+    if card["positive_label"] is None:
+        own = {name: card[name] for name in ("lower_is_better", "exposure")}
+        return Definition(task="regression", **own, **fields)
     return Definition(
-        positive_label=card["positive_label"],
-        negative_labels=[card["negative_label"]],
-        sensitive=card["sensitive"],
-        segments=card["segments"],
-        unknown_values=card["unknown_values"],
+        positive_label=card["positive_label"], negative_labels=[card["negative_label"]], **fields
     )
 
 
@@ -154,6 +154,15 @@ def read_graph(platform: Platform, name: str, number: int) -> bytes:
     with platform.database.read() as connection:
         stored = get_stored_model(connection, get_model(connection, name), number)
     return platform.blobs.get_bytes(stored.graph_key, stored.graph_sha256)
+
+
+def load_version(platform: Platform, name: str, number: int) -> EvaluatedModel:
+    with platform.database.read() as connection:
+        stored = get_stored_model(connection, get_model(connection, name), number)
+    blobs = platform.blobs
+    terms, _ = unpack_terms(blobs.get_bytes(stored.explainer_key, stored.explainer_sha256))
+    graph = blobs.get_bytes(stored.graph_key, stored.graph_sha256)
+    return EvaluatedModel.of(stored.card, terms, graph)
 
 
 def _row(connection: Connection, model: Model, number: int) -> Any:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import parse_qs
 
-from starlette.datastructures import UploadFile
+from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
@@ -69,6 +70,41 @@ async def receive_file(
     """The raw body or the multipart field `file`, streamed to disk."""
     with ExitStack() as files:
         yield await _save_file(request, settings, limit, files)
+
+
+@asynccontextmanager
+async def receive_file_and_document(
+    request: Request, settings: Settings, field: str, limit: str
+) -> AsyncIterator[tuple[Upload | None, dict[str, Any]]]:
+    """The multipart field `file`, if any, and the JSON object in `field` or in a plain body."""
+    with scratch_folder() as folder:
+        upload, text = None, b""
+        if _media_type(request) == "multipart/form-data":
+            async with _form(request, _chunks(request, settings, limit), files=2) as form:
+                names = [name for name, _ in form.multi_items()]
+                if sorted(names) not in ([field], ["file", field]):
+                    raise InputError(
+                        f"expected the multipart fields file and {field}, got {show(names)}"
+                    )
+                part = form[field]
+                text = part.encode() if isinstance(part, str) else await part.read(MEGABYTE + 1)
+                if "file" in form:
+                    upload = await _save(form["file"], folder / "upload")
+        elif _media_type(request) == "application/x-www-form-urlencoded":
+            body = await read_body(request, settings)
+            # `curl -d` labels JSON as a form, and HTTP libraries send a form that has no file so.
+            text = parse_qs(body).get(field.encode(), [body])[0]
+        else:
+            text = await read_body(request, settings)
+        if len(text) > MEGABYTE:
+            raise LimitError(f"{field} has more than {MEGABYTE:,} bytes")
+        try:
+            document = parse_json(text, settings, warnings_of(request))
+        except ServiceError as error:
+            raise InputError(f"{field}: {error}") from None
+        if not isinstance(document, dict):
+            raise InputError(f"{field}: expected a JSON object, got {show(document)}")
+        yield upload, document
 
 
 @asynccontextmanager
@@ -241,22 +277,37 @@ async def _inflate(request: Request, settings: Settings) -> AsyncIterator[bytes]
 async def _save_form_file(
     request: Request, chunks: AsyncGenerator[bytes, None], path: Path
 ) -> str | None:
+    async with _form(request, chunks, files=1) as form:
+        others = [name for name in form if name != "file"]
+        if others or not isinstance(form.get("file"), UploadFile):
+            raise InputError(
+                "a multipart body has one field, the table file, named 'file', and options go in "
+                f"the query string; got {show(others or 'no file')}"
+            )
+        return (await _save(form["file"], path)).name
+
+
+@asynccontextmanager
+async def _form(
+    request: Request, chunks: AsyncGenerator[bytes, None], files: int
+) -> AsyncIterator[FormData]:
     try:
-        form = await MultiPartParser(request.headers, chunks, max_files=1, max_fields=20).parse()
+        form = await MultiPartParser(
+            request.headers, chunks, max_files=files, max_fields=20
+        ).parse()
     except LimitError:
         raise
     except (MultiPartException, ValueError) as error:
         raise ServiceError(f"the multipart body cannot be read: {error}") from None
     try:
-        others = [name for name in form if name != "file"]
-        file = form.get("file")
-        if others or not isinstance(file, UploadFile):
-            raise InputError(
-                "a multipart body has one field, the table file, named 'file', and options go in "
-                f"the query string; got {show(others or 'no file')}"
-            )
-        with path.open("wb") as target:
-            await asyncio.to_thread(shutil.copyfileobj, file.file, target, MEGABYTE)
-        return file.filename
+        yield form
     finally:
         await form.close()
+
+
+async def _save(part: UploadFile | str, path: Path) -> Upload:
+    if isinstance(part, str):
+        raise InputError("the multipart field 'file' must be sent as a file, as by curl -F file=@")
+    with path.open("wb") as target:
+        await asyncio.to_thread(shutil.copyfileobj, part.file, target, MEGABYTE)
+    return Upload(path, part.filename)

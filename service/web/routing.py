@@ -211,6 +211,17 @@ def table_body(example: dict[str, Any] | None = None, *parameters: object) -> di
     }
 
 
+def file_and_document_body(field: str, model: type[BaseModel], without: str) -> dict[str, Any]:
+    """`openapi_extra` for a route that reads a file beside a JSON object, or the object alone."""
+    fields = model.model_fields.items()
+    described = {n: {"description": f.description or ""} for n, f in fields if n != without}
+    document = {"type": "object", "properties": described}
+    parts = {"file": {"type": "string", "format": "binary"}, field: document}
+    form = {"type": "object", "properties": parts, "required": [field]}
+    content = {"multipart/form-data": {"schema": form}, "application/json": {"schema": document}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
 def query_parameters(model: type[BaseModel]) -> list[dict[str, Any]]:
     """OpenAPI's description of a query string that a route reads by itself."""
     return [
