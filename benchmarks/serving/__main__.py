@@ -62,6 +62,28 @@ class Scenes:
         print(f"The API process holds {megabytes:.0f} MB after them.\n")
         return results | {"api_mb": megabytes}
 
+    def imported(self):
+        contestants = self._contestants
+        settings = contestants.site("imported")[1]
+        importing = contestants.fagtb(settings, workers=1)
+        names = {"imported LightGBM": contestants.import_lightgbm(importing), "our own": "income"}
+        importing.kill()
+        server, results = contestants.fagtb(settings), {}
+        for title, bodies, connections in (
+            ("one record a request, 32 connections", contestants.singles, 32),
+            (
+                f"batches of 1,000, {BATCH_CONNECTIONS} connections",
+                contestants.batches,
+                BATCH_CONNECTIONS,
+            ),
+        ):
+            scenes = {
+                name: [contestants.predictions(server, bodies, connections, model)]
+                for name, model in names.items()
+            }
+            results[title] = self._compare(title, scenes)
+        return results
+
     def databases(self):
         contestants = self._contestants
         settings = contestants.site("replicas", self._new_postgres())[1]
@@ -131,7 +153,7 @@ class Scenes:
 
 def main():
     on_postgres = ["databases", "harm_postgresql"]
-    every = ["singles", "batches", "harm_sqlite", *on_postgres]
+    every = ["singles", "batches", "imported", "harm_sqlite", *on_postgres]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "scenes", nargs="*", help=f"any of {', '.join(every)}; only singles installs MLServer"

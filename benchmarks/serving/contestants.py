@@ -17,6 +17,7 @@ from fagtb.training.pipeline import train_model
 from fagtb.training.spec import TrainingSpec
 from service.platform.context import open_platform
 from service.platform.settings import Settings
+from tests.support import jobs
 from tests.support.models import register
 from tests.support.processes import Server, free_port, wait_for
 
@@ -70,8 +71,18 @@ class Contestants:
         self._stack.callback(server.kill)
         return server.start()
 
-    def predictions(self, server: Server, bodies: list[dict], connections: int) -> Target:
-        url = f"{server.url}/models/income/predict"
+    def import_lightgbm(self, server: Server) -> str:
+        """The peers' own model, as a live version. The server needs a worker."""
+        api = server.client
+        spec = JOB | {"dataset": jobs.upload(api, self.training_file.read_bytes())}
+        parts = {"file": self._peer_model.read_bytes(), "spec": json.dumps(spec)}
+        jobs.succeeded(api, api.post("/models/imported/versions", files=parts).json()["id"])
+        return "imported"
+
+    def predictions(
+        self, server: Server, bodies: list[dict], connections: int, model: str = "income"
+    ) -> Target:
+        url = f"{server.url}/models/{model}/predict"
         return Target(url, bodies, connections, {"Authorization": f"Bearer {KEY}"})
 
     def fastapi(self) -> str:

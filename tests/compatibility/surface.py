@@ -40,16 +40,19 @@ def openapi_document():
 def http_facts(document):
     facts = set()
 
-    def describe(schema, path, is_request, within=()):
+    def describe(schema, path, is_request, within=(), is_choice=False):
         facts.add(path)
         if name := schema.get("$ref", "").rpartition("/")[2]:
             if name not in within:
-                describe(document["components"]["schemas"][name], path, is_request, (*within, name))
+                named = document["components"]["schemas"][name]
+                describe(named, path, is_request, (*within, name), is_choice)
             return
         facts.update(f"{path} > {k}: {schema[k]}" for k in ("type", "const") if k in schema)
         facts.update(f"{path} > value: {value}" for value in schema.get("enum", ()))
+        # What one of several choices requires is no demand on those who take another.
+        owner = f"{path} > as {within[-1]}" if is_choice and within else path
         for name in schema.get("required", ()):
-            facts.add(f"{path}{_DEMAND}{name}" if is_request else f"{path} > {name} > always")
+            facts.add(f"{owner}{_DEMAND}{name}" if is_request else f"{path} > {name} > always")
         if is_request:
             facts.update(f"{path}{_DEMAND}{k}: {schema[k]}" for k in _BOUNDS if k in schema)
             facts.update([f"{path} > default: {schema['default']}"] if "default" in schema else [])
@@ -60,7 +63,7 @@ def http_facts(document):
         children += [("", c) for k in ("anyOf", "oneOf", "allOf") for c in schema.get(k, ())]
         for step, child in children:
             if isinstance(child, dict):
-                describe(child, path + step, is_request, within)
+                describe(child, path + step, is_request, within, is_choice=not step)
 
     for route, operations in document["paths"].items():
         for method, operation in operations.items():

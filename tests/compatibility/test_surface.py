@@ -41,6 +41,7 @@ def test_the_library_and_the_command_line_are_kept(name, facts):
         (lambda _, types: types["Logged"]["required"].remove("logged"), True),
         (lambda _, types: types["Erasure"]["required"].remove("scope"), False),
         (lambda _, types: types["Erasure"]["required"].append("reason"), True),
+        (lambda _, types: types["Binned"]["required"].append("bins"), True),
         (lambda _, types: types["Erasure"]["properties"]["scope"]["enum"].append("new"), False),
         (lambda _, types: types["Erasure"]["properties"]["scope"]["enum"].pop(), True),
         (
