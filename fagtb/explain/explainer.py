@@ -16,7 +16,7 @@ from fagtb.model.linear_terms import LinearTerms
 from fagtb.model.terms import Opaque, Terms
 
 NO_REASONS = (
-    "this model has no reasons: it is an imported graph that is not a sum of trees, so its scores "
+    "this model has no reasons: it is an imported graph, and not of boosted trees, so its scores "
     "cannot be shared exactly among its inputs"
 )
 _CANDIDATE_ROWS, _REFERENCE_ROWS = 5000, 300

@@ -10,7 +10,7 @@ from fagtb.model.card import Parity
 from fagtb.model.encoder import Columns
 from fagtb.model.features import Feature
 from fagtb.model.task import Scores
-from fagtb.scoring.session import OnnxSession
+from fagtb.scoring.session import ROWS_PER_RUN, OnnxSession
 
 TOLERANCE = 1e-5
 # Small predictions of all models share a thread, so a slow model would hold up the rest.
@@ -31,7 +31,8 @@ def try_graph(graph: bytes, features: Sequence[Feature], columns: Columns) -> Pa
         alone.append(score([column[row : row + 1] for column in columns])[0])
         if time.thread_time() - start > rows * MAX_SECONDS_A_ROW:
             raise LimitError(f"the graph takes more than {MAX_SECONDS_A_ROW} s to score one row")
-    together = score(columns)[:rows]
+    # As many rows as a run ever has, however few the dataset holds.
+    together = score([np.resize(column, ROWS_PER_RUN) for column in columns])[:rows]
     largest = float(np.abs(together - alone).max())
     if not agree(together, np.array(alone)):
         raise InputError(

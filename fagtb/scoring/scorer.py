@@ -25,8 +25,7 @@ if TYPE_CHECKING:
 
 def load_model(path: str | os.PathLike[str]) -> "Model":
     """Load any `.fagtb` file, ready to score. It needs neither torch nor LightGBM."""
-    saved = read_model(path)
-    return Model(Scorer.of(saved), saved.card)
+    return Model(read_model(path))
 
 
 class Scorer:
@@ -84,9 +83,9 @@ class Model:
     `card` describes and evaluates it; it is None if nothing has evaluated it.
     """
 
-    def __init__(self, scorer: Scorer, card: Card | None) -> None:
-        self._scorer = scorer
-        self.card = card
+    def __init__(self, saved: SavedModel) -> None:
+        self._saved, self._scorer = saved, Scorer.of(saved)
+        self.card: Card | None = saved.card
 
     def score(self, X: Any) -> NDArray[np.float64]:
         """Each row's score, as `/predict` gives it."""

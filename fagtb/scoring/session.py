@@ -13,7 +13,7 @@ from fagtb.model.encoder import Columns
 from fagtb.model.features import Feature
 
 # Keeps the graph's intermediate matrix small, however large the batch.
-_ROWS_PER_RUN = 1024
+ROWS_PER_RUN = 1024
 
 
 def open_session(graph: bytes) -> Any:
@@ -59,8 +59,8 @@ class OnnxSession:
     def scores(self, columns: Columns) -> NDArray[np.float64]:
         """Each row's score, or a GraphError."""
         rows = len(columns[0])
-        if rows > _ROWS_PER_RUN:
-            parts = (slice(start, start + _ROWS_PER_RUN) for start in range(0, rows, _ROWS_PER_RUN))
+        if rows > ROWS_PER_RUN:
+            parts = (slice(start, start + ROWS_PER_RUN) for start in range(0, rows, ROWS_PER_RUN))
             return np.concatenate([self.scores([c[part] for c in columns]) for part in parts])
         if rows == 0:
             return np.empty(0)

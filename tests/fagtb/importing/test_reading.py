@@ -29,7 +29,7 @@ from fagtb.errors import GraphError
 from fagtb.importing.options import ImportOptions
 from fagtb.importing.reading import read_foreign
 from fagtb.model.archive import pack_model
-from fagtb.scoring.scorer import Model, Scorer
+from fagtb.scoring.scorer import Model
 from fagtb.values import Labels
 from tests.support.foreign import (
     NUMBERS,
@@ -60,7 +60,7 @@ def read(tmp_path):
         )
         table = lending(1) if table is None else table
         read.foreign = read_foreign(path, ImportOptions(**options), table, labels)
-        return Model(Scorer.of(read.foreign.model), None)
+        return Model(read.foreign.model)
 
     return read
 
