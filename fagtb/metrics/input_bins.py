@@ -123,7 +123,7 @@ def input_reference(
         return [np.bincount(found[rows], minlength=each.size).tolist() for each, found in pairs]
 
     return {
-        "bins": [{"cuts": each.cuts, "categories": each.categories} for each in bins],
+        "bins": [{"cuts": [*each.cuts], "categories": [*each.categories]} for each in bins],
         "counts": counts(slice(None)),
         "groups": [
             {"group": label, "counts": counts(rows)}

@@ -200,8 +200,7 @@ def _stored_scores(connection: Connection, scope: Scope) -> list[GroupScores] | 
 
 
 def _inputs_since_training(card: Card, now: GroupSample) -> Shifts:
-    fields: Mapping[str, Any] = card
-    reference, columns = fields["input_reference"], now.scope.columns
+    reference, columns = card["input_reference"], now.scope.columns
     by_group = {
         group_key(map(entry["group"].get, columns)): entry["counts"]
         for entry in reference["groups"]

@@ -9,10 +9,12 @@ from pydantic import TypeAdapter
 from scipy.special import logit
 from scipy.stats import ks_2samp
 
+from fagtb.model.terms import Opaque
 from service.log.query.scope import resolve_scope
 from service.platform import clock
 from service.registry.store import get_model
 from service.reports.causes import alert_causes
+from service.reports.drift import input_gauges
 from service.reports.schemas import CauseReport, DriftReport
 from tests.support.decisions import report
 from tests.support.log import send
@@ -39,6 +41,14 @@ def gap_of(table, values):
 def checked(api, name, route, **query):
     shape = CauseReport if route == "/causes" else DriftReport
     return TypeAdapter(shape).validate_python(report(api, name, route, **query), extra="forbid")
+
+
+def causes_of_an_alert(platform, name, began_at):
+    start = int(np.datetime64(began_at.rstrip("Z"), "us").astype(int))
+    with platform.database.read() as connection:
+        scope = resolve_scope(connection, get_model(connection, name))
+        window, baseline = replace(scope, since=start), replace(scope, until=start)
+        return alert_causes(platform, connection, window, PAIR, baseline)
 
 
 def by_input(entries, field):
@@ -75,12 +85,7 @@ def test_a_gap_and_its_change_are_shared_as_the_served_reasons_are(api, platform
     exact = ks_2samp(*(t.credit_score[t.sex == "female"] for t in (before, after))).statistic
     assert exact - 0.03 < found["groups"][0]["inputs"][0]["value"] <= exact + 1e-9
 
-    with platform.database.read() as connection:
-        scope = resolve_scope(connection, get_model(connection, name))
-        start = int(np.datetime64(cut[:-1], "us").astype(int))
-        window, baseline = replace(scope, since=start), replace(scope, until=start)
-        changed = alert_causes(platform, connection, window, PAIR, baseline)
-        standing = alert_causes(platform, connection, baseline, PAIR, replace(scope, until=0))
+    changed, standing = (causes_of_an_alert(platform, name, at) for at in (cut, "2020-01-01"))
     assert (changed[0]["input"], "change" in changed[0]) == ("credit_score", True)
     assert (standing[0]["input"], "change" in standing[0]) == ("income", False)
 
@@ -148,3 +153,34 @@ def test_a_sample_keeps_a_rare_group_and_the_mix_of_all_rows(bench, monkeypatch,
     income = checked(api, name, "/drift", since=cut, baseline_until=cut)["inputs"][0]
     assert (income["input"], income["verdict"]) == ("income", "shifted")
     assert income["missing"] == {"before": 0, "after": pytest.approx(women / len(records), 0.15)}
+
+
+def test_inputs_are_compared_with_the_training_rows_where_the_card_has_them(api, platform):
+    trained = lending_model()
+    card = {field: value for field, value in trained.card.items() if field != "input_reference"}
+    name, older = register(platform), register(platform, replace(trained, card=card))
+    records = with_lower_credit(lending_records(1000))
+    records = [r | {"region": "abroad"} if n % 10 == 0 else r for n, r in enumerate(records)]
+    serve(api, name, records)
+    serve(api, older, records[:50])
+
+    found = checked(api, name, "/drift")
+    shifted = {each["input"]: each for each in found["inputs"] if each["verdict"] == "shifted"}
+    assert (found["baseline"], [*shifted]) == ("training", ["credit_score", "region"])
+    assert shifted["credit_score"]["shifted_groups"] == PAIR[:1]
+    assert shifted["region"]["unseen"] == {"before": 0, "after": pytest.approx(0.1)}
+    with platform.database.read() as connection:
+        gauges = input_gauges(connection, resolve_scope(connection, get_model(connection, name)))
+    assert ("credit_score", PAIR[0], found["groups"][0]["inputs"][0]["value"], True) in gauges
+
+    found = checked(api, older, "/drift")
+    assert (found["inputs"], "baseline_since" in found["warnings"][0]) == ([], True)
+
+
+def test_a_version_without_reasons_names_the_inputs_that_shifted(api, platform):
+    name = register(platform, replace(lending_model(), terms=Opaque()))
+    _, cut = serve(api, name, lending_records(600))
+    serve(api, name, with_lower_credit(lending_records(600, seed=2)))
+    assert "version 1: this model has no reasons" in report(api, name, "/causes", 409)["detail"]
+    (cause,) = causes_of_an_alert(platform, name, cut)
+    assert cause["summary"].startswith("For female, credit_score was under")
