@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from fagtb.errors import InputError
 
-__all__ = ["make_car_insurance", "make_grouped", "make_lending"]
+__all__ = ["make_car_insurance", "make_grouped", "make_lending", "make_pricing"]
 
 
 def make_lending(
@@ -20,8 +20,7 @@ def make_lending(
     a plain model approves fewer women without seeing their sex. `drift`, from 0 to 1, worsens
     women's credit scores and debts, which turns a model that was fair without it unfair.
     """
-    if not 0 <= drift <= 1:
-        raise InputError(f"drift must be between 0 and 1, got {drift}")
+    _check_drift(drift)
     rng = np.random.default_rng(random_state)
     female = rng.random(n_rows) < 0.45
     age = rng.triangular(19, 36, 75, n_rows).astype(int)
@@ -59,6 +58,51 @@ def make_lending(
             "late_payments": late_payments,
             "loan_amount": (15_000 * np.exp(loan_size)).round(-2),
             "approved": np.where(rng.random(n_rows) < expit(log_odds), "yes", "no"),
+        }
+    )
+
+
+def make_pricing(
+    n_rows: int = 10_000, random_state: int | None = None, drift: float = 0.0
+) -> pd.DataFrame:
+    """Motor policies with three labels, of which none should be an input to another's model.
+
+    `premium` is a year's price. `claims` and `claim_cost` are totals over `exposure`, the years
+    insured. Men drive further and in stronger cars in this table, so a plain model charges them
+    more without seeing their `sex`. `drift`, from 0 to 1, adds to men's penalty points, which turns
+    a model that was fair without it unfair.
+    """
+    _check_drift(drift)
+    rng = np.random.default_rng(random_state)
+    male = rng.random(n_rows) < 0.55
+    age = rng.triangular(18, 40, 85, n_rows).astype(int)
+    region = rng.integers(0, 4, n_rows)
+    vehicle = np.digitize(rng.normal(np.where(male, 0.6, -0.6), 1), [-0.8, 0.2, 1.2])
+    distance = rng.normal(0.35 * male, 0.35)
+    power = rng.normal(0.3 * male, 0.25)
+    penalty_points = rng.poisson(0.8 + 2 * drift * male)
+    risk = np.exp(
+        0.5 * distance
+        + 0.4 * power
+        + 1.1 * np.exp((18 - age) / 10)
+        + np.array([0.35, 0.1, -0.1, -0.35])[region]
+        + 0.2 * np.minimum(penalty_points, 6)
+    )
+    exposure = np.minimum(rng.uniform(0.1, 1.6, n_rows), 1).round(2)
+    claims = rng.poisson(0.2 * risk * exposure)
+    return pd.DataFrame(
+        {
+            "sex": np.where(male, "male", "female"),
+            "age": age,
+            "region": np.array(["city", "suburb", "town", "country"])[region],
+            "vehicle": np.array(["compact", "saloon", "estate", "van"])[vehicle],
+            "annual_km": (10_000 * np.exp(distance)).round(-2).astype(int),
+            "engine_kw": (75 * np.exp(power)).round().astype(int),
+            "penalty_points": penalty_points,
+            "exposure": exposure,
+            "claims": claims,
+            "claim_cost": rng.gamma(2 * claims, 750).round(2),
+            "premium": (400 * risk * rng.gamma(25, 1 / 25, n_rows)).round(2),
         }
     )
 
@@ -140,3 +184,8 @@ def make_grouped(
     rng = np.random.default_rng(random_state)
     table, log_odds = draw(rng, n_rows)
     return table.assign(label=(rng.random(n_rows) < expit(log_odds + intercept)).astype(int))
+
+
+def _check_drift(drift: float) -> None:
+    if not 0 <= drift <= 1:
+        raise InputError(f"drift must be between 0 and 1, got {drift}")

@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 from fagtb.boosting.grid import BINS, BINS_PER_UNIT, ScoreGrid, Table
 from fagtb.boosting.inputs import TrainingData
 from fagtb.boosting.plan import FitPlan
-from fagtb.boosting.regressors import RegressorSum
+from fagtb.boosting.sklearn_learners import RegressorSum
 from fagtb.model.ensemble import Ensemble
 
 # Rows are taken in blocks whose temporaries stay in the processor's cache.

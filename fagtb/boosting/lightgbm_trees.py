@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 from fagtb.boosting.inputs import TrainingData
 from fagtb.boosting.plan import TreePlan
 from fagtb.model.ensemble import LEAF, Ensemble
+from fagtb.model.lightgbm_text import read_tree, tree_dumps
 
 _LARGE_TABLE_CELLS = 10_000_000
 _FEW_COLUMNS = 30
-_CATEGORICAL_BIT = 1
-_DEFAULT_LEFT_BIT = 2
-_MISSING_TYPE_BITS = 12
 
 
 def lightgbm_learners(
@@ -68,12 +66,8 @@ class LightGBMLearner:
 
     def finish(self, base_score: float, gammas: Sequence[float]) -> Ensemble:
         # The text dump is many times faster than the JSON one.
-        text = self._booster.model_to_string().partition("\nend of trees")[0]
-        dumps = (
-            dict(line.split("=", 1) for line in block.splitlines()[1:] if line)
-            for block in text.split("\nTree=")[1:]
-        )
-        grown = (_read_tree(dump) for dump in dumps if dump["num_leaves"] != "1")
+        dumps = tree_dumps(self._booster.model_to_string())
+        grown = (read_tree(dump) for dump in dumps if dump["num_leaves"] != "1")
         trees = [next(grown) if found else self._empty_tree() for found in self._split_found]
         return Ensemble.join(base_score, gammas, trees)
 
@@ -84,45 +78,3 @@ class LightGBMLearner:
             | {name: [LEAF] for name in ("feature", "left", "right")}
             | {"count": [len(self._reported)], "category_codes": []}
         )
-
-
-def _read_tree(dump: dict[str, str]) -> dict[str, Any]:
-    """LightGBM numbers its splits and its leaves apart; here the leaves follow the splits."""
-
-    def numbers(name: str, kind: type = np.int64) -> NDArray[Any]:
-        return np.array(dump.get(name, "").split(), dtype=kind)
-
-    kinds, thresholds = numbers("decision_type"), numbers("threshold", np.float64)
-    splits = len(kinds)
-    is_categorical = kinds & _CATEGORICAL_BIT != 0
-    # A column that had no missing values in training treats one as 0.
-    missing_left = np.where(kinds & _MISSING_TYPE_BITS, kinds & _DEFAULT_LEFT_BIT, thresholds >= 0)
-
-    bounds = numbers("cat_boundaries")
-    bits = np.unpackbits(numbers("cat_threshold").astype("<u4").view(np.uint8), bitorder="little")
-    members = [
-        np.flatnonzero(bits[32 * bounds[index] : 32 * bounds[index + 1]])
-        for index in thresholds[is_categorical].astype(int)
-    ]
-    category_counts = np.zeros(splits)
-    category_counts[is_categorical] = [len(codes) for codes in members]
-
-    def with_leaves(values: NDArray[Any], fill: int = 0) -> NDArray[Any]:
-        return np.concatenate([values, np.full(splits + 1, fill)])
-
-    def children(name: str) -> NDArray[Any]:
-        indices = numbers(name)
-        return with_leaves(np.where(indices < 0, splits + ~indices, indices), LEAF)
-
-    return {
-        "feature": with_leaves(numbers("split_feature"), LEAF),
-        "threshold": with_leaves(np.where(is_categorical, 0, thresholds)),
-        "left": children("left_child"),
-        "right": children("right_child"),
-        "missing_left": with_leaves(np.where(is_categorical, 0, missing_left)),
-        "value": np.concatenate([np.zeros(splits), numbers("leaf_value", np.float64)]),
-        "count": np.concatenate([numbers("internal_count"), numbers("leaf_count")]),
-        "is_categorical": with_leaves(is_categorical),
-        "category_counts": with_leaves(category_counts),
-        "category_codes": np.concatenate([[], *members]),
-    }

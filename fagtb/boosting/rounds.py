@@ -17,7 +17,7 @@ from fagtb.boosting.history import shortfalls, summarise
 from fagtb.boosting.inputs import TrainingData
 from fagtb.boosting.loss import LogLoss
 from fagtb.boosting.plan import FitPlan
-from fagtb.boosting.regressors import RegressorLearner, RegressorSum, make_regressor
+from fagtb.boosting.sklearn_learners import RegressorLearner, RegressorSum, make_regressor
 from fagtb.boosting.steering import Steering
 from fagtb.errors import FagtbError, InputError
 from fagtb.model.card import History

@@ -16,6 +16,7 @@ from skl2onnx.common.data_types import (
     StringTensorType,
     guess_proto_type,
 )
+from sklearn.base import is_regressor
 
 from fagtb.errors import InputError
 from fagtb.export.graph import rounded_to_float32
@@ -42,12 +43,19 @@ Build = Callable[[Nodes, PipelineInputs, Any], list[str]]
 
 
 def register(estimator: type, kind: Kind) -> None:
-    build = {"trees": _trees, "linear": _linear, "filter": _filter, "design": _design}[kind]
+    builds: dict[Kind, Build] = {
+        "trees": _trees,
+        "regression": _regression,
+        "linear": _linear,
+        "filter": _filter,
+        "design": _design,
+    }
+    build = builds[kind]
     is_classifier = kind in ("trees", "linear")
     update_registered_converter(
         estimator,
         f"Fagtb{estimator.__name__}",
-        _classifier_shapes if is_classifier else _transformer_shapes,
+        _classifier_shapes if is_classifier else _number_shapes,
         # skl2onnx checks a converter's signature, so this cannot be a `partial`.
         lambda scope, operator, container: _convert(build, scope, operator, container),
         options=_OPTIONS.get(kind),
@@ -109,8 +117,9 @@ def _parse_design(scope: Any, model: Any, inputs: Any, custom_parsers: Any = Non
     return operator.outputs
 
 
-def _transformer_shapes(operator: Any) -> None:
-    width = len(operator.raw_operator.get_feature_names_out())
+def _number_shapes(operator: Any) -> None:
+    model = operator.raw_operator
+    width = 1 if is_regressor(model) else len(model.get_feature_names_out())
     output = operator.outputs[0]
     # skl2onnx gives it the first input's type, which would round the results of whole numbers.
     kind = DoubleTensorType if isinstance(output.type, DoubleTensorType) else FloatTensorType
@@ -205,7 +214,7 @@ def _linear(
     return [label, nodes.add("Div", each, total)]
 
 
-def _trees(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
+def _raw_scores(nodes: Nodes, inputs: PipelineInputs, model: Any) -> str:
     ensemble, features = model.ensemble_, model.features_
     if not isinstance(ensemble, Ensemble):
         name = type(model.weak_learner).__name__
@@ -219,8 +228,15 @@ def _trees(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
     if ensemble.float32_inputs:
         matrix = rounded_to_float32(nodes, matrix)
     trees = nodes.add("Cast", _add_trees(nodes, matrix, ensemble, splits), to=TensorProto.DOUBLE)
-    margin = nodes.add("Add", trees, nodes.constant(ensemble.base_score))
+    return nodes.add("Add", trees, nodes.constant(ensemble.base_score))
 
+
+def _regression(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
+    return [nodes.inverse_link(model.task_.link, _raw_scores(nodes, inputs, model))]
+
+
+def _trees(nodes: Nodes, inputs: PipelineInputs, model: Any) -> list[str]:
+    margin = _raw_scores(nodes, inputs, model)
     positive = model.classes_.tolist().index(model.pos_label_)
     is_refused = nodes.add("Less", nodes.sigmoid(margin), nodes.constant(model.threshold_))
     is_second = nodes.add("Not", is_refused) if positive else is_refused

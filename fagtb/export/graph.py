@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import onnx
@@ -12,6 +13,7 @@ from fagtb.export.nodes import ML_DOMAIN, Nodes, free_prefix
 from fagtb.export.splits import Splits, coded_splits, ranked_splits
 from fagtb.model.ensemble import Ensemble
 from fagtb.model.features import Feature
+from fagtb.model.task import Link
 from fagtb.values import Label
 from fagtb.version import __version__
 
@@ -30,8 +32,9 @@ def ensemble_to_onnx(
     *,
     threshold: float = 0.5,
     labels: Sequence[Label] | None = None,
+    link: Link | Literal["logit"] = "logit",
 ) -> onnx.ModelProto:
-    """The ensemble's graph. `labels` is (negative, positive), for the metadata."""
+    """The ensemble's graph. `labels` is (negative, positive), for a classifier's metadata."""
     names = [feature.name for feature in features]
     nodes = Nodes(free_prefix(names))
     most_categories = max(len(feature.categories) for feature in features)
@@ -42,13 +45,10 @@ def ensemble_to_onnx(
     matrix = splits.matrix(nodes, names, features)
     if ensemble.float32_inputs:
         matrix = rounded_to_float32(nodes, matrix)
-    nodes.sigmoid(_add_trees(nodes, matrix, ensemble, splits, as_sets=ranked is None))
+    nodes.inverse_link(link, _add_trees(nodes, matrix, ensemble, splits, as_sets=ranked is None))
 
     graph = helper.make_graph(
-        [
-            helper.make_node(n.op_type, n.inputs, [n.output], domain=n.domain, **n.attributes)
-            for n in nodes.nodes
-        ],
+        nodes.protos(),
         "fagtb",
         inputs=[],
         outputs=[],
@@ -56,8 +56,13 @@ def ensemble_to_onnx(
     )
     opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(ML_DOMAIN, _ML_OPSET)]
     model = helper.make_model(graph, opset_imports=opsets)
-    declare_interface(model, features, threshold, labels)
+    declare_interface(model, features, threshold, labels, link)
     return model
+
+
+def add_trees(nodes: Nodes, matrix: str, ensemble: Ensemble) -> str:
+    """The raw scores of a float64 matrix with a column a feature, and codes for categories."""
+    return _add_trees(nodes, matrix, ensemble, coded_splits(ensemble, ()), as_sets=True)
 
 
 def rounded_to_float32(nodes: Nodes, matrix: str) -> str:
@@ -69,6 +74,7 @@ def declare_interface(
     features: Sequence[Feature],
     threshold: float,
     labels: Sequence[Label] | None,
+    link: Link | Literal["logit"] = "logit",
 ) -> None:
     """Give a graph the inputs, output and metadata of every served one; its last node scores."""
     names = {feature.name for feature in features}
@@ -87,6 +93,10 @@ def declare_interface(
     model.graph.output.append(helper.make_tensor_value_info(output, TensorProto.DOUBLE, ["N", 1]))
 
     metadata: dict[str, object] = {"threshold": float(threshold)}
+    model.doc_string = "The decision is the positive label when score >= threshold."
+    if link != "logit":
+        metadata = {"task": "regression", "link": link}
+        model.doc_string = "The score is the label's expected value, for one unit of exposure."
     if labels is not None:
         negative, positive = labels
         metadata |= {"positive_label": positive, "negative_label": negative}
@@ -95,7 +105,6 @@ def declare_interface(
     )
     model.ir_version = IR_VERSION
     model.producer_name, model.producer_version = "fagtb", __version__
-    model.doc_string = "The decision is the positive label when score >= threshold."
 
 
 def _plain(label: object) -> object:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from onnx import NodeProto, helper
 
 ML_DOMAIN = "ai.onnx.ml"
 
@@ -38,6 +39,12 @@ class Nodes:
         self.constants[name] = np.asarray(values)
         return name
 
+    def protos(self) -> list[NodeProto]:
+        return [
+            helper.make_node(n.op_type, n.inputs, [n.output], domain=n.domain, **n.attributes)
+            for n in self.nodes
+        ]
+
     def sigmoid(self, log_odds: str) -> str:
         """1 / (1 + e^-x), to the same last bit wherever a row is in its batch.
 
@@ -46,6 +53,12 @@ class Nodes:
         one = self.constant(1.0)
         odds_against = self.add("Pow", self.constant(np.exp(-1.0)), log_odds)
         return self.add("Div", one, self.add("Add", one, odds_against))
+
+    def inverse_link(self, link: str, raw_scores: str) -> str:
+        if link == "log":
+            # Not Exp, for the reason that `sigmoid` gives.
+            return self.add("Pow", self.constant(np.e), raw_scores)
+        return self.sigmoid(raw_scores) if link == "logit" else raw_scores
 
     def look_up(self, texts: str, categories: Sequence[str], table: NDArray[Any]) -> str:
         """Each text's row of `table`, whose last row serves missing and unseen texts."""

@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Literal, TypeVar
 
-Kind = Literal["trees", "linear", "filter", "design"]
+Kind = Literal["trees", "regression", "linear", "filter", "design"]
 Estimator = TypeVar("Estimator", bound=type)
 
 _waiting: list[tuple[type, Kind]] = []

@@ -83,11 +83,11 @@ class RegressorLearner:
     def finish(self, base_score: float, gammas: Sequence[float]) -> Ensemble | RegressorSum:
         if not isinstance(self._regressor, DecisionTreeRegressor):
             return RegressorSum(base_score, gammas, self._fitted)
-        trees = [_read_tree(regressor.tree_) for regressor in self._fitted]
+        trees = [read_tree(regressor.tree_) for regressor in self._fitted]
         return Ensemble.join(base_score, gammas, trees, float32_inputs=True)
 
 
-def _read_tree(tree: Any) -> dict[str, Any]:
+def read_tree(tree: Any) -> dict[str, Any]:
     is_leaf = tree.children_left < 0
     return {
         "feature": np.where(is_leaf, LEAF, tree.feature),
