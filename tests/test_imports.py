@@ -21,6 +21,14 @@ def test_help_loads_nothing_heavy():
     assert loaded.isdisjoint({"numpy", "pandas", "pyarrow", "fastapi", "sqlalchemy", "torch"})
 
 
+def test_the_client_loads_no_training_library_and_no_service():
+    code = "import sys; from fagtb import Client; Client().close(); print(*sys.modules)"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    loaded = set(run.stdout.split())
+    assert "httpx" in loaded
+    assert loaded.isdisjoint({"torch", "lightgbm", "sklearn", "onnxruntime", "service", "fastapi"})
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory map")
 def test_the_api_process_loads_no_training_library(server, platform):
     api, name = server.client, register(platform)

@@ -1,0 +1,65 @@
+"""A scikit-learn estimator, with all that is around it, as one graph on the raw columns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+
+from fagtb.client.conversion.graph import Column, Graph
+from fagtb.client.conversion.predictors import predict
+from fagtb.client.conversion.transformers import transform
+from fagtb.export.graph import declare_interface
+from fagtb.export.nodes import free_prefix
+from fagtb.importing.options import DEFAULT_THRESHOLD
+from fagtb.model.features import Feature, numbers_of
+
+
+def pipeline_graph(model: Any, rows: pd.DataFrame, given: Any) -> bytes:
+    """`rows` has the model's columns under the table's names, and `given` as the model takes it."""
+    graph = Graph(free_prefix(rows.columns))
+    inputs = [Column(name, name, _kind(column)) for name, column in rows.items()]
+    columns, probe = inputs, given[:1]
+    *outer, predictor = layers(model)
+    for layer in outer:
+        for _, step in layer.steps[:-1] if isinstance(layer, Pipeline) else ():
+            # A sampler acts only in the fit.
+            if step not in (None, "passthrough") and not hasattr(step, "fit_resample"):
+                columns, probe = transform(graph, step, columns), step.transform(probe)
+    score = predict(graph, predictor, columns, sparse.issparse(probe))
+    whole, read = graph.model(graph.add("Identity", score))
+    features = [
+        Feature(each.name, "number" if each.kind == "number" else "category")
+        for each in inputs
+        if each.name in read
+    ]
+    if is_classifier(model):
+        declare_interface(whole, features, DEFAULT_THRESHOLD, model.classes_.tolist())
+    else:
+        declare_interface(whole, features, 0, None, "identity")
+    return bytes(whole.SerializeToString())
+
+
+def layers(model: Any) -> Iterator[Any]:
+    """The model, and each estimator within it that gives its scores."""
+    yield model
+    if isinstance(model, FrozenEstimator):
+        yield from layers(model.estimator)
+    elif isinstance(model, Pipeline):
+        yield from layers(model.steps[-1][1])
+    elif isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        yield from layers(getattr(model, "estimator_", model.estimator))
+    elif hasattr(model, "best_estimator_"):
+        yield from layers(model.best_estimator_)
+
+
+def _kind(column: pd.Series) -> str:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = pd.Series(column.cat.categories)
+    if column.dtype.kind == "b":
+        return "flag"
+    return "text" if numbers_of(column) is None else "number"

@@ -1,0 +1,192 @@
+"""Any of the service's JSON answers as tables. It goes by their shape and copies their verdicts,
+so a field that a later service adds is shown too."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+Document = Mapping[str, Any]
+
+# Their fields are columns under their own names; any other part's get a prefix.
+_MERGED = ("metrics", "evaluation", "performance")
+_BOUNDS = ("value", "low", "high")
+_MOST_ROWS = 60
+
+
+class Section(NamedTuple):
+    title: str
+    table: pd.DataFrame
+
+
+def to_frame(part: Any) -> pd.DataFrame:
+    """A row for each item of a list, for each figure of a set of figures, or else one row."""
+    if isinstance(part, Mapping) and part and all(map(_is_estimate, part.values())):
+        part = [{"metric": name, **figure} for name, figure in part.items()]
+    records = part if isinstance(part, list) else [] if part is None else [part]
+    rows = [_row(each if isinstance(each, Mapping) else {"value": each}) for each in records]
+    frame = pd.DataFrame(rows)
+    # A figure that is undefined in every row is still a column of numbers.
+    figures = [name for name in frame if f"{name}_low" in frame and f"{name}_high" in frame]
+    bounds = [f"{name}{end}" for name in figures for end in ("", "_low", "_high")]
+    return frame.astype(dict.fromkeys(bounds, float))
+
+
+def _row(record: Document) -> dict[str, Any]:
+    fields = dict(_fields(record))
+    row: dict[str, Any] = {}
+    for name, value in fields.items():
+        if name == "group" and isinstance(value, Mapping):
+            taken = fields.keys() - {"group"}
+            row = {f"group.{k}" if k in taken else k: v for k, v in value.items()} | row
+        elif _is_estimate(value):
+            row |= {name if key == "value" else f"{name}_{key}": value.get(key) for key in _BOUNDS}
+            row |= {f"{name}_{key}": value[key] for key in ("verdict", "reason") if value.get(key)}
+        else:
+            row[name] = value
+    return row
+
+
+def _fields(record: Document, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves, of which an estimate, a group's label and a list are each one."""
+    for key, value in record.items():
+        if not isinstance(value, Mapping) or _is_estimate(value) or _is_label(value):
+            yield prefix + key, value
+        else:
+            yield from _fields(value, prefix if key in _MERGED else f"{prefix}{key}.")
+
+
+def _is_estimate(value: object) -> bool:
+    return isinstance(value, Mapping) and "value" in value and ("low" in value or "reason" in value)
+
+
+def _is_label(value: Document) -> bool:
+    return bool(value) and all(isinstance(each, str) for each in value.values())
+
+
+def _is_table(value: object) -> bool:
+    is_records = isinstance(value, list) and all(isinstance(each, Mapping) for each in value)
+    return is_records and not all(map(_is_label, value))  # type: ignore[call-overload]
+
+
+def sections(document: Document, hidden: Sequence[str], title: str = "") -> Iterator[Section]:
+    """Its plain fields, its figures with their verdicts, and then each of its parts."""
+    shown = {k: v for k, v in document.items() if k not in hidden and v not in (None, [], {})}
+    figures = {key: value for key, value in shown.items() if _is_estimate(value)}
+    parts = {
+        key: value
+        for key, value in shown.items()
+        if _is_table(value) or (isinstance(value, Mapping) and not _is_label(value))
+        if key not in figures
+    }
+    plain = [(k, _text(v)) for k, v in shown.items() if k not in figures and k not in parts]
+    if plain:
+        yield Section(title, pd.DataFrame(plain, columns=["field", "value"]))
+    if figures:
+        rows = [
+            {
+                "metric": name,
+                "value": _number(figure),
+                "threshold": _text(figure.get("threshold")),
+                "verdict": _text(figure.get("verdict")),
+                "summary": _text(figure.get("summary") or figure.get("reason")),
+            }
+            for name, figure in figures.items()
+        ]
+        yield Section("" if plain else title, _without_empty_columns(rows))
+    for key, part in parts.items():
+        inner = f"{title}.{key}" if title else key
+        if isinstance(part, Mapping):
+            yield from sections(part, hidden, inner)
+        else:
+            yield Section(inner, list_table(part, hidden))
+
+
+def list_table(records: Sequence[Document], hidden: Sequence[str]) -> pd.DataFrame:
+    """A row a record. Tables within a record are left to `to_frame`."""
+    rows = [
+        {
+            name: _text(value)
+            for name, value in sorted(_fields(record), key=lambda field: _place(*field))
+            if not _is_table(value) and set(name.split(".")).isdisjoint(hidden)
+        }
+        for record in records
+    ]
+    return _without_empty_columns(rows)
+
+
+def _place(name: str, value: object) -> int:
+    """What names a row comes first, and then its verdicts, which must not scroll out of sight."""
+    if name in ("group", "version", "role", "start", "input", "stratum", "name", "model", "id"):
+        return 0
+    is_judged = isinstance(value, Mapping) and "verdict" in value
+    return 1 if name in ("state", "goal_status", "rows") else 2 if is_judged else 3
+
+
+def _without_empty_columns(rows: list[dict[str, str]]) -> pd.DataFrame:
+    table = pd.DataFrame(rows).fillna("")
+    return table.loc[:, table.ne("").any()]
+
+
+def _number(figure: Document) -> str:
+    if figure["value"] is None:
+        return "undefined"
+    value, low, high = (_text(figure.get(key)) or "…" for key in _BOUNDS)
+    # Rounding must not carry a figure onto the threshold that it misses.
+    if figure.get("met") is False and value == _text(figure.get("threshold")):
+        value = repr(figure["value"])
+    return f"{value} ({low} to {high})"
+
+
+def _text(value: Any) -> str:
+    if _is_estimate(value):
+        verdict = value.get("verdict")
+        return _number(value) + (f" {verdict}" if verdict not in (None, "undefined") else "")
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}: {_text(each)}" for key, each in value.items())
+    if isinstance(value, list):
+        return "; ".join(map(_text, value))
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.4g}"
+    return "" if value is None else str(value)
+
+
+def as_html(parts: Sequence[Section]) -> str:
+    """The classes keep a notebook from typesetting what lies between two dollar signs."""
+
+    def cells(tag: str, values: Sequence[str]) -> str:
+        opening = f'<{tag} style="text-align: left">'
+        return f"<tr>{''.join(f'{opening}{escape(each)}</{tag}>' for each in values)}</tr>"
+
+    pieces = []
+    for title, table in parts:
+        body = "".join(cells("td", row) for row in table.head(_MOST_ROWS).to_numpy())
+        pieces.append(
+            f"<p><strong>{escape(title)}</strong></p>" * bool(title)
+            + f"<table><thead>{cells('th', table.columns)}</thead><tbody>{body}</tbody></table>"
+            + f"<p>{_rest(table)}</p>" * bool(_rest(table))
+        )
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(pieces)}</div>'
+
+
+def as_text(parts: Sequence[Section]) -> str:
+    blocks = []
+    for title, table in parts:
+        rows = [
+            list(map(_printable, row)) for row in (table.columns, *table.head(_MOST_ROWS).values)
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        blocks.append("\n".join(filter(None, [_printable(title), *lines, _rest(table)])))
+    return "\n\n".join(blocks)
+
+
+def _rest(table: pd.DataFrame) -> str:
+    more = len(table) - _MOST_ROWS
+    return f"{more:,} more rows are not shown; to_frame has them all" if more > 0 else ""
+
+
+def _printable(text: str) -> str:
+    """A terminal would act on control characters."""
+    return text if text.isprintable() else repr(text)[1:-1]

@@ -1,0 +1,37 @@
+"""The pages whose examples need a server, run against a real one, and what each must end with."""
+
+import pytest
+
+from tests.test_docs import SERVED_PAGES, blocks
+
+pytestmark = pytest.mark.filterwarnings("ignore::fagtb.FagtbWarning")
+
+
+def client(job, answers, report, **_):
+    assert job.deployed
+    assert report["selected"] == answers["decision"].eq("yes").sum() > 0
+
+
+def replace_a_model(client, old, new, both, **_):
+    assert old.deployed
+    assert not new.deployed
+    assert both["p_rule_verdict"].to_dict() == {old.version: "breach", new.version: "within"}
+    assert (both["labeled"] == 4000).all()
+    assert client.deployment("loans")["live"] == new.version
+
+
+def monitor_a_model(alert, months, drift, **_):
+    assert "2025-01-28" < alert["began_at"] < "2025-02-04"
+    assert months["p_rule_verdict"].tolist() == ["within", "breach"]
+    assert drift["inputs"][0]["input"] == "credit_score"
+
+
+@pytest.mark.parametrize("page", SERVED_PAGES, ids=lambda page: page.stem)
+def test_the_page_does_what_it_says(page, shared_services, tmp_path, monkeypatch):
+    monkeypatch.setenv("FAGTB_URL", shared_services("sqlite")[0].url)
+    monkeypatch.delenv("FAGTB_KEY", raising=False)
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), names)
+    with names["client"]:
+        globals()[page.stem.replace("-", "_")](**names)
