@@ -19,6 +19,9 @@ DisparityName = Literal[
     "equal_opportunity",
     "mean_score_difference",
 ]
+RegressionDisparityName = Literal[
+    "standardized_mean_difference", "mean_score_ratio", "mean_error_difference"
+]
 # Whole, unless rows are weighted, as the log's never are.
 Count = Annotated[float, WithJsonSchema({"type": "integer"})]
 # Any of these, to a reader that chooses its fields by name.
@@ -28,6 +31,8 @@ T = TypeVar("T")
 # A report leaves these out. A monitor or an alert that quotes it spells them as null.
 _OrNull = Annotated[T | None, Field(None)]
 _InAudit = Annotated[T | None, Field(description="In an audit.")]
+_InRegression = Annotated[T, Field(description="For a regression model.")]
+_FromProbabilities = Annotated[T, Field(description="For groups known only as probabilities.")]
 
 
 class Estimate(TypedDict):
@@ -68,6 +73,9 @@ class Metrics(TypedDict):
     equal_opportunity: Disparity
     mean_score_difference: Disparity
     accuracy: Estimate
+    standardized_mean_difference: NotRequired[_InRegression[Disparity]]
+    mean_score_ratio: NotRequired[_InRegression[Disparity]]
+    mean_error_difference: NotRequired[_InRegression[Disparity]]
     scoring_impact_ratio: NotRequired[
         Annotated[Disparity, Field(description="In an audit: lowest scoring rate over highest.")]
     ]
@@ -123,10 +131,75 @@ class GroupFigures(RowCounts):
     precision: Estimate
     accuracy: Estimate
     mean_score: Estimate
+    mean_outcome: NotRequired[_InRegression[Estimate]]
+    mean_error: NotRequired[_InRegression[Estimate]]
+    weighted_selection_rate: NotRequired[_FromProbabilities[Estimate]]
+    information: NotRequired[
+        Annotated[float, Field(description="What a row with probabilities is worth, from 0 to 1.")]
+    ]
     scoring_rate: NotRequired[_InAudit[Estimate]]
     scoring_impact_ratio: NotRequired[_InAudit[Estimate]]
     shortfall: NotRequired[_InAudit[float]]
     p_value: NotRequired[Annotated[float | None, Field(description="Fisher's, in an audit.")]]
+
+
+class Estimation(TypedDict):
+    """How figures were estimated from probabilities. The groups' counts are expected ones."""
+
+    estimator: Literal["linear"]
+    areas: Annotated[int, Field(description="The areas compared within; 0 without any.")]
+    assumes: list[str]
+
+
+StratumLabel = Annotated[dict[str, str | None], Field(description="Null for a missing value.")]
+
+
+class StratumGroup(TypedDict):
+    group: GroupLabel
+    rows: Count
+    selected: Count
+    selection_rate: Estimate
+    mean_score: Estimate
+
+
+class Comparisons(TypedDict):
+    p_rule: Disparity
+    demographic_parity_difference: Disparity
+    mean_score_difference: Disparity
+
+
+class Stratum(Comparisons):
+    """Its intervals hold for all the strata together."""
+
+    stratum: StratumLabel
+    rows: Annotated[Count, Field(description="Rows of the groups that are compared.")]
+    groups: list[StratumGroup]
+
+
+class SingleGroupStrata(TypedDict):
+    """Strata that hold one group, and so compare nothing."""
+
+    count: int
+    rows: Count
+    strata: Annotated[list[StratumLabel], Field(description="The largest first.")]
+
+
+class ConditionalGroup(TypedDict):
+    group: GroupLabel
+    impact_ratio: Annotated[Estimate, Field(description="Against the report's `reference`.")]
+
+
+class Conditional(Comparisons):
+    """Groups compared within strata, and pooled by Mantel and Haenszel's weights."""
+
+    given: list[str]
+    groups: list[ConditionalGroup]
+    strata: Annotated[list[Stratum], Field(description="The 500 largest.")]
+    strata_count: int
+    single_group: SingleGroupStrata
+    compared_share: Annotated[
+        float, Field(description="The share of the rows in strata that hold two groups or more.")
+    ]
 
 
 class Report(RowCounts):
@@ -141,6 +214,10 @@ class Report(RowCounts):
     metrics: Metrics
     set_aside: NotRequired[SetAside]
     median_score: NotRequired[_InAudit[float]]
+    task: NotRequired[_InRegression[Literal["regression"]]]
+    lower_is_better: NotRequired[bool]
+    probabilities: NotRequired[_FromProbabilities[Estimation]]
+    conditional: NotRequired[Annotated[Conditional, Field(description="With `given`.")]]
 
 
 class CalibrationBin(TypedDict):

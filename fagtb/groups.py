@@ -17,6 +17,9 @@ from fagtb.values import Matcher, label_key, value_key, value_text
 
 UNKNOWN = -1
 
+# A value for each column that is given, or None where it is missing.
+StratumKey = tuple[str | None, ...]
+
 
 @dataclass(frozen=True)
 class SensitiveColumn:
@@ -43,6 +46,16 @@ class SensitiveColumn:
                     raise InputError(
                         f"merge of {show(self.column)}: {show(value)} is blank or is in two groups"
                     )
+
+    @classmethod
+    def from_given(cls, text: str) -> "SensitiveColumn":
+        """From `product`, or `ltv:0.8,0.95` for bands. Any other colon is part of the name."""
+        name, _, edges = text.rpartition(":")
+        try:
+            bins = tuple(float(edge) for edge in edges.split(","))
+        except ValueError:
+            return cls(text)
+        return cls(name, bins) if name else cls(text)
 
     @classmethod
     def from_json(cls, entry: str | Mapping[str, Any]) -> "SensitiveColumn":
@@ -110,9 +123,23 @@ def encode_groups(
     Codes follow first appearance, so they do not depend on how the groups are spelt or typed.
     Values with one `label_key`, such as true and 1, are one group, spelt as it first appears.
     """
+    frame = _as_frame(sensitive_features, "sensitive_features", "group")
+    return _intersect(frame, binned, unknown_values, None)
+
+
+def encode_strata(given: Any, binned: Sequence[SensitiveColumn] = ()) -> Groups:
+    """As `encode_groups`, but a missing value is a value too: the empty text."""
+    return _intersect(_as_frame(given, "given", "stratum"), binned, (), "")
+
+
+def _intersect(
+    frame: Any,
+    binned: Sequence[SensitiveColumn],
+    unknown_values: Collection[object],
+    missing: str | None,
+) -> Groups:
     import pandas as pd
 
-    frame = _as_frame(sensitive_features)
     rules = {rule.column: rule for rule in binned}
     unknown_keys = {value_key(value) for value in unknown_values}
     known = np.ones(len(frame), dtype=bool)
@@ -120,6 +147,8 @@ def encode_groups(
     for position, name in enumerate(frame.columns):
         rule = rules.get(str(name), SensitiveColumn(str(name)))
         column_codes, spellings = _encode_column(frame.iloc[:, position], rule, unknown_keys)
+        if missing is not None:
+            column_codes, spellings = column_codes + 1, [missing, *spellings]
         known &= column_codes != UNKNOWN
         encoded.append((column_codes, spellings))
 
@@ -134,13 +163,15 @@ def encode_groups(
     return Groups(tuple(str(name) for name in frame.columns), tuple(values), codes)
 
 
-def _as_frame(features: Any) -> Any:
-    held = as_pandas(features, "sensitive_features")
+def _as_frame(features: Any, role: str, unnamed: str) -> Any:
+    if type(features).__name__ == "GroupProbabilities":
+        raise InputError(f"{role} must be known values here, and not GroupProbabilities")
+    held = as_pandas(features, role)
     if held.ndim == 1:
-        return held.to_frame("group" if held.name is None else held.name)
+        return held.to_frame(unnamed if held.name is None else held.name)
     if held.shape[1] == 0:
-        raise InputError("sensitive_features has no columns")
-    names = [f"group_{at}" if name is None else name for at, name in enumerate(held.columns)]
+        raise InputError(f"{role} has no columns")
+    names = [f"{unnamed}_{at}" if name is None else name for at, name in enumerate(held.columns)]
     return held.set_axis(names, axis=1)
 
 

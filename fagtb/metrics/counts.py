@@ -28,7 +28,11 @@ _NUMBER_OR_BIN = re.compile(r"(<|\[|>=)?(-?\d+(?:\.\d+)?)")
 
 
 class Cell(NamedTuple):
-    """Rows that share a group (None: unknown), a decision and an outcome (1, 0, or -1: none)."""
+    """Rows that share a group (None: unknown), a decision and an outcome (1, 0, or -1: none).
+
+    A regression model's decision is -1, and its outcome is 1 where a number is known. The last
+    four sums are of those numbers, and of score less outcome in the rows that have both.
+    """
 
     group: Group | None
     decision: int
@@ -37,6 +41,19 @@ class Cell(NamedTuple):
     scored: float = 0.0
     score_sum: float = 0.0
     score_square_sum: float = 0.0
+    outcome_sum: float = 0.0
+    outcome_square_sum: float = 0.0
+    error_sum: float = 0.0
+    error_square_sum: float = 0.0
+
+
+class Sums(NamedTuple):
+    """What the mean of some numbers needs, for each entry. `squares` sums the squared numbers."""
+
+    weights: Floats
+    weight_squares: Floats
+    totals: Floats
+    squares: Floats
 
 
 @dataclass(frozen=True)
@@ -47,8 +64,8 @@ class GroupCounts:
     has each entry's place in `groups`, and -1 for that last one.
 
     `counts[entry, decision, outcome]` is indexed by a cell's own codes, so the last place on those
-    axes holds no decision and no outcome. The `*_squares` arrays sum squared weights; they equal
-    the counts when a weight stands for repeated rows.
+    axes holds no decision and no outcome. `count_squares` sums squared weights; it equals the
+    counts when a weight stands for repeated rows. `numbers` and `errors` are a regression model's.
     """
 
     columns: tuple[str, ...]
@@ -57,19 +74,24 @@ class GroupCounts:
     counts: Floats
     count_squares: Floats
     scored: Floats
-    scored_squares: Floats
-    score_sum: Floats
-    score_square_sum: Floats
+    scores: Sums
+    numbers: Sums | None = None
+    errors: Sums | None = None
 
     @classmethod
-    def from_cells(cls, cells: Iterable[Cell], columns: Sequence[str]) -> "GroupCounts":
-        return cls.from_parts([cells], columns)
+    def from_cells(
+        cls, cells: Iterable[Cell], columns: Sequence[str], regression: bool = False
+    ) -> "GroupCounts":
+        return cls.from_parts([cells], columns, regression)
 
     @classmethod
-    def from_parts(cls, parts: Iterable[Iterable[Cell]], columns: Sequence[str]) -> "GroupCounts":
+    def from_parts(
+        cls, parts: Iterable[Iterable[Cell]], columns: Sequence[str], regression: bool = False
+    ) -> "GroupCounts":
         by_part = [[cell for cell in cells if cell[3] > 0] for cells in parts]
         filled = list(chain.from_iterable(by_part))
-        listed, *fields = (list(map(itemgetter(at), filled)) for at in range(len(Cell._fields)))
+        used = len(Cell._fields) if regression else Cell._fields.index("outcome_sum")
+        listed, *fields = (list(map(itemgetter(at), filled)) for at in range(used))
         groups, codes = number_groups(listed, columns)
         width = len(groups) + 1
         firsts = np.arange(len(by_part)) * width
@@ -80,9 +102,13 @@ class GroupCounts:
         numbers = np.array(fields, dtype=np.float64)
         decisions, outcomes = numbers[:2].astype(np.intp)
         counts = count_cells(last, places, decisions, outcomes, numbers[2])
-        scored, total, squares = (sum_by_group(last, places, row) for row in numbers[3:])
+        scored, *totals = (sum_by_group(last, places, row) for row in numbers[3:])
+        sums = [Sums(scored, scored, *totals[:2])]
+        if regression:
+            labeled, both = (sum_by_group(last, places, n * (outcomes > 0)) for n in numbers[2:4])
+            sums += [Sums(labeled, labeled, *totals[2:4]), Sums(both, both, *totals[4:])]
         members = (entries + 1) % width - 1
-        return cls(tuple(columns), groups, members, counts, counts, scored, scored, total, squares)
+        return cls(tuple(columns), groups, members, counts, counts, scored, *sums)
 
     @cached_property
     def parts(self) -> list[range]:
@@ -112,13 +138,17 @@ class GroupCounts:
         return replace(self, counts=counts, count_squares=squares)
 
     def cells(self) -> Iterator[Cell]:
-        """The reverse of `from_cells`. A group's first cell carries all of its scores."""
+        """The reverse of `from_cells`. A group's first cell carries all of its sums."""
         for place, group in enumerate([*self.groups, None]):
-            scores = [self.scored[place], self.score_sum[place], self.score_square_sum[place]]
+            kinds = (each for each in (self.scores, self.numbers, self.errors) if each)
+            sums = [column[place] for each in kinds for column in each[2:]]
+            scored = self.scored[place]
             for decision, outcome in product((1, 0, -1), repeat=2):
                 if rows := self.counts[place, decision, outcome]:
-                    yield Cell(group, decision, outcome, rows, *scores)
-                    scores = []
+                    # Errors are averaged over the scored rows of the cell that has outcomes.
+                    own = self.errors.weights[place] if self.errors and outcome > 0 else scored
+                    yield Cell(group, decision, outcome, rows, own, *sums)
+                    scored, sums = scored - own, []
 
     def labels(self) -> list[dict[str, str]]:
         """Each entry's group, by column."""
@@ -162,7 +192,7 @@ def number_groups(
             f"{show_all(columns)} form {len(distinct):,} groups, and a report holds at most "
             f"{MAX_GROUPS:,}; group by fewer columns, or put numbers in bins"
         )
-    groups = sorted(distinct, key=lambda group: [_reading_order(value) for value in group])
+    groups = sorted(distinct, key=lambda group: [reading_order(value) for value in group])
     places = {group: place for place, group in enumerate(groups)}
     codes = {spelt: places[group] for spelt, group in merged.items()}
     return tuple(groups), np.array([codes.get(group, -1) for group in listed], dtype=np.intp)
@@ -214,7 +244,7 @@ def _is_bare_code(value: str) -> bool:
     return value.casefold() in ("true", "false", "yes", "no") or not any(map(str.isalpha, value))
 
 
-def _reading_order(value: str) -> tuple[bool, float, bool, str]:
+def reading_order(value: str) -> tuple[bool, float, bool, str]:
     """Numbers and bins by size, then text by the alphabet."""
     number = _NUMBER_OR_BIN.match(value)
     if number is None:

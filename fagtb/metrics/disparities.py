@@ -7,25 +7,29 @@ from functools import lru_cache
 from typing import NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from fagtb.errors import InputError, show, show_all
-from fagtb.figures import Disparity, DisparityName, Estimate, GroupLabel, Verdict
+from fagtb.figures import (
+    Disparity,
+    DisparityName,
+    Estimate,
+    GroupLabel,
+    RegressionDisparityName,
+    Verdict,
+)
 from fagtb.metrics.counts import group_name
-from fagtb.metrics.intervals import Floats, confidence_for, difference_floor, ratio_floor
+from fagtb.metrics.intervals import Floats, confidence_for
 from fagtb.metrics.means import MeanScores
 from fagtb.metrics.options import ReportOptions
-from fagtb.metrics.rates import Averages, estimate, undefined
+from fagtb.metrics.rates import QUANTILE_95, Averages, Places, estimate, undefined
 from fagtb.metrics.reasons import Reason, ReasonCode
 from fagtb.metrics.small_groups import FEW_ROWS, Comparison, without_tiny
 from fagtb.metrics.wording import TITLES, summarise, summarise_undefined
 
-Places = NDArray[np.intp]
-
 _PAIRS_AT_ONCE = 16_384
 _EXCLUDED = Reason(ReasonCode.EXCLUDED, "the group is excluded, being under min_share")
 _SET_ASIDE = Reason(ReasonCode.EXCLUDED, "the group is set aside, being one of many small ones")
+_UNBOUNDED = Reason(ReasonCode.ZERO_RATE, "the ratio's divisor cannot be told from 0")
 
 
 class Metric(NamedTuple):
@@ -56,9 +60,17 @@ DISPARITIES: dict[DisparityName, Metric] = {
     "equal_opportunity": Metric("tpr", is_ratio=True),
     "mean_score_difference": Metric("mean_score", is_ratio=False),
 }
+# What the report of a regression model has beside those.
+REGRESSION_DISPARITIES: dict[RegressionDisparityName, Metric] = {
+    "standardized_mean_difference": Metric("standardized_mean", is_ratio=False),
+    "mean_score_ratio": Metric("mean_score", is_ratio=True),
+    "mean_error_difference": Metric("mean_error", is_ratio=False),
+}
 # It needs the median, so only an audit has it, and no monitor can follow it.
 SCORING_RATIO = Metric("scoring_rate", is_ratio=True)
-AUDITED: dict[str, Metric] = dict([*DISPARITIES.items(), ("scoring_impact_ratio", SCORING_RATIO)])
+AUDITED: dict[str, Metric] = dict(
+    [*DISPARITIES.items(), *REGRESSION_DISPARITIES.items(), ("scoring_impact_ratio", SCORING_RATIO)]
+)
 
 
 def disparity_name(name: str) -> DisparityName:
@@ -86,11 +98,15 @@ def judge_each(
     comparisons: Sequence[Comparison],
     labels: Sequence[GroupLabel],
     options: ReportOptions,
+    *,
+    scale: Averages | None = None,
+    sets: int = 1,
 ) -> list[Disparity]:
     """One metric for each comparison, with its interval, verdict and summary.
 
     The interval is folded from every pair's, so it is outside the threshold exactly when some
-    pair's is, and inside exactly when all are.
+    pair's is, and inside exactly when all are. It holds for so many `sets` of groups together. A
+    gap between means takes its default limit from the spread of `scale`, or else from their own.
     """
     reasons, sizes = averages.reasons, averages.sizes.tolist()
     defined = [[at for at in each.compared if not reasons[at]] for each in comparisons]
@@ -100,14 +116,14 @@ def judge_each(
     for places in defined:
         kept = without_tiny(places, sizes, FEW_ROWS)
         larger.append(kept if len(kept) < len(places) else [])
-    of_all, of_larger = (_floors(disparity, averages, sets) for sets in (defined, larger))
+    of_all, of_larger = (_floors(disparity, averages, each, sets) for each in (defined, larger))
     for number, floors in of_larger.items():
         if floors.most > of_all[number].most:
             of_all[number] = of_all[number]._replace(most=floors.most, clearest=floors.clearest)
 
     judged = []
     for number, (comparison, places) in enumerate(zip(comparisons, defined, strict=True)):
-        threshold = _threshold(disparity, averages, comparison.whole, options)
+        threshold = _threshold(disparity, scale or averages, comparison.whole, options)
         if reason := _why_undefined(disparity, averages, comparison, places, labels):
             metric = with_verdict(undefined(reason), "undefined", threshold)
             metric["summary"] = summarise_undefined(disparity.rate, disparity.is_ratio, reason.text)
@@ -121,23 +137,29 @@ def with_verdict(figure: Estimate, verdict: Verdict, threshold: float) -> Dispar
     return cast("Disparity", {**figure, "verdict": verdict, "threshold": threshold})
 
 
-def highest_group(averages: Averages, compared: Sequence[int]) -> int | None:
-    """The group with the highest rate; the largest, where several share it."""
+def highest_group(averages: Averages, compared: Sequence[int], sign: int = 1) -> int | None:
+    """The group with the highest rate times `sign`; the largest, where several share it."""
     value, weight = averages.values.item, averages.weights.item
     defined = (place for place in compared if not averages.reasons[place])
-    return max(defined, key=lambda place: (value(place), weight(place)), default=None)
+    return max(defined, key=lambda place: (sign * value(place), weight(place)), default=None)
 
 
 def impact_ratios(
-    averages: Averages, comparisons: Sequence[Comparison], bases: Sequence[int | None]
+    averages: Averages,
+    comparisons: Sequence[Comparison],
+    bases: Sequence[int | None],
+    inverse: bool = False,
 ) -> dict[int, Estimate]:
-    """Each group's rate over that of its comparison's base, with its own 95% interval."""
-    against = np.arange(len(averages.sizes))
+    """Each group's rate over that of its comparison's base, with its own 95% interval.
+
+    With `inverse` it is the base's over the group's, so that under 1 is still the worse off.
+    """
+    own = np.arange(len(averages.sizes))
+    against = own.copy()
     for comparison, base in zip(comparisons, bases, strict=True):
         against[comparison.places.start : comparison.whole] = base or 0
-    sizes = np.array([averages.sizes, averages.sizes[against]])
-    hits = np.array([averages.values, averages.values[against]]) * sizes
-    floors, inverse_highs = ratio_floor(hits, sizes, hits[::-1], sizes[::-1])
+    pairs = np.array([against, own] if inverse else [own, against])
+    floors, inverse_highs = averages.pair_floor(True, QUANTILE_95, own)(pairs, pairs[::-1])
     lows, highs = floors.tolist(), (1 / np.maximum(inverse_highs, 1e-300)).tolist()
 
     ratios = {}
@@ -149,9 +171,12 @@ def impact_ratios(
                 ratios[place] = undefined(why)
             elif place == base:
                 ratios[place] = estimate(1.0, 1.0, 1.0)
+            elif averages.bounds() and not inverse_highs[place]:
+                ratios[place] = undefined(_UNBOUNDED)
             else:
                 own_hits, own_trials = averages.exact(place)
-                value = own_hits * base_trials / (own_trials * base_hits)
+                over, under = own_hits * base_trials, own_trials * base_hits
+                value = under / over if inverse else over / under
                 ratios[place] = estimate(value, lows[place], highs[place])
         ratios |= {place: undefined(_SET_ASIDE) for place in comparison.set_aside}
         ratios |= {at: undefined(_EXCLUDED) for at in comparison.places if at not in ratios}
@@ -180,9 +205,10 @@ def _verdict(
         value, met = (highest - lowest) / unit, (highest - lowest) * limit_unit <= limit * unit
         low, high = max(floors.most, 0.0), 0.0 - floors.least
         breach, within = low > threshold, high <= threshold
-    if isinstance(averages, MeanScores):
+    if not disparity.is_ratio and (bounds := averages.bounds()):
         # Only after the verdict: this bound is tighter in some units than in others.
-        high = min(high, averages.most.item(first) - averages.least.item(first))
+        span = np.subtract(bounds[1], bounds[0])
+        high = min(high, span.item(first if span.ndim else 0))
 
     within = within and not lacking and not comparison.set_aside
     verdict: Verdict = "breach" if breach else "within" if within else "inconclusive"
@@ -206,6 +232,10 @@ def _as_written(threshold: float) -> tuple[int, int]:
 def _threshold(disparity: Metric, averages: Averages, whole: int, options: ReportOptions) -> float:
     if disparity.is_ratio:
         return float(options.min_ratio)
+    if disparity.rate == "standardized_mean":
+        if options.max_standardized_gap is not None:
+            return float(options.max_standardized_gap)
+        return 2.0 * (options.max_gap if options.max_gap < 1 else ReportOptions.max_gap)
     if isinstance(averages, MeanScores):
         if options.max_score_gap is not None:
             return float(options.max_score_gap)
@@ -253,7 +283,7 @@ def _why_no_ratios(averages: Averages, compared: Sequence[int], base: int | None
 
 
 def _floors(
-    disparity: Metric, averages: Averages, sets: Sequence[Sequence[int]]
+    disparity: Metric, averages: Averages, sets: Sequence[Sequence[int]], together: int
 ) -> dict[int, _Floors]:
     """For each set of two groups or more, by its number. Sets of one size are done together."""
     by_size = defaultdict(list)
@@ -263,21 +293,9 @@ def _floors(
     found: dict[int, _Floors] = {}
     for size, numbers in by_size.items():
         members = np.array([sets[number] for number in numbers], dtype=np.intp).ravel()
-        floor = _pair_floor(disparity, averages, members, confidence_for(size))
+        floor = averages.pair_floor(disparity.is_ratio, confidence_for(size, together), members)
         found.update(zip(numbers, _range_over_pairs(members, size, floor, averages), strict=True))
     return found
-
-
-def _pair_floor(
-    disparity: Metric, averages: Averages, members: Places, quantile: float
-) -> Callable[[Places, Places], Floats]:
-    """The lower limit of one member's rate over, or less, another's."""
-    values, sizes = averages.values[members], averages.sizes[members]
-    if disparity.is_ratio:
-        hits, z = values * sizes, float(ndtri(quantile))
-        return lambda one, other: ratio_floor(hits[one], sizes[one], hits[other], sizes[other], z)
-    low, high = averages.limits(quantile, members)
-    return lambda one, other: difference_floor(values[one], low[one], values[other], high[other])
 
 
 def _range_over_pairs(

@@ -14,9 +14,9 @@ _SOLVED = 1e-13
 _TINY = 1e-100
 
 
-def confidence_for(groups: int) -> float:
+def confidence_for(groups: int, sets: int = 1) -> float:
     """The quantile at which all pairs' two-sided intervals hold together (Bonferroni)."""
-    return 1 - ALPHA / (groups * (groups - 1))
+    return 1 - ALPHA / (groups * (groups - 1) * sets)
 
 
 def wilson(hits: Floats, trials: Floats, z: float = Z_95) -> tuple[Floats, Floats]:
@@ -30,12 +30,37 @@ def wilson(hits: Floats, trials: Floats, z: float = Z_95) -> tuple[Floats, Float
     return lower(hits), 1 - lower(trials - hits)
 
 
-def difference_floor(value: Floats, low: Floats, other: Floats, other_high: Floats) -> Floats:
+def difference_floor(
+    value: Floats, low: Floats, other: Floats, other_high: Floats, correlation: Floats | None = None
+) -> Floats:
     """The lower limit of `value - other`, from each side's own interval.
 
-    With Wilson's intervals this is Newcombe's; with Student's it is Banerjee's.
+    With Wilson's intervals this is Newcombe's; with Student's it is Banerjee's. Zou and Donner
+    give the term for a correlation between the two sides' errors.
     """
-    return value - other - np.hypot(value - low, other_high - other)
+    below, above = value - low, other_high - other
+    if correlation is None:
+        return value - other - np.hypot(below, above)
+    return (
+        value - other - np.hypot(below - correlation * above, above * np.sqrt(1 - correlation**2))
+    )
+
+
+def quotient_floor(
+    value: Floats, low: Floats, other: Floats, other_high: Floats, correlation: Floats | None = None
+) -> Floats:
+    """The lower limit of `value / other` for positive figures: Fieller's, from each side's own.
+
+    It is the ratio r at which the lower limit of `value - r * other` is zero.
+    """
+    # In units of the larger figure, since fourth powers of scores could overflow.
+    unit = np.maximum(np.maximum(np.abs(value), np.abs(other_high)), _TINY)
+    below, above = (value - low) / unit, (other_high - other) / unit
+    value, other = value / unit, other / unit
+    constant = value**2 - below**2
+    linear = value * other - (0.0 if correlation is None else correlation) * below * above
+    root = np.sqrt(np.maximum(linear**2 - (other**2 - above**2) * constant, 0))
+    return np.where(low > 0, constant / np.maximum(linear + root, _TINY), 0.0)
 
 
 def ratio_floor(

@@ -1,22 +1,21 @@
-"""Each group's mean score, with an interval or the reason why there is none."""
+"""Each group's mean score, outcome or error, with an interval or the reason why there is none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from fagtb.figures import Estimate
-from fagtb.metrics.counts import GroupCounts, ScoreRange
+from fagtb.metrics.counts import GroupCounts, ScoreRange, Sums
 from fagtb.metrics.intervals import Floats
-from fagtb.metrics.rates import QUANTILE_95, Averages, effective_rows, rates
+from fagtb.metrics.rates import Averages, effective_rows, rates
 from fagtb.metrics.reasons import Reason, ReasonCode
 from fagtb.metrics.small_groups import FEW_ROWS, without_tiny
 
 _LARGEST_SCORE = 1e150
-_TOO_LARGE = Reason(ReasonCode.SCORES_TOO_LARGE, "the scores are too large to average")
-_ONE_SCORE = Reason(ReasonCode.TOO_FEW_SCORES, "one score is too few for an interval")
+_NO_SPREAD = Reason(ReasonCode.NO_SCALE, "the scores do not vary")
+_NOT_POSITIVE = Reason(ReasonCode.NO_SCALE, "the mean score is not above 0, as a ratio needs")
 
 
 @dataclass(frozen=True)
@@ -35,9 +34,32 @@ class MeanScores(Averages):
         margins = stdtrit(np.maximum(self.sizes[places] - 1, 1), quantile) * self.errors[places]
         return self.values[places] - margins, self.values[places] + margins
 
-    def estimates(self) -> list[Estimate]:
-        lows, highs = self.limits(QUANTILE_95)
-        return self._estimates(np.maximum(lows, self.least), np.minimum(highs, self.most))
+    def bounds(self) -> tuple[Any, Any]:
+        return self.least, self.most
+
+    def positive(self) -> "MeanScores":
+        """These means where a ratio of them has a meaning."""
+        pairs = zip(self.reasons, (self.values > 0).tolist(), strict=True)
+        return replace(self, reasons=[why or (None if ok else _NOT_POSITIVE) for why, ok in pairs])
+
+    def standardized(self, counted: GroupCounts) -> "MeanScores":
+        """In standard deviations of all the part's scores, from their mean."""
+        is_whole = counted.members < 0
+        centres, units = (counted.over_part(x * is_whole) for x in (self.values, self.spreads))
+        # Equal scores have the spread of their rounding error.
+        varies = units > 2e-7 * np.abs(centres)
+        units = np.where(varies, units, 1.0)
+        pairs = zip(self.reasons, varies.tolist(), strict=True)
+        return replace(
+            self,
+            totals=(self.values - centres) / units,
+            weights=np.ones_like(units),
+            reasons=[why or (None if ok else _NO_SPREAD) for why, ok in pairs],
+            errors=self.errors / units,
+            spreads=self.spreads / units,
+            least=(self.least - centres) / units,
+            most=(self.most - centres) / units,
+        )
 
 
 class _Moments(NamedTuple):
@@ -50,30 +72,34 @@ class _Moments(NamedTuple):
     noise: Floats
 
 
-def mean_scores(counted: GroupCounts, score_range: ScoreRange | None) -> MeanScores:
-    """The mean score of every group and, in each part's last place, of all its rows together."""
-    rows, usable, totals, mean_squares, variances, noise = _moments(counted, True)
+def means(
+    counted: GroupCounts, sums: Sums, noun: str, score_range: ScoreRange | None = None
+) -> MeanScores:
+    """The mean of every group and, in each part's last place, of all its rows together."""
+    rows, usable, totals, mean_squares, variances, noise = _moments(counted, sums, noun, True)
+    too_large = Reason(ReasonCode.SCORES_TOO_LARGE, f"the {noun}s are too large to average")
+    only_one = Reason(ReasonCode.TOO_FEW_SCORES, f"one {noun} is too few for an interval")
     is_whole = counted.members < 0
     # One score, or a few equal ones, would claim a perfect mean: they borrow everyone's spread.
     borrowed = np.maximum(counted.over_part(variances * is_whole), noise)
     variances = np.where(variances > noise, variances, borrowed)
     too_few = counted.over_part(rows.sizes * is_whole) <= 1
     reasons = [
-        reason or (_TOO_LARGE if not fits else _ONE_SCORE if alone else None)
+        reason or (too_large if not fits else only_one if alone else None)
         for reason, fits, alone in zip(rows.reasons, usable.tolist(), too_few.tolist(), strict=True)
     ]
 
     # Stray rows with wild scores must not loosen the limit between real groups.
-    sizes = effective_rows(counted.scored, counted.scored_squares).tolist()
+    sizes = effective_rows(sums.weights, sums.weight_squares).tolist()
     kept = is_whole.copy()
     kept[[at for part in counted.parts for at in without_tiny(part, sizes, FEW_ROWS)]] = True
-    usual = _moments(counted, kept)
+    usual = _moments(counted, sums, noun, kept)
 
     least, most = score_range or (-np.inf, np.inf)
     with np.errstate(over="ignore", invalid="ignore"):
         # The range may come from some of the rows. The moments show if others lie far outside it.
         largest = (least + most) * totals / rows.weights - least * most + 1e-9 * mean_squares
-        fits = (mean_squares <= largest) | (counted.with_totals(counted.scored) <= 0)
+        fits = (mean_squares <= largest) | (counted.with_totals(sums.weights) <= 0)
     bounded = counted.over_part(fits, np.minimum)
     return MeanScores(
         totals,
@@ -87,13 +113,14 @@ def mean_scores(counted: GroupCounts, score_range: ScoreRange | None) -> MeanSco
     )
 
 
-def _moments(counted: GroupCounts, kept: NDArray[np.bool_] | bool) -> _Moments:
-    sums = counted.scored, counted.scored_squares, counted.score_sum, counted.score_square_sum
+def _moments(
+    counted: GroupCounts, sums: Sums, noun: str, kept: NDArray[np.bool_] | bool
+) -> _Moments:
     with np.errstate(over="ignore", invalid="ignore"):
         scored, weight_squares, totals, squares = (
             counted.with_totals(np.where(kept, each, 0)) for each in sums
         )
-        rows = rates(scored, scored, weight_squares, "there are no scores")
+        rows = rates(scored, scored, weight_squares, f"there are no {noun}s")
         mean_squares = squares / rows.weights
         usable = (mean_squares < _LARGEST_SCORE**2) & np.isfinite(totals)
     totals, mean_squares = (np.where(usable & (scored > 0), x, 0) for x in (totals, mean_squares))

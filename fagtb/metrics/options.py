@@ -20,6 +20,9 @@ class ReportOptions:
     text such as "Male,White" or "sex:Male,race:White") or a mapping from column to value.
     `max_score_gap` is the limit for the mean score difference, in the score's own units.
     `blank_as_negative` counts rows without a decision as not selected.
+    With `regression`, scores are predictions and outcomes are numbers, and `max_standardized_gap`
+    is the limit in standard deviations of the scores: by default twice `max_gap`.
+    `lower_is_better` says that a low score is the favourable one, as a price is.
     """
 
     min_ratio: float = 0.8
@@ -28,6 +31,9 @@ class ReportOptions:
     min_share: float = 0.0
     max_score_gap: float | None = None
     blank_as_negative: bool = False
+    regression: bool = False
+    lower_is_better: bool = False
+    max_standardized_gap: float | None = None
 
     def __post_init__(self) -> None:
         _check_range("min_ratio", self.min_ratio, 1)
@@ -35,6 +41,8 @@ class ReportOptions:
         _check_range("min_share", self.min_share, 1)
         if self.max_score_gap is not None:
             _check_range("max_score_gap", self.max_score_gap, math.inf)
+        if self.max_standardized_gap is not None:
+            _check_range("max_standardized_gap", self.max_standardized_gap, math.inf)
 
 
 def find_reference(

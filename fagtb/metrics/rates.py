@@ -1,22 +1,41 @@
 """Each group's rates, with an interval or the reason why there is none."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from fagtb.figures import Estimate, OutcomeCoverage
 from fagtb.metrics.counts import Cell, Group, GroupCounts, sum_cells
-from fagtb.metrics.intervals import ALPHA, Floats, wilson
+from fagtb.metrics.intervals import (
+    ALPHA,
+    Floats,
+    difference_floor,
+    quotient_floor,
+    ratio_floor,
+    wilson,
+)
 from fagtb.metrics.reasons import Reason, ReasonCode
+
+Places = NDArray[np.intp]
 
 # Error rates are refused when one decision's rows have an outcome less than this often,
 # relative to the other decision's.
 MIN_COVERAGE_RATIO = 0.5
 QUANTILE_95 = 1 - ALPHA / 2
+# For each rate, the decisions and outcomes that it counts, and those that it is a share of.
+RATE_CELLS = {
+    "selection_rate": (np.s_[1], np.s_[:2]),
+    "tpr": (np.s_[1, 1], np.s_[:2, 1]),
+    "fpr": (np.s_[1, 0], np.s_[:2, 0]),
+    "fnr": (np.s_[0, 1], np.s_[:2, 1]),
+    "precision": (np.s_[1, 1], np.s_[1, :2]),
+    "accuracy": (np.s_[[0, 1], [0, 1]], np.s_[:2, :2]),
+}
 
 # Chance alone moves the linearised variance this far from Kish's.
 _KISH_TOLERANCE = 1.1
@@ -37,13 +56,15 @@ def undefined(reason: Reason) -> Estimate:
 class Averages:
     """`totals / weights` for each group. `reasons` says where that is undefined, and why.
 
-    `sizes` is the number of equally weighted rows that would be as precise.
+    `sizes` is the number of equally weighted rows that would be as precise. `correlations` are
+    between the groups' errors, where they are estimated from the same rows.
     """
 
     totals: Floats
     weights: Floats
     sizes: Floats
     reasons: Sequence[Reason | None]
+    correlations: Floats | None = field(default=None, kw_only=True)
 
     @cached_property
     def values(self) -> Floats:
@@ -59,10 +80,31 @@ class Averages:
         sizes = self.sizes[places]
         return wilson(self.values[places] * sizes, sizes, float(ndtri(quantile)))
 
-    def estimates(self) -> list[Estimate]:
-        return self._estimates(*self.limits(QUANTILE_95))
+    def bounds(self) -> tuple[Any, Any] | None:
+        """Where the values can lie. None for counted rates, whose limits keep to that anyway."""
+        return None
 
-    def _estimates(self, lows: Floats, highs: Floats) -> list[Estimate]:
+    def pair_floor(
+        self, is_ratio: bool, quantile: float, members: Places
+    ) -> Callable[[Places, Places], Floats]:
+        """The lower limit of one member's value over, or less, another's."""
+        values, sizes, linked = self.values[members], self.sizes[members], self.correlations
+        if is_ratio and self.bounds() is None:
+            hits, z = values * sizes, float(ndtri(quantile))
+            return lambda a, b: ratio_floor(hits[a], sizes[a], hits[b], sizes[b], z)
+        low, high = self.limits(quantile, members)
+        floor = quotient_floor if is_ratio else difference_floor
+
+        def between(a: Places, b: Places) -> Floats:
+            correlation = None if linked is None else linked[members[a], members[b]]
+            return floor(values[a], low[a], values[b], high[b], correlation)
+
+        return between
+
+    def estimates(self) -> list[Estimate]:
+        lows, highs = self.limits(QUANTILE_95)
+        if bounds := self.bounds():
+            lows, highs = np.maximum(lows, bounds[0]), np.minimum(highs, bounds[1])
         figures = self.values, np.minimum(lows, self.values), np.maximum(highs, self.values)
         return [
             undefined(reason) if reason else {"value": value, "low": low, "high": high}
@@ -123,24 +165,22 @@ def decision_rates(
     selective = _selective_outcomes(counted, counts, squares)
     refusals = [a or b for a, b in zip(unusable, selective, strict=True)]
 
-    def rate(
-        hits: Any, among: Any, when_empty: str, refused: Sequence[Reason | None] | None
-    ) -> Averages:
+    def rate(name: str, when_empty: str, refused: Sequence[Reason | None] | None) -> Averages:
         hit, hit_squares, trials, trial_squares = (
-            sum_cells(table, cells) for cells in (hits, among) for table in (counts, squares)
+            sum_cells(table, cells) for cells in RATE_CELLS[name] for table in (counts, squares)
         )
         return rates(hit, trials, trial_squares, when_empty, refused, hit_squares)
 
-    both = slice(0, 2)
-    return {
-        "selection_rate": rate((1,), (both,), "there are no decisions", None),
-        "tpr": rate((1, 1), (both, 1), "there are no positive outcomes", refusals),
-        "fpr": rate((1, 0), (both, 0), "there are no negative outcomes", refusals),
-        "fnr": rate((0, 1), (both, 1), "there are no positive outcomes", refusals),
+    why_not: dict[str, tuple[str, Sequence[Reason | None] | None]] = {
+        "selection_rate": ("there are no decisions", None),
+        "tpr": ("there are no positive outcomes", refusals),
+        "fpr": ("there are no negative outcomes", refusals),
+        "fnr": ("there are no positive outcomes", refusals),
         # Precision looks at positive decisions alone, so selective outcomes do not bias it.
-        "precision": rate((1, 1), (1, both), "no positive decision has an outcome", unusable),
-        "accuracy": rate(([0, 1], [0, 1]), (both, both), "there are no decisions", refusals),
+        "precision": ("no positive decision has an outcome", unusable),
+        "accuracy": ("there are no decisions", refusals),
     }
+    return {name: rate(name, *why) for name, why in why_not.items()}
 
 
 def selective_groups(cells: Iterable[Cell], columns: Sequence[str], rate: str) -> dict[Group, str]:

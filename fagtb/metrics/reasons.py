@@ -14,6 +14,9 @@ class ReasonCode(Enum):
     EXCLUDED = auto()
     NO_REFERENCE = auto()
     ZERO_RATE = auto()
+    NO_DECISIONS = auto()
+    NO_SCALE = auto()
+    WEAK_PROBABILITIES = auto()
 
 
 class Reason(NamedTuple):

@@ -1,40 +1,34 @@
-"""The fairness report: one engine behind training, the service and the command line."""
+"""The fairness report, from a caller's arrays, from checked rows or from counts."""
 
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, cast
-
-import numpy as np
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 from fagtb.containers import warn_of_indexes
-from fagtb.errors import FagtbWarning, InputError, show, show_all
-from fagtb.figures import GroupFigures, Metrics, Report
-from fagtb.groups import Groups, encode_groups
+from fagtb.errors import FagtbWarning, InputError
+from fagtb.figures import Report
+from fagtb.groups import Groups, encode_groups, encode_strata
 from fagtb.metrics.audit_figures import audit_rows
-from fagtb.metrics.counts import (
-    Cell,
-    Group,
-    GroupCounts,
-    ScoreRange,
-    group_key,
-    plain_counts,
-    sum_cells,
-)
-from fagtb.metrics.disparities import DISPARITIES, highest_group, impact_ratios, judge_each
-from fagtb.metrics.means import mean_scores
-from fagtb.metrics.options import Reference, ReportOptions, find_reference
-from fagtb.metrics.rates import decision_rates, effective_rows, outcome_coverage
-from fagtb.metrics.reasons import Reason, ReasonCode
-from fagtb.metrics.rows import Rows, read_rows
-from fagtb.metrics.small_groups import Comparison, choose_groups, largest
+from fagtb.metrics.conditional import check_strata, conditional, conditional_from_cells
+from fagtb.metrics.counts import Cell, GroupCounts, ScoreRange
+from fagtb.metrics.engine import DEFAULTS, Withheld, reports_from_counts
+from fagtb.metrics.options import Reference, ReportOptions
+from fagtb.metrics.probability_cells import ProbabilityCounts
+from fagtb.metrics.probability_report import probability_report, report_from_probability_cells
+from fagtb.metrics.rows import Rows, holds_amounts, read_regression_rows, read_rows
+from fagtb.probabilities import GroupProbabilities
 from fagtb.values import Label
 
-__all__ = ["ReportOptions", "fairness_report", "report_from_cells", "report_from_rows"]
-
-# Groups whose outcomes must not be used, each with the reason.
-Withheld = Mapping[Group, str]
-
-_DEFAULTS = ReportOptions()
+__all__ = [
+    "ReportOptions",
+    "Withheld",
+    "conditional_from_cells",
+    "fairness_report",
+    "report_from_cells",
+    "report_from_probability_cells",
+    "report_from_rows",
+]
 
 
 def fairness_report(
@@ -47,13 +41,17 @@ def fairness_report(
     weights_are_counts: bool | None = None,
     pos_label: Label | None = None,
     neg_labels: Collection[Label] | None = None,
-    min_ratio: float = _DEFAULTS.min_ratio,
-    max_gap: float = _DEFAULTS.max_gap,
+    min_ratio: float = DEFAULTS.min_ratio,
+    max_gap: float = DEFAULTS.max_gap,
     max_score_gap: float | None = None,
     reference: Reference | None = None,
-    min_share: float = _DEFAULTS.min_share,
+    min_share: float = DEFAULTS.min_share,
     blank_as_negative: bool = False,
     audit: bool = False,
+    given: Any = None,
+    regression: bool | None = None,
+    exposure: Any = None,
+    lower_is_better: bool = False,
 ) -> Report:
     """Rates by group and the disparities between them, with intervals and verdicts.
 
@@ -61,7 +59,7 @@ def fairness_report(
     ----------
     y_pred : one column of decisions, or None for a model that only scores.
     sensitive_features : one column or several, whose intersections are the groups. A row with
-        a missing value is counted in `unknown_group`.
+        a missing value is counted in `unknown_group`. Or `GroupProbabilities`.
     y_true : true outcomes, missing where they are not known.
     scores : any finite numbers, missing where there is none.
     sample_weight : how much each row counts.
@@ -78,6 +76,14 @@ def fairness_report(
     min_share : groups with less than this share of the rows are left out of comparisons.
     blank_as_negative : count rows without a decision as not selected, instead of leaving them out.
     audit : add the median score, scoring rates, shortfalls and Fisher's p-values.
+    given : one column or several, such as the product applied for. Groups are also compared
+        within their strata, and the pooled figures are added as `conditional`.
+    regression : whether scores are predicted amounts, and `y_true` the true ones. By default they
+        are when there are no decisions or labels, and either `y_true` holds more than two numbers,
+        `exposure` is given, or `lower_is_better` is set without `y_true`.
+    exposure : each row's exposure, such as years insured. Scores are per unit of it, `y_true` is
+        the row's total, and means are weighted by it.
+    lower_is_better : a low score is the favourable one, as a price is.
 
     Returns
     -------
@@ -90,31 +96,75 @@ def fairness_report(
         y_true=y_true,
         scores=scores,
         sample_weight=sample_weight,
+        given=given,
+        exposure=exposure,
     )
     options = ReportOptions(
-        min_ratio, max_gap, reference, min_share, max_score_gap, blank_as_negative
+        min_ratio,
+        max_gap,
+        reference,
+        min_share,
+        max_score_gap,
+        blank_as_negative,
+        lower_is_better=bool(lower_is_better),
     )
-    rows = read_rows(
-        y_pred, y_true, scores, sample_weight, pos_label, neg_labels, weights_are_counts
-    )
+    if regression is None:
+        has_labels = any(each is not None for each in (y_pred, pos_label, neg_labels))
+        regression = exposure is not None or (
+            not has_labels and (lower_is_better if y_true is None else holds_amounts(y_true))
+        )
+    if regression:
+        if (y_pred is None) == (scores is None) or pos_label is not None or neg_labels is not None:
+            raise InputError(
+                "a regression report takes its predictions as scores=, and has no decisions, "
+                "pos_label or neg_labels"
+            )
+        rows = read_regression_rows(y_pred if scores is None else scores, y_true, exposure)
+    elif exposure is not None:
+        raise InputError("exposure is for regression; weight decisions with sample_weight")
+    else:
+        rows = read_rows(y_pred, y_true, scores, None, pos_label, neg_labels)
+    if sample_weight is not None:
+        rows = rows.weighted(sample_weight, weights_are_counts, "sample_weight")
     if weights_are_counts is None and (doubt := rows.doubt_about_counts("sample_weight")):
         advice = "Pass weights_are_counts=False for amounts, or True for counts"
         warnings.warn(f"{doubt}. {advice}", FagtbWarning, stacklevel=2)
-    return report_from_rows(rows, encode_groups(sensitive_features), options, audit=audit)
+    groups = sensitive_features
+    if not isinstance(groups, GroupProbabilities):
+        groups = encode_groups(groups)
+    strata = None if given is None else encode_strata(given)
+    return report_from_rows(rows, groups, options, audit=audit, strata=strata)
 
 
 def report_from_rows(
-    rows: Rows, groups: Groups, options: ReportOptions = _DEFAULTS, *, audit: bool = False
+    rows: Rows,
+    groups: Groups | GroupProbabilities,
+    options: ReportOptions = DEFAULTS,
+    *,
+    audit: bool = False,
+    strata: Groups | None = None,
 ) -> Report:
-    counted = rows.count(groups)
-    (report,) = _reports(counted, options, rows.positive_label, True, rows.score_range(), ())
+    """The rows themselves say whether it is a regression report."""
+    options = replace(options, regression=rows.numbers is not None)
+    label, score_range = rows.positive_label, rows.score_range()
+    if isinstance(groups, GroupProbabilities):
+        if strata is not None:
+            raise InputError("given needs known groups; it cannot be used with probabilities")
+        counts = ProbabilityCounts.from_rows(rows, groups)
+        return probability_report(counts, options, label, True, score_range)
+    (report,) = reports_from_counts(rows.count(groups), options, label, True, score_range, ())
+    if strata is not None:
+        keys = [tuple(value or None for value in each) for each in strata.values]
+        check_strata(len(keys), report, strata.columns)
+        counted = rows.count(groups, strata)
+        report["conditional"] = conditional(report, counted, keys, strata.columns, options)
     return audit_rows(report, rows, groups) if audit else report
 
 
 def report_from_cells(
     cells: Iterable[Cell],
     columns: Sequence[str],
-    options: ReportOptions = _DEFAULTS,
+    options: ReportOptions = DEFAULTS,
     *,
     positive_label: Label | None = None,
     require_reference: bool = True,
@@ -126,8 +176,8 @@ def report_from_cells(
     A `reference` that names none of the groups is an error, unless `require_reference` is false.
     `score_range` bounds the intervals of mean scores, if the counts do not contradict it.
     """
-    counted = GroupCounts.from_cells(cells, columns)
-    return _reports(
+    counted = GroupCounts.from_cells(cells, columns, options.regression)
+    return reports_from_counts(
         counted, options, positive_label, require_reference, score_range, [withheld or {}]
     )[0]
 
@@ -135,7 +185,7 @@ def report_from_cells(
 def reports_from_parts(
     parts: Sequence[Iterable[Cell]],
     columns: Sequence[str],
-    options: ReportOptions = _DEFAULTS,
+    options: ReportOptions = DEFAULTS,
     *,
     positive_label: Label | None = None,
     score_range: ScoreRange | None = None,
@@ -147,136 +197,5 @@ def reports_from_parts(
     """
     if not parts:
         return []
-    counted = GroupCounts.from_parts(parts, columns)
-    return _reports(counted, options, positive_label, False, score_range, withheld)
-
-
-def _reports(
-    counted: GroupCounts,
-    options: ReportOptions,
-    positive_label: Label | None,
-    require_reference: bool,
-    score_range: ScoreRange | None,
-    withheld: Sequence[Withheld],
-) -> list[Report]:
-    if options.blank_as_negative:
-        counted = counted.with_blanks_negative()
-    labels, counts = counted.labels(), counted.with_totals(counted.counts)
-    rows, own_rows = plain_counts(counts.sum(axis=(1, 2))), counted.counts.sum(axis=(1, 2))
-    sizes = effective_rows(own_rows, counted.count_squares.sum(axis=(1, 2))).tolist()
-    bases = _references(counted, options, require_reference)
-    comparisons = [
-        choose_groups(part, rows, sizes, options.min_share, base)
-        for part, base in zip(counted.parts, bases, strict=True)
-    ]
-
-    averages = decision_rates(counted, _reasons(counted, withheld))
-    averages["mean_score"] = mean_scores(counted, score_range)
-    selection = averages["selection_rate"]
-    if options.reference is None:
-        bases = [highest_group(selection, each.compared) for each in comparisons]
-    ratios, coverage = impact_ratios(selection, comparisons, bases), outcome_coverage(counted)
-    disparities = {
-        name: judge_each(metric, averages[metric.rate], comparisons, labels, options)
-        for name, metric in DISPARITIES.items()
-    }
-    decided, selected, labeled, positives, negatives, checked, judged = (
-        plain_counts(sum_cells(counts, cells))
-        for cells in (
-            np.s_[:2],
-            1,
-            np.s_[:, :2],
-            np.s_[:2, 1],
-            np.s_[:2, 0],
-            np.s_[1, :2],
-            np.s_[:2, :2],
-        )
-    )
-    scored, unknown = plain_counts(counted.with_totals(counted.scored)), plain_counts(own_rows)
-    selection_rate, tpr, fpr, fnr, precision, accuracy, mean_score = (
-        averages[name].estimates()
-        for name in ("selection_rate", "tpr", "fpr", "fnr", "precision", "accuracy", "mean_score")
-    )
-
-    def group_figures(place: int, excluded: bool) -> GroupFigures:
-        return {
-            "group": labels[place],
-            "rows": rows[place],
-            "decided": decided[place],
-            "selected": selected[place],
-            "labeled": labeled[place],
-            "scored": scored[place],
-            "excluded": excluded,
-            "selection_rate": selection_rate[place],
-            "tpr": tpr[place],
-            "fpr": fpr[place],
-            "fnr": fnr[place],
-            "precision": precision[place],
-            "accuracy": accuracy[place],
-            "mean_score": mean_score[place],
-            "impact_ratio": ratios[place],
-            "outcome_coverage": coverage[place],
-            "denominators": {
-                "selection_rate": decided[place],
-                "tpr": positives[place],
-                "fpr": negatives[place],
-                "fnr": positives[place],
-                "precision": checked[place],
-                "accuracy": judged[place],
-            },
-        }
-
-    def report(number: int, comparison: Comparison) -> Report:
-        whole, base, compared = comparison.whole, bases[number], set(comparison.compared)
-        listed = largest(comparison.places, rows, compared if base is None else compared | {base})
-        metrics = {name: each[number] for name, each in disparities.items()}
-        result: Report = {
-            "positive_label": positive_label,
-            "by": list(counted.columns),
-            "rows": rows[whole],
-            "decided": decided[whole],
-            "selected": selected[whole],
-            "labeled": labeled[whole],
-            "scored": scored[whole],
-            "unknown_group": unknown[whole],
-            "outcome_coverage": coverage[whole],
-            "reference": None if base is None else labels[base],
-            "reference_chosen": options.reference is not None,
-            "groups": [group_figures(place, place not in compared) for place in listed],
-            "metrics": cast("Metrics", metrics | {"accuracy": accuracy[whole]}),
-        }
-        if aside := sorted(comparison.set_aside, key=lambda place: -rows[place]):
-            result["set_aside"] = {
-                "count": len(aside),
-                "rows": sum(rows[place] for place in aside),
-                "groups": [labels[place] for place in aside],
-            }
-        return result
-
-    return [report(number, comparison) for number, comparison in enumerate(comparisons)]
-
-
-def _references(counted: GroupCounts, options: ReportOptions, required: bool) -> list[int | None]:
-    """The chosen reference group's place in each part."""
-    if options.reference is None:
-        return [None] * len(counted.parts)
-    group = find_reference(options.reference, counted.columns, counted.groups)
-    if group is None and counted.groups and required:
-        raise InputError(
-            f"reference {show(options.reference)} is not a group of "
-            f"{show_all(counted.columns)}; the groups are "
-            + show_all(",".join(group) for group in counted.groups)
-        )
-    members = counted.members.tolist()
-    return [next((at for at in part if members[at] == group), None) for part in counted.parts]
-
-
-def _reasons(counted: GroupCounts, withheld: Sequence[Withheld]) -> list[Reason | None]:
-    """For each place. What is withheld for one group is withheld for all rows together."""
-    reasons: list[Reason | None] = [None] * len(counted.members)
-    for part, texts in zip(counted.parts, withheld, strict=False):
-        by_key = {group_key(group): text for group, text in texts.items()}
-        for place in part if by_key else ():
-            if text := by_key.get(group_key(counted.groups[counted.members[place]])):
-                reasons[place] = reasons[part.stop] = Reason(ReasonCode.SELECTIVE_OUTCOMES, text)
-    return reasons
+    counted = GroupCounts.from_parts(parts, columns, options.regression)
+    return reports_from_counts(counted, options, positive_label, False, score_range, withheld)

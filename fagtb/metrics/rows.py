@@ -15,6 +15,7 @@ from fagtb.metrics.counts import (
     Group,
     GroupCounts,
     ScoreRange,
+    Sums,
     count_cells,
     number_groups,
     possible_range,
@@ -37,6 +38,7 @@ class Rows:
     """Decisions and outcomes as 1, 0 or -1 (none), and scores with NaN for none.
 
     A weight that is a count stands for so many rows. Any other only says how much a row matters.
+    `numbers` are a regression model's outcomes, per unit of `exposure`, which weights the means.
     """
 
     decisions: Codes
@@ -45,6 +47,30 @@ class Rows:
     weights: Floats
     positive_label: Label | None
     weights_are_counts: bool = True
+    numbers: Floats | None = None
+    exposure: Floats | None = None
+
+    @classmethod
+    def of_numbers(
+        cls, scores: Floats, outcomes: Floats | None = None, exposure: Floats | None = None
+    ) -> "Rows":
+        """A regression model's rows. Scores are per unit of exposure, and outcomes are totals."""
+        size = len(scores)
+        numbers = np.full(size, np.nan) if outcomes is None else outcomes
+        if exposure is not None:
+            with np.errstate(over="ignore"):
+                numbers = numbers / exposure
+            exposure = exposure / exposure.mean() if size else exposure
+        known = np.where(np.isnan(numbers), -1, 1).astype(np.int8)
+        undecided = np.full(size, -1, dtype=np.int8)
+        return cls(undecided, known, scores, np.ones(size), None, True, numbers, exposure)
+
+    def averaged(self) -> list[Floats]:
+        """The scores and, for regression, the outcomes and the errors."""
+        if self.numbers is None:
+            return [self.scores]
+        with np.errstate(over="ignore"):
+            return [self.scores, self.numbers, self.scores - self.numbers]
 
     def weighted(self, values: Any, are_counts: bool | None, name: str) -> "Rows":
         """These rows with weights. `are_counts=None` takes whole numbers as counts."""
@@ -75,7 +101,7 @@ class Rows:
 
     def numbered(self, groups: Groups) -> tuple[tuple[Group, ...], NDArray[np.intp]]:
         """The groups that have weight, in reading order, and each row's place among them."""
-        _check_length("sensitive_features", len(groups.codes), len(self.weights))
+        check_length("sensitive_features", len(groups.codes), len(self.weights))
         weights = sum_by_group(len(groups.values), groups.codes.astype(np.intp), self.weights)
         listed = zip([*groups.values, None], weights, strict=True)
         ordered, places = number_groups([g if kept else None for g, kept in listed], groups.columns)
@@ -94,30 +120,76 @@ class Rows:
         rows = self.weights[kept].sum() if self.weights_are_counts else len(scores)
         return possible_range(float(scores.min()), float(scores.max()), rows)
 
-    def count(self, groups: Groups) -> GroupCounts:
+    def count(self, groups: Groups, strata: Groups | None = None) -> GroupCounts:
+        """With `strata`, each of them is a part."""
         ordered, codes = self.numbered(groups)
-        weights, squares, has_score = self.weights, self.squared_weights, ~np.isnan(self.scores)
-        scores = np.where(has_score & (weights > 0), self.scores, 0.0)
-        summed = partial(sum_by_group, len(ordered), codes)
-        scored, scored_squares = summed(has_score * weights), summed(has_score * squares)
-        with np.errstate(all="ignore"):
-            totals, total_squares = summed(scores * weights), summed(scores**2 * weights)
-            if not self.weights_are_counts:
-                deviations = has_score * (scores - (totals / scored)[codes]) ** 2
-                variances = summed(deviations * weights) / scored
-                linearised = np.nan_to_num(summed(deviations * squares) / variances, posinf=0)
-                scored_squares = design_squares(scored_squares, linearised)
+        width = len(ordered) + 1
+        entries = np.arange(width)
+        if strata is not None and strata.values:
+            check_length("given", len(strata.codes), len(codes))
+            keys = strata.codes.astype(np.intp) * width + codes % width
+            entries = np.union1d(
+                keys[self.weights > 0], np.arange(len(strata.values)) * width + width - 1
+            )
+            codes = np.searchsorted(entries, keys)
+        last = len(entries) - 1
+        weights, squares = self.weights, self.squared_weights
+        summed = partial(sum_by_group, last, codes)
         return GroupCounts(
             groups.columns,
             ordered,
-            np.append(np.arange(len(ordered)), -1),
-            count_cells(len(ordered), codes, self.decisions, self.outcomes, weights),
-            count_cells(len(ordered), codes, self.decisions, self.outcomes, squares),
-            scored,
-            scored_squares,
-            totals,
-            total_squares,
+            (entries + 1) % width - 1,
+            count_cells(last, codes, self.decisions, self.outcomes, weights),
+            count_cells(last, codes, self.decisions, self.outcomes, squares),
+            summed(~np.isnan(self.scores) * weights),
+            *(self.sums(values, last, codes) for values in self.averaged()),
         )
+
+    def sums(self, values: Floats, groups: int, codes: NDArray[np.intp]) -> Sums:
+        weights, squares, present = self.weights, self.squared_weights, ~np.isnan(values)
+        if self.exposure is not None:
+            weights, squares = weights * self.exposure, squares * self.exposure**2
+        values = np.where(present & (weights > 0), values, 0.0)
+        summed = partial(sum_by_group, groups, codes)
+        rows, row_squares = summed(present * weights), summed(present * squares)
+        with np.errstate(all="ignore"):
+            totals, total_squares = summed(values * weights), summed(values**2 * weights)
+            if not self.weights_are_counts or self.exposure is not None:
+                deviations = present * (values - (totals / rows)[codes]) ** 2
+                variances = summed(deviations * weights) / rows
+                linearised = np.nan_to_num(summed(deviations * squares) / variances, posinf=0)
+                row_squares = design_squares(row_squares, linearised)
+        return Sums(rows, row_squares, totals, total_squares)
+
+
+def holds_amounts(y_true: Any) -> bool:
+    """Whether outcomes are numbers with more than two values, and so cannot be labels."""
+    try:
+        numbers = as_numbers(y_true, "y_true")
+    except InputError:
+        return False
+    return len(np.unique(numbers[~np.isnan(numbers)])) > 2
+
+
+def read_regression_rows(scores: Any, y_true: Any = None, exposure: Any = None) -> Rows:
+    size = len(_column(scores, "scores"))
+    return Rows.of_numbers(
+        read_numbers(scores, "scores", size),
+        None if y_true is None else read_numbers(y_true, "y_true", size),
+        None if exposure is None else read_exposure(exposure, "exposure", size),
+    )
+
+
+def read_exposure(values: Any, name: str, size: int) -> Floats:
+    exposure = read_numbers(values, name, size)
+    least, most = _WEIGHT_RANGE
+    wrong = ~((exposure >= least) & (exposure <= most))
+    if wrong.any():
+        raise InputError(
+            f"{name} must be above 0 and at most {most:g}; "
+            f"position {wrong.argmax()} holds {show(exposure[wrong.argmax()])}"
+        )
+    return exposure
 
 
 def read_rows(
@@ -160,7 +232,7 @@ def read_rows(
 def read_numbers(values: Any, name: str, size: int) -> Floats:
     """Finite numbers, with NaN for a missing one."""
     numbers = as_numbers(values, name)
-    _check_length(name, len(numbers), size)
+    check_length(name, len(numbers), size)
     if np.isinf(numbers).any():
         raise InputError(f"{name} must be finite; position {np.isinf(numbers).argmax()} is not")
     return numbers
@@ -181,11 +253,11 @@ def _read_weights(values: Any, name: str, size: int) -> Floats:
 def _column(values: Any, name: str, size: int | None = None) -> Any:
     column = as_column(values, name)
     if size is not None:
-        _check_length(name, len(column), size)
+        check_length(name, len(column), size)
     return column
 
 
-def _check_length(name: str, length: int, size: int) -> None:
+def check_length(name: str, length: int, size: int) -> None:
     if length != size:
         raise InputError(f"{name} has {length:,} rows, but there are {size:,} predictions")
 
