@@ -22,6 +22,10 @@ NO_AREA = ""
 _ROUNDING, _MOST_ROUNDING, _NOISE = 0.005, 0.05, 1e-6
 
 
+def _row_number(position: int) -> str:
+    return f"row {position + 1:,}"
+
+
 class GroupProbabilities:
     """Each row's probability of belonging to each group, to pass as `sensitive_features`.
 
@@ -126,11 +130,11 @@ class ProbabilityColumns:
     def read_columns(self) -> tuple[str, ...]:
         return self.columns if self.area is None else (*self.columns, self.area)
 
-    def read(self, frame: Any) -> GroupProbabilities:
+    def read(self, frame: Any, where: Callable[[int], str] = _row_number) -> GroupProbabilities:
         """From a DataFrame that has these columns. An error names them, and not the groups."""
         numbers = [as_numbers(frame[column], show(column)) for column in self.columns]
         matrix = np.column_stack(numbers)
-        check_probabilities(matrix, self.columns, lambda row: f"row {row + 1:,}")
+        check_probabilities(matrix, self.columns, where)
         areas = None if self.area is None else frame[self.area]
         return GroupProbabilities(
             dict(zip(self.groups, matrix.T, strict=True)), areas, name=self.name
