@@ -5,10 +5,10 @@ are removed too, and returned.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from service.log.cohorts import Cohort, drop_unused
 from service.log.counts import CountChanges
@@ -18,13 +18,16 @@ from service.log.rows import among
 from service.log.tables import predictions
 from service.platform import clock
 
+_UPDATE_ROW = update(predictions).where(predictions.c.seq == bindparam("which"))
+
 
 class Change(NamedTuple):
-    """A row of `predictions`, with its new outcome's label code and its new cohort."""
+    """A row of `predictions`, with its new outcome's label code, cohort and other values."""
 
     row: Any
     outcome: int
     cohort_id: int
+    details: Mapping[str, Any] = {}
 
 
 def change_rows(connection: Connection, changes: Sequence[Change], **also: int) -> list[Cohort]:
@@ -32,7 +35,10 @@ def change_rows(connection: Connection, changes: Sequence[Change], **also: int) 
     # Few values are shared by many rows, so one statement for each value is far fewer than
     # one for each row.
     seqs: defaultdict[tuple[tuple[str, int], ...], list[int]] = defaultdict(list)
-    for row, outcome, cohort_id in changes:
+    own: defaultdict[frozenset[str], list[dict[str, Any]]] = defaultdict(list)
+    for row, outcome, cohort_id, details in changes:
+        if details:
+            own[frozenset(details)].append({"which": row.seq, **details, **also})
         if outcome != stored_code(row, "outcome"):
             seqs[("outcome", binary(outcome)), ("outcome_label", outcome)].append(row.seq)
         if cohort_id != row.cohort_id:
@@ -40,8 +46,13 @@ def change_rows(connection: Connection, changes: Sequence[Change], **also: int) 
     for values, some in seqs.items():
         change = update(predictions).where(among(connection, predictions.c.seq, some))
         connection.execute(change.values(dict(values, **also)))
+    for alike in own.values():
+        connection.execute(_UPDATE_ROW, alike)
     before = [change.row for change in changes]
-    after = (row._replace(outcome=binary(code), cohort_id=to) for row, code, to in changes)
+    after = (
+        row._replace(outcome=binary(code), cohort_id=to, **details)
+        for row, code, to, details in changes
+    )
     CountChanges().add(before, -1).add(after).save(connection)
     mend_sums(connection, before)
     return _drop_vacated(connection, [c.row for c in changes if c.cohort_id != c.row.cohort_id])

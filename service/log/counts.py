@@ -3,41 +3,42 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import repeat
-from operator import mul
+from collections.abc import Iterable, Mapping
+from operator import add, mul
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Table
 
 from fagtb.metrics.bins import ABOVE_ONE, BIN_STARTS, bin_scores, score_bin
-from service.log.codes import SERVED, SHADOW
-from service.log.tables import OUTCOME_SUMS, counts, score_bins
+from service.log.codes import FAILED, SERVED, SHADOW
+from service.log.sums import SUMMABLE, Column, group_sums, outcome_sums, probability_sums, summands
+from service.log.tables import PART_SUMS, counts, probability_counts, score_bins
 from service.platform.bulk import Insert, delete_rows, run_inserts
 from service.platform.clock import DAY
 
-# Each table's key, and then its sums.
-_NAMES = {
-    table: tuple(c.name for c in table.c if c.name not in OUTCOME_SUMS)
-    for table in (counts, score_bins)
+# Each cell's key, and its rows followed by its sums.
+Cells = dict[tuple[int, ...], list[Any]]
+
+# The columns of `predictions` that hold each role's version, decision and score.
+ROLE_COLUMNS = {
+    SERVED: ("version", "decision", "score"),
+    SHADOW: ("shadow_version", "shadow_decision", "shadow_score"),
+    FAILED: ("failed_version", "failed_cause", "shadow_score"),
 }
-# The squares of scores up to this size can be summed over any number of rows.
-SUMMABLE = 1e140
-
-
-def summand(score: float) -> float:
-    """What a score adds to a sum. One that could overflow the sum makes it infinite."""
-    return score if -SUMMABLE <= score <= SUMMABLE else math.inf
+# Each table's key, and then its sums.
+_NAMES = {table: tuple(table.c.keys()) for table in (counts, score_bins, probability_counts)}
+_DETAILS = ("outcome_value", "probabilities", "area")
+_NO_OUTCOMES = [0.0] * 4
 
 
 class CountChanges:
     def __init__(self) -> None:
-        self._counts: defaultdict[tuple[int, ...], list[Any]] = defaultdict(
-            lambda: [0, 0, 0.0, 0.0]
-        )
-        self._bins: defaultdict[tuple[int, ...], list[Any]] = defaultdict(lambda: [0, 0.0])
+        self._counts: Cells = defaultdict(lambda: [0, 0, 0.0, 0.0])
+        self._bins: Cells = defaultdict(lambda: [0, 0.0])
+        # Further sums of some of `_counts`, kept apart since most models have none.
+        self._outcomes: Cells = {}
+        self._probabilities: Cells = {}
 
     def add(self, rows: Iterable[Any], sign: int = 1) -> "CountChanges":
         """Count `LogRow`s or rows of `predictions`; a sign of -1 takes them out again."""
@@ -45,35 +46,44 @@ class CountChanges:
             return self
         columns = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
         days = [time // DAY for time in columns["decided_at"]]
-        for role, prefix in ((SERVED, ""), (SHADOW, "shadow_")):
-            if role == SHADOW and not any(columns["shadow_version"]):
-                break
-            fields = ("model_id", f"{prefix}version", "cohort_id", "outcome", f"{prefix}decision")
-            keys = zip(days, *map(columns.__getitem__, fields), strict=True)
+        numbers = columns.get("outcome_value", ())
+        has_details = any(columns["probabilities"]) or numbers.count(None) < len(numbers)
+        for role, (versions, decisions, scored) in ROLE_COLUMNS.items():
+            if role != SERVED and not any(columns[versions]):
+                continue
+            fields = ("model_id", versions, "cohort_id", "outcome", decisions)
+            keys = days, *map(columns.__getitem__, fields)
             scores = defaultdict(list)
-            for key, score in zip(keys, columns[f"{prefix}score"], strict=True):
+            for key, score in zip(zip(*keys, strict=True), columns[scored], strict=True):
                 scores[key].append(score)
             for (day, model_id, version, *others), own in scores.items():
                 if version is not None:
                     self._add_cell((model_id, role, day, version, *others), own, sign)
+            if has_details and role != FAILED:
+                self._add_row_details(role, keys, columns[scored], columns, sign)
         return self
 
     @classmethod
     def of_columns(
-        cls, model_id: int, keys: list[NDArray[Any]], decisions: NDArray[Any], scores: NDArray[Any]
+        cls, model_id: int, keys: list[Column], scores: Column, details: Mapping[str, Column]
     ) -> "CountChanges":
-        """Count many served rows at once. `keys` are their days, versions, cohorts and outcomes."""
+        """Count many served rows, by their days, versions, cohorts, outcomes and decisions."""
         counted = cls()
-        scored = ~np.isnan(scores)
-        known = np.where(scored, scores, 0)
-        amounts = np.where(np.abs(known) > SUMMABLE, np.inf, known)
-        ones, scored_ones = np.ones(len(scores), np.int64), scored.astype(np.int64)
+        scored, amounts = (~np.isnan(scores)).astype(np.int64), summands(scores)
+        bins = bin_scores(np.where(scored, scores, 0))
         for cells, columns, summed in (
-            (counted._counts, [*keys, decisions], [ones, scored_ones, amounts, amounts**2]),
-            (counted._bins, [*keys, bin_scores(known)], [scored_ones, amounts]),
+            (counted._counts, keys, [np.ones_like(scored), scored, amounts, amounts**2]),
+            (counted._bins, [*keys[:-1], bins], [scored, amounts]),
         ):
-            cells.update(_group_sums((model_id, SERVED), columns, summed))
+            cells.update(((model_id, SERVED, *k), sums) for k, sums in group_sums(columns, summed))
+        counted._add_details((model_id, SERVED), keys, scores, details, 1)
         return counted
+
+    def by_table(self) -> dict[Table, Cells]:
+        cells = self._counts
+        if outcomes := self._outcomes:
+            cells = {key: sums + outcomes.get(key, _NO_OUTCOMES) for key, sums in cells.items()}
+        return {counts: cells, score_bins: self._bins, probability_counts: self._probabilities}
 
     def save(self, connection: Connection, *rows: Insert) -> None:
         """With the new `rows` that they count, if any.
@@ -81,12 +91,12 @@ class CountChanges:
         Call last: on PostgreSQL it locks cells that every other writer of the model needs.
         """
         additions, shrunk = [], []
-        for table, cells in ((counts, self._counts), (score_bins, self._bins)):
-            names, width = _NAMES[table], len(table.primary_key)
+        for table, cells in self.by_table().items():
             # One order of locking for every process, so that two of them cannot deadlock.
-            changed = sorted([(*key, *sums) for key, sums in cells.items() if any(sums)])
-            additions.append(Insert.of_rows(table, names, changed, names[:width]))
-            shrunk.append([cell[:width] for cell in changed if cell[width] < 0])
+            if changed := sorted([(*key, *sums) for key, sums in cells.items() if any(sums)]):
+                names, width = _NAMES[table][: len(changed[0])], len(table.primary_key)
+                additions.append(Insert.of_rows(table, names, changed, names[:width]))
+                shrunk.append([cell[:width] for cell in changed if cell[width] < 0])
         run_inserts(connection, [*rows, *additions])
         for (table, _, keys), some in zip(additions, shrunk, strict=True):
             delete_rows(connection, table, keys, some, '"rows" = 0')
@@ -114,13 +124,40 @@ class CountChanges:
             in_bin[0] += sign * len(part)
             in_bin[1] += amount
 
+    def _add_row_details(
+        self, role: int, keys: Any, scores: Any, columns: Mapping[str, Any], sign: int
+    ) -> None:
+        """A model at a time, since each has its own number of groups."""
+        table, scores = np.array(keys, object), np.array(scores, np.float64)
+        details = {name: np.array(columns[name], object) for name in _DETAILS if name in columns}
+        for model_id in set(keys[1]):
+            own = (table[1] == model_id) & np.not_equal(table[2], np.array(None))
+            day, _, *others = table[:, own].astype(np.int64)
+            some = {name: column[own] for name, column in details.items()}
+            self._add_details((model_id, role), [day, *others], scores[own], some, sign)
 
-def _group_sums(
-    prefix: tuple[int, ...], keys: list[NDArray[Any]], amounts: list[NDArray[Any]]
-) -> Iterator[tuple[tuple[int, ...], list[Any]]]:
-    order = np.lexsort(keys[::-1])
-    ordered = np.stack(keys)[:, order]
-    starts = np.flatnonzero(np.diff(ordered, prepend=ordered[:, :1] - 1).any(axis=0))
-    sums = (np.add.reduceat(column[order], starts).tolist() for column in amounts)
-    cells = zip(*map(repeat, prefix), *ordered[:, starts].tolist(), strict=False)
-    return zip(cells, map(list, zip(*sums, strict=True)), strict=True)
+    def _add_details(
+        self,
+        prefix: tuple[int, int],
+        keys: list[Column],
+        scores: Column,
+        details: Mapping[str, Column],
+        sign: int,
+    ) -> None:
+        numbers, stored, areas = (details.get(n, np.full(len(scores), None)) for n in _DETAILS)
+        numbers = numbers.astype(np.float64)
+        if not np.isnan(numbers).all():
+            for key, sums in outcome_sums(keys, scores, numbers):
+                _add_to(self._outcomes, (*prefix, *key), sums, sign)
+        width = len(PART_SUMS)
+        for key, rows, flat in probability_sums(keys, scores, numbers, stored, areas):
+            listed = flat.tolist() + [0.0] * (-len(flat) % width)
+            for part, start in enumerate(range(0, len(listed), width)):
+                sums = [rows, *listed[start : start + width]]
+                _add_to(self._probabilities, (*prefix, *key, part), sums, sign)
+
+
+def _add_to(cells: Cells, key: tuple[int, ...], sums: list[Any], sign: int) -> None:
+    if sign < 0:
+        sums = [amount if amount == math.inf else -amount for amount in sums]
+    cells[key] = list(map(add, cells[key], sums)) if key in cells else sums

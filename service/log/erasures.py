@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, bindparam, update
+from sqlalchemy import Connection, update
 
 from fagtb.parsing.columns import read_column
 from fagtb.values import column_key
@@ -14,6 +14,7 @@ from service.log.bulk_writes import yield_write_lock
 from service.log.changes import Change, change_rows, remove_rows
 from service.log.cohorts import Cohort, cohorts_by_id, intern_cohorts
 from service.log.fields import read_id
+from service.log.ingest.details import GROUP_DETAILS
 from service.log.labels import stored_code
 from service.log.room import forget_candidates
 from service.log.rows import among, find_erasures, find_rows, id_digest, look_up
@@ -109,29 +110,30 @@ def _erase_groups(connection: Connection, model: Model, rows: Sequence[Any]) -> 
     if model.kind == "external":
         erased = among(connection, predictions.c.seq, (row.seq for row in rows))
         connection.execute(update(predictions).where(erased).values(fingerprint=_NO_FINGERPRINT))
-    else:
-        _erase_sensitive_features(connection, model, rows)
-    change_rows(
-        connection, [Change(row, stored_code(row, "outcome"), new[row.cohort_id]) for row in rows]
-    )
-
-
-def _erase_sensitive_features(connection: Connection, model: Model, rows: Sequence[Any]) -> None:
-    """One version may take as an input a column that another one groups by."""
-    sensitive = {column_key(rule.column) for rule in model.sensitive}
+    # One version may take as an input a column that another one groups by.
+    estimated = model.probabilities.columns if model.probabilities else ()
+    sensitive = set(map(column_key, (*estimated, *(rule.column for rule in model.sensitive))))
 
     @cache
     def positions(version: int) -> set[int]:
-        features = get_stored_model(connection, model, version).features
+        features = (
+            model.declared_features
+            if model.kind == "external"
+            else get_stored_model(connection, model, version).features
+        )
         return {at for at, feature in enumerate(features) if column_key(feature.name) in sensitive}
 
-    changed = []
-    for row in rows:
+    def details(row: Any) -> dict[str, Any]:
+        gone: dict[str, Any] = {name: None for name in GROUP_DETAILS if getattr(row, name)}
         if row.features and (erased := positions(row.version)):
-            values = [
-                None if at in erased else v for at, v in enumerate(orjson.loads(row.features))
-            ]
-            changed.append({"which": row.seq, "features": orjson.dumps(values).decode()})
-    if changed:
-        change = update(predictions).where(predictions.c.seq == bindparam("which"))
-        connection.execute(change.values(fingerprint=_NO_FINGERPRINT), changed)
+            kept = [None if at in erased else v for at, v in enumerate(orjson.loads(row.features))]
+            gone |= {"features": orjson.dumps(kept).decode(), "fingerprint": _NO_FINGERPRINT}
+        return gone
+
+    change_rows(
+        connection,
+        [
+            Change(row, stored_code(row, "outcome"), new[row.cohort_id], details(row))
+            for row in rows
+        ],
+    )

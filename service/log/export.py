@@ -13,13 +13,14 @@ from fagtb.tables.writer import TableFormat, table_chunks
 from fagtb.values import column_key, value_text
 from service.log.codes import NONE
 from service.log.cohorts import Cohort, cohorts_by_id
+from service.log.inputs import logged_features, shown_inputs
 from service.log.labels import LabelCodes, stored_code
-from service.log.query.listing import Position, Selection, feature_values
+from service.log.probabilities import sent_probabilities
+from service.log.query.listing import Position, Selection
 from service.log.schemas import LogQuery
 from service.log.tables import predictions
 from service.platform.database import Database
 from service.registry.model import Model
-from service.registry.versions import features_by_version
 
 _CELLS_PER_READ = 30_000
 
@@ -30,15 +31,15 @@ def export_log(
     """Refuses a bad query at once, and reads the rows as the chunks are asked for."""
     with database.read() as connection:
         selection = Selection(connection, name, query)
-        layout = _Layout(connection, selection.model)
+        layout = Layout(connection, selection.model)
         # Rows logged later are left out, so that the export ends. "+ 0" keeps the time's index.
         newest = connection.scalar(select(func.max(predictions.c.seq))) or 0
         selection.conditions.append(predictions.c.seq + 0 <= newest)
-    return table_chunks(_batches(database, selection, layout), layout.schema, format)
+    return table_chunks(read_batches(database, selection, layout), layout.schema, format)
 
 
-def _batches(
-    database: Database, selection: Selection, layout: "_Layout"
+def read_batches(
+    database: Database, selection: Selection, layout: "Layout"
 ) -> Iterator[pa.RecordBatch]:
     # No transaction stays open for a slow client: that would keep SQLite from emptying its
     # write-ahead log, and PostgreSQL from vacuuming.
@@ -54,8 +55,8 @@ def _batches(
         after = rows[-1].decided_at, rows[-1].seq
 
 
-class _Layout:
-    """The log's fields, then the groups and segments, then the features of every version."""
+class Layout:
+    """The log's fields, the groups, segments and probabilities, and every version's features."""
 
     def __init__(self, connection: Connection, model: Model) -> None:
         self._labels = _label_array(LabelCodes(model).spellings)
@@ -66,7 +67,7 @@ class _Layout:
             "version": pa.int64(),
             "decision": label,
             "score": pa.float64(),
-            "outcome": label,
+            "outcome": pa.float64() if model.is_regression else label,
             "shadow_version": pa.int64(),
             "shadow_decision": label,
             "shadow_score": pa.float64(),
@@ -76,10 +77,17 @@ class _Layout:
                 del self._fields[name]
         self._groups = [rule.column for rule in model.sensitive]
         self._segments = model.definition.segments
-        self._inputs: dict[int, list[str]] = {}
+        self._is_regression, self._probabilities = model.is_regression, model.probabilities
+        # Each column's name, and the field of a row that it shows.
+        self._details = {name: "exposure" for name in [model.definition.exposure] if name}
+        details = dict.fromkeys(self._details, pa.float64())
+        if entry := model.probabilities:
+            self._details |= {entry.area: "area"} if entry.area else {}
+            details |= {entry.area: pa.string()} if entry.area else {}
+            details |= dict.fromkeys(entry.columns, pa.float64())
+        self._inputs = logged_features(connection, model)
         self._features: dict[str, pa.DataType] = {}
-        for version, features in features_by_version(connection, model).items():
-            self._inputs[version] = [feature.name for feature in features]
+        for features in self._inputs.values():
             for feature in features:
                 kind = pa.float64() if feature.type == "number" else pa.string()
                 if self._features.setdefault(feature.name, kind) != kind:
@@ -88,6 +96,7 @@ class _Layout:
             field=self._fields,
             group=dict.fromkeys(self._groups, pa.string()),
             segment=dict.fromkeys(self._segments, pa.string()),
+            logged=details,
             feature=self._features,
         )
 
@@ -97,9 +106,11 @@ class _Layout:
         if len(self._labels) > 3:
             for name in ("decision", "outcome"):
                 stored[name] = tuple(stored_code(row, name) for row in rows)
+        if self._is_regression:
+            stored["outcome"] = stored["outcome_sent"]
         columns = [
             self._spelt(stored[name])
-            if name.endswith(("decision", "outcome"))
+            if name.endswith("decision") or (name == "outcome" and not self._is_regression)
             else pa.array(stored[name], kind)
             for name, kind in self._fields.items()
         ]
@@ -109,6 +120,10 @@ class _Layout:
             pa.array([each.get(name) for each in values], pa.string()).take(codes)
             for name in (*self._groups, *self._segments)
         )
+        columns += (stored[field] for field in self._details.values())
+        if entry := self._probabilities:
+            matrix = sent_probabilities(stored["probabilities"], len(entry.columns))
+            columns += (pa.array(column, from_pandas=True) for column in matrix.T)
         return pa.record_batch([*columns, *self._feature_columns(rows)], schema=self.schema)
 
     def _spelt(self, codes: Sequence[int | None]) -> pa.Array:
@@ -125,8 +140,9 @@ class _Layout:
         table = np.full((len(rows), len(self._features)), None)
         places = {name: at for at, name in enumerate(self._features)}
         for version, some in positions.items():
-            cells = np.ix_(some, [places[name] for name in self._inputs[version]])
-            table[cells] = np.array([feature_values(rows[at].features) for at in some], object)
+            own = self._inputs[version]
+            cells = np.ix_(some, [places[feature.name] for feature in own])
+            table[cells] = np.array([shown_inputs(rows[at].features, own) for at in some], object)
         for column, kind in zip(table.T, self._features.values(), strict=True):
             try:
                 yield pa.array(column, kind)

@@ -1,10 +1,13 @@
 """Reading the fields that every kind of record shares: its id, its groups and its segments."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import repeat
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fagtb.errors import InputError, show
 from fagtb.groups import SensitiveColumn
@@ -60,6 +63,18 @@ def read_id(value: object, settings: Settings) -> str | None:
     return text
 
 
+def read_text(value: object, settings: Settings) -> str | None:
+    """The trimmed text of a value that is to be stored; None if it is blank."""
+    if isinstance(value, list | dict):
+        raise InputError(f"expected a string, a number or null, got {show(value)}")
+    text = value_text(value)
+    if text and "\0" in text:
+        raise InputError(f"expected text without a NUL character, got {show(value)}")
+    if text and len(text) > settings.max_value_length:
+        raise settings.exceeded("max_value_length", f"{show(text)} is too long")
+    return text
+
+
 class Losses:
     """A request's values that are logged as unknown, since no decision is refused over them."""
 
@@ -71,6 +86,14 @@ class Losses:
     def note_unreadable(self, column: str, records: int, place: str, fault: InputError) -> None:
         self._unreadable[column] += records
         self._first_fault.setdefault(column, f"{place}: {fault}")
+
+    def note_faults(
+        self, column: str, faults: Mapping[int, InputError], codes: NDArray[np.intp], place: Place
+    ) -> None:
+        """`codes` has each record's index into the column's values, by which `faults` go too."""
+        if faults:
+            faulty = np.flatnonzero(np.isin(codes, list(faults))).tolist()
+            self.note_unreadable(column, len(faulty), place(faulty[0]), faults[codes[faulty[0]]])
 
     def warnings(self) -> list[str]:
         return [
@@ -96,6 +119,7 @@ class CohortReader:
             partial(self._read_value, rule) for rule in self._rules
         ]
         self._remembering = [lru_cache(_REMEMBERED, typed=True)(read) for read in self.readers]
+        self.read_area = partial(self._read_value, SensitiveColumn("area"))
         #: Where this process last found each cohort, which may since have been removed.
         self.known_ids: dict[CohortValues, int] = {}
 
@@ -127,15 +151,9 @@ class CohortReader:
         return Cohort(groups, segments)
 
     def _read_value(self, rule: SensitiveColumn, value: object) -> str | None:
-        if isinstance(value, list | dict):
-            raise InputError(f"expected a string, a number or null, got {show(value)}")
         if isinstance(value, float) and abs(value) >= _INEXACT and not rule.bins:
             raise InputError(f"{value!r} may have lost digits; send a long number as a string")
-        text = value_text(value) or ""
-        if "\0" in text:
-            raise InputError(f"expected text without a NUL character, got {show(value)}")
-        if len(text) > self._settings.max_value_length:
-            raise self._settings.exceeded("max_value_length", f"{show(text)} is too long")
+        read_text(value, self._settings)
         return rule.group_of(value, self.model.unknown_keys)
 
 
@@ -156,7 +174,8 @@ class Placement:
             if faults:
                 first, self._losses = min(faults), self._losses or Losses()
                 self._losses.note_unreadable(name, len(faults), place(first), faults[first])
-        self._values: list[CohortValues] = list(zip(*columns, strict=True))
+        # A model whose groups are only probabilities may have no column here.
+        self._values: list[CohortValues] = list(zip(*columns, strict=True)) or [()] * len(records)
         self.ids = list(map(reader.known_ids.get, self._values, repeat(0)))
         self.is_known = all(self.ids)
         self.overflow: Overflow | None = None

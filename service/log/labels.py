@@ -17,6 +17,7 @@ from service.registry.model import Model
 class LabelCodes:
     def __init__(self, model: Model) -> None:
         self._labels = labels = model.labels
+        self._is_regression = model.is_regression
         first, *further = labels.negatives if labels else [None]
         # Indexed by code; NONE, being -1, gives the last.
         self.spellings: list[Label | None] = [
@@ -32,9 +33,12 @@ class LabelCodes:
     def read(self, value: object) -> int:
         if value_key(value) is None:
             return NONE
+        if self._is_regression:
+            raise InputError(f"got {show(value)}, but the model is a regression, and has no labels")
         if self._labels is None:
             raise InputError(
-                f"got {show(value)}, but the model was declared without labels; it takes scores"
+                f"got {show(value)}, but the model was declared without labels; it takes scores, "
+                'and numbers as outcomes once it is declared with "task": "regression"'
             )
         return self._labels.encode(value, "cannot be counted") or self._negatives.find(value) or 0
 

@@ -4,7 +4,6 @@ import hashlib
 from collections import namedtuple
 from collections.abc import Iterable, Sequence
 from functools import cache
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -48,9 +47,13 @@ class LogRow(NamedTuple):
     shadow_version: int | None = None
     shadow_score: float | None = None
     shadow_decision: int | None = None
+    failed_version: int | None = None
+    failed_cause: int | None = None
+    probabilities: str | None = None
+    area: str | None = None
 
 
-_FIRST_SHADOW_FIELD = LogRow._fields.index("shadow_version")
+_OPTIONAL = LogRow._field_defaults
 _StoredRow = namedtuple("_StoredRow", predictions.c.keys())  # type: ignore[misc]
 
 
@@ -64,8 +67,11 @@ def append_rows(
 ) -> None:
     """The rows' counts must be saved in the same transaction; given here, they share its trip."""
     # sqlite3 binds None far more slowly than a number or a string.
-    width = None if any(map(itemgetter(_FIRST_SHADOW_FIELD), rows)) else _FIRST_SHADOW_FIELD
-    columns = dict(zip(LogRow._fields[:width], zip(*rows, strict=True), strict=False))
+    columns = {
+        name: values
+        for name, values in zip(LogRow._fields, zip(*rows, strict=True), strict=False)
+        if name not in _OPTIONAL or values.count(None) < len(values)
+    }
     (counted or CountChanges()).save(connection, Insert(predictions, columns))
 
 

@@ -1,3 +1,4 @@
+from operator import not_
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -115,7 +116,7 @@ class ValuesChanged(BaseModel):
 
 class Shadow(BaseModel):
     version: int
-    decision: LabelValue
+    decision: LabelValue | None
     score: float
 
 
@@ -125,8 +126,11 @@ class LoggedPrediction(BaseModel):
     version: int | None = Field(description="null for a model that is served elsewhere.")
     decision: LabelValue | None
     score: float | None
-    outcome: LabelValue | None
+    outcome: LabelValue | None = Field(description="A label, or a regression's number as it came.")
+    exposure: float | None = Field(None, exclude_if=not_)
     groups: dict[str, str | None] = Field(description="Each sensitive column; null is unknown.")
+    probabilities: dict[str, float] | None = Field(None, exclude_if=not_, description="By group.")
+    area: str | None = Field(None, exclude_if=not_)
     segments: dict[str, str | None]
     features: dict[str, float | str | None] | None = Field(description="null if not logged.")
     shadow: Shadow | None
@@ -134,8 +138,8 @@ class LoggedPrediction(BaseModel):
 
 
 class ExplainedPrediction(LoggedPrediction):
-    base_value: float | None = Field(None, description="With `explain`, in log-odds.")
-    contributions: dict[str, float] | None = Field(None, description="With `explain`, in log-odds.")
+    base_value: float | None = Field(None, description="With `explain`.")
+    contributions: dict[str, float] | None = Field(None, description="With `explain`.")
     reasons: list[Reason] | None = Field(None, description="With `explain`; empty unless adverse.")
 
 

@@ -80,9 +80,10 @@ predictions = Table(
     # Label codes, which tell several negative labels apart; null where none was recorded.
     Column("decision_label", SmallInteger),
     Column("outcome_label", SmallInteger),
-    # A regression's outcome, per unit of exposure; `outcome` is 1 where there is one.
-    Column("outcome_value", Double),
+    # A regression's outcome as it came, and per unit of exposure, which is what is counted.
+    Column("outcome_sent", Double),
     Column("exposure", Double),
+    Column("outcome_value", Double),
     # A JSON array in the order of the definition's groups; null when they are unknown.
     Column("probabilities", Text),
     Column("area", Text),

@@ -17,7 +17,7 @@ from service.registry.store import get_model
 
 @dataclass(slots=True)
 class Route:
-    """`shadow` is None while `has_shadow` when the shadow cannot be loaded."""
+    """`shadow` is None while there is a `shadow_number` when the shadow cannot be loaded."""
 
     model: Model
     cohorts: CohortReader
@@ -26,7 +26,7 @@ class Route:
     canary: LoadedVersion | None = None
     canary_share: float = 0.0
     shadow: LoadedVersion | None = None
-    has_shadow: bool = False
+    shadow_number: int | None = None
     # If set, the writer commits nothing once the revision has moved past it.
     assumed_revision: int | None = None
     is_confirmed: bool = False
@@ -39,7 +39,8 @@ class Route:
     @property
     def known_columns(self) -> list[str]:
         shadow = self.shadow.encoder.names if self.shadow else []
-        return [*shadow, *self.live.encoder.names, *self.cohorts.columns, "prediction_id"]
+        groups = *self.model.probability_columns, *self.cohorts.columns
+        return [*shadow, *self.live.encoder.names, *groups, "prediction_id"]
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Catalog:
             route.canary = await self.versions.get(model, deployment.canary.version)
             route.canary_share = deployment.canary.share
         if version is None and deployment.shadow:
-            route.has_shadow = True
+            route.shadow_number = deployment.shadow
             try:
                 route.shadow = await self.versions.get(model, deployment.shadow)
             except Unavailable:

@@ -9,13 +9,15 @@ from itertools import chain, repeat
 from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
+import numpy as np
 import orjson
 
-from fagtb.errors import InputError
+from fagtb.errors import GraphError, InputError, show
 from fagtb.model.encoder import Row
 from fagtb.parsing.columns import Place
-from service.log.codes import NONE
+from service.log.codes import BAD_INPUTS, GRAPH_FAILED, NONE, NOT_LOADED
 from service.log.fields import Placement
+from service.log.probabilities import read_probabilities
 from service.log.rows import LogRow
 from service.platform import clock
 from service.predictions.catalog import Route
@@ -26,8 +28,9 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Answer = dict[str, Any]
-_NO_SHADOW = (None, None, None)
-_NO_SHADOWS = (repeat(None),) * 3
+# A row's shadow version, score and decision, then the shadow version that failed and the cause.
+_NO_SHADOWS = (repeat(None),) * 5
+_NO_PROBABILITIES = (repeat(None),) * 2
 # Skips the named tuple's own constructor, which is written in Python.
 _log_row = partial(tuple.__new__, LogRow)
 
@@ -59,13 +62,18 @@ class Draft:
     served: list[Part]
     shadow: Part | None
     placement: Placement
+    place: Place
+    # The records' probabilities and their areas, for a model that has them.
+    estimates: Sequence[Sequence[str | None]] = ()
     callers_ids: Sequence[str] = ()
     claim: Claim | None = None
+    # Set by scoring, if a version that was to answer could not.
+    failure: GraphError | None = None
 
     @property
     def shadow_failures(self) -> int:
         scored = len(self.shadow.scores) if self.shadow else 0
-        return len(self.ids) - scored if self.route.has_shadow else 0
+        return len(self.ids) - scored if self.route.shadow_number else 0
 
     def log_rows(self, log_features: bool) -> Sequence[LogRow]:
         now = clock.now()
@@ -73,12 +81,10 @@ class Draft:
 
     def _rows_of(self, part: Part, now: int, log_features: bool) -> list[LogRow]:
         """Zipped from columns, since a loop over the records would take several times as long."""
-        features, shadow = list(map(orjson.dumps, part.rows)), self.shadow
-        shadows: Iterable[Iterable[Any]] = _NO_SHADOWS
-        if shadow and shadow.scores:
-            scored = zip(repeat(shadow.version.number), shadow.scores, shadow.decisions)
-            by_position = dict(zip(shadow.positions, scored, strict=True))
-            shadows = zip(*(by_position.get(at, _NO_SHADOW) for at in part.positions), strict=True)
+        features = list(map(orjson.dumps, part.rows))
+        estimates: Iterable[Iterable[Any]] = _NO_PROBABILITIES
+        if self.estimates:
+            estimates = [map(column.__getitem__, part.positions) for column in self.estimates]
         fields = zip(
             repeat(self.route.model.id),
             map(self.ids.__getitem__, part.positions),
@@ -90,9 +96,22 @@ class Draft:
             map(self.placement.ids.__getitem__, part.positions),
             map(bytes.decode, features) if log_features else repeat(None),
             map(crc32, features),
-            *shadows,
+            *(self._shadow_columns(part) if self.route.shadow_number else _NO_SHADOWS),
+            *estimates,
         )
         return list(map(_log_row, fields))
+
+    def _shadow_columns(self, part: Part) -> Iterable[Iterable[Any]]:
+        number, shadow = self.route.shadow_number, self.shadow
+        failed = (None, None, None, number)
+        unread = (*failed, BAD_INPUTS if self.route.shadow else NOT_LOADED)
+        by_position: dict[int, tuple[Any, ...]] = {}
+        if shadow and shadow.scores:
+            scored = zip(repeat(number), shadow.scores, shadow.decisions, *_NO_SHADOWS[3:])
+            by_position = dict(zip(shadow.positions, scored, strict=True))
+        elif shadow:
+            by_position = dict.fromkeys(shadow.positions, (*failed, GRAPH_FAILED))
+        return zip(*(by_position.get(at, unread) for at in part.positions), strict=True)
 
     def answers(self, *, explain: bool) -> list[Answer]:
         id_at = self.ids.__getitem__
@@ -149,7 +168,10 @@ def draft_records(
             if (positions := [at for at in everyone if chosen[at] is wanted])
         ]
     shadow = _shadow_part(route.shadow, records) if route.shadow else None
-    return Draft(route, ids, served, shadow, Placement(route.cohorts, records, place))
+    draft = Draft(route, ids, served, shadow, Placement(route.cohorts, records, place), place)
+    if entry := route.model.probabilities:
+        draft.estimates = read_probabilities(records, entry, route.cohorts.read_area, place)
+    return draft
 
 
 def _shadow_part(version: LoadedVersion, records: Sequence[Record]) -> Part | None:
@@ -166,25 +188,51 @@ def _shadow_part(version: LoadedVersion, records: Sequence[Record]) -> Part | No
 
 
 def score_drafts(drafts: Iterable[Draft]) -> None:
-    """Score with one call a version, however many requests there are."""
+    """Score with one call a version, however many requests there are.
+
+    If that call fails, each request is scored alone, so that a failure is its own.
+    """
     served, shadows = defaultdict(list), defaultdict(list)
     for draft in drafts:
         for part in draft.served:
-            served[part.version].append(part)
+            served[part.version].append((part, draft))
         if draft.shadow:
             shadows[draft.shadow.version].append(draft.shadow)
-    for version, parts in served.items():
-        _score_parts(version, parts)
+    for pairs in served.values():
+        if _score_parts([part for part, _ in pairs]):
+            for part, draft in pairs:
+                if error := _score_parts([part]):
+                    draft.failure = _located(error, part, draft)
     for version, parts in shadows.items():
         try:
-            _score_parts(version, parts)
+            if _score_parts(parts) and len(parts) > 1:
+                for part in parts:
+                    _score_parts([part])
         except Exception as error:
             logger.error("shadow version %d failed with %s", version.number, type(error).__name__)
 
 
-def _score_parts(version: LoadedVersion, parts: Sequence[Part]) -> None:
-    scored = version.scorer.score_rows([row for part in parts for row in part.rows])
-    scores, decisions, end = scored.tolist(), version.scorer.task.decide(scored).tolist(), 0
+def _score_parts(parts: Sequence[Part]) -> GraphError | None:
+    scorer = parts[0].version.scorer
+    try:
+        scored = scorer.score_rows([row for part in parts for row in part.rows])
+    except GraphError as error:
+        return error
+    scores, decisions, end = scored.tolist(), scorer.task.decide(scored).tolist(), 0
     for part in parts:
         start, end = end, end + len(part.rows)
         part.scores, part.decisions = scores[start:end], decisions[start:end]
+    return None
+
+
+def _located(error: GraphError, part: Part, draft: Draft) -> GraphError:
+    """The error with a record that causes it, which is found by halving."""
+    version = part.version
+    while (half := len(part.rows) // 2) > 0:
+        halves = (Part(version, part.positions[s], part.rows[s]) for s in np.s_[:half, half:])
+        if not (failed := next(((e, h) for h in halves if (e := _score_parts([h]))), None)):
+            break
+        error, part = failed
+    what = draft.place(part.positions[0]) if len(part.rows) == 1 else "these records together"
+    name = show(draft.route.model.name)
+    return GraphError(f"version {version.number} of {name} cannot score {what}: {error}")

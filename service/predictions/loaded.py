@@ -4,8 +4,10 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict
+from collections.abc import Sequence
 
 from fagtb.scoring.scorer import Scorer
+from fagtb.values import Label
 from service.platform.context import Platform
 from service.platform.exceptions import Unavailable
 from service.registry.model import Model
@@ -19,7 +21,9 @@ _RETRY_SECONDS = 1.0
 class LoadedVersion:
     def __init__(self, number: int, scorer: Scorer) -> None:
         self.number, self.scorer = number, scorer
-        self.encoder, self.labels = scorer.encoder, scorer.task.labels
+        self.encoder = scorer.encoder
+        # By a decision's code, which for a regression is always -1.
+        self.labels: Sequence[Label | None] = scorer.task.labels or (None, None)
 
 
 class VersionCache:

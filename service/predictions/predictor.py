@@ -194,6 +194,8 @@ class Predictor:
 
 def _score(draft: Draft, explain: bool) -> list[Answer]:
     score_drafts([draft])
+    if draft.failure:
+        raise draft.failure
     return draft.answers(explain=explain)
 
 

@@ -31,11 +31,11 @@ def choose_options(*places: Mapping[str, Any]) -> PredictOptions:
 
 class Prediction(BaseModel):
     prediction_id: str
-    decision: LabelValue
-    score: float = Field(description="The score of the positive label, from 0 to 1.")
+    decision: LabelValue | None = Field(description="null for a regression.")
+    score: float = Field(description="The positive label's, from 0 to 1, or a regression's mean.")
     version: int
-    base_value: float | None = Field(None, description="With `explain`, in log-odds.")
-    contributions: dict[str, float] | None = Field(None, description="With `explain`, in log-odds.")
+    base_value: float | None = Field(None, description="With `explain`.")
+    contributions: dict[str, float] | None = Field(None, description="With `explain`.")
     reasons: list[Reason] | None = Field(None, description="With `explain`; empty unless adverse.")
 
 

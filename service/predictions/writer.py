@@ -107,7 +107,10 @@ class LogWriter:
             unscored = [entry for entry in entries if not entry.rows]
             score_drafts(entry.draft for entry in unscored)
             for entry in unscored:
-                entry.rows = entry.draft.log_rows(self._platform.settings.log_features)
+                entry.error = entry.draft.failure
+                if entry.error is None:
+                    entry.rows = entry.draft.log_rows(self._platform.settings.log_features)
+            entries = [entry for entry in entries if entry.rows]
             with telemetry.COMMITS.time():
                 written = self._platform.database.transact(lambda c: _write(c, entries))
         except Exception as error:
@@ -173,7 +176,7 @@ def _note(written: list[_Entry]) -> None:
         route = entry.draft.route
         route.is_confirmed = True
         logged[route.model.name] += len(entry.rows)
-        if route.has_shadow and (failures := entry.draft.shadow_failures):
+        if route.shadow_number and (failures := entry.draft.shadow_failures):
             telemetry.SHADOW_FAILURES.labels(route.model.name).inc(failures)
     for name, rows in logged.items():
         telemetry.PREDICTIONS.labels(name).inc(rows)

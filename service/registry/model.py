@@ -1,7 +1,8 @@
 """A model as the log and the monitors see it: its labels, its groups and its column names."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -10,7 +11,7 @@ from fagtb.groups import SensitiveColumn
 from fagtb.model.features import Feature
 from fagtb.values import Labels, column_key, find_column, label_key, value_key
 from service.platform.exceptions import Conflict
-from service.registry.schemas import Definition, LogField, Probabilities
+from service.registry.schemas import Definition, FeatureType, LogField, Probabilities
 
 ModelKind = Literal["trained", "external"]
 
@@ -38,6 +39,12 @@ class Model:
     def probabilities(self) -> Probabilities | None:
         return next(iter(_probability_entries(self.definition)), None)
 
+    @cached_property
+    def probability_columns(self) -> tuple[str, ...]:
+        """Those of `probabilities`, and then its area."""
+        entry = self.probabilities
+        return (*entry.columns, *filter(None, [entry.area])) if entry else ()
+
     @property
     def is_regression(self) -> bool:
         return self.definition.task == "regression"
@@ -55,6 +62,11 @@ class Model:
     @property
     def idempotency_scope(self) -> str:
         return f"model:{self.id}"
+
+    def with_feature_types(self, types: Mapping[str, FeatureType]) -> "Model":
+        """An input that already has a type keeps it."""
+        update = {"feature_types": {**types, **self.definition.feature_types}}
+        return replace(self, definition=self.definition.model_copy(update=update))
 
     def column_for(self, field: LogField) -> str:
         return self.definition.columns.get(field, field)

@@ -1,5 +1,6 @@
 """Finding, declaring and listing models."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
@@ -11,7 +12,7 @@ from service.platform.database import Database
 from service.platform.exceptions import Conflict, NotFound
 from service.platform.revision import bump_revision
 from service.registry.model import Model, ModelKind, check_definition, merged_definition
-from service.registry.schemas import Definition
+from service.registry.schemas import Definition, FeatureType
 from service.registry.tables import models
 
 
@@ -85,6 +86,15 @@ def define_model(
     )
     row = connection.execute(change.values(definition=merged.model_dump()).returning(models)).one()
     return model_of(row), existing is None
+
+
+def settle_feature_types(
+    connection: Connection, model_id: int, types: Mapping[str, FeatureType]
+) -> None:
+    lock_model(connection, model_id)
+    definition = model_by_id(connection, model_id).with_feature_types(types).definition
+    change = update(models).where(models.c.id == model_id)
+    connection.execute(change.values(definition=definition.model_dump()))
 
 
 def declare_model(database: Database, name: str, definition: Definition, actor: str) -> bool:

@@ -11,10 +11,13 @@ from sqlalchemy import Connection
 from fagtb.errors import show, show_all
 from fagtb.tables.options import ReadOptions
 from service.log.bulk_writes import BulkWrite, Start, yield_write_lock
+from service.log.codes import NONE
 from service.log.fields import CohortReader, Losses
 from service.log.ingest.entries import NO_TIME, Entries, read_entries
+from service.log.ingest.inputs import infer_types
 from service.log.ingest.payloads import Payload
 from service.log.ingest.repeats import ClashFinder, Sifted, sift
+from service.log.numbers import UNIT_EXPOSURE
 from service.log.placing import Placed, Placer, lost_records
 from service.log.retention import retention_cutoff
 from service.log.room import Overflow
@@ -23,7 +26,7 @@ from service.platform import clock, telemetry
 from service.platform.context import Platform
 from service.platform.exceptions import Conflict
 from service.registry.schemas import LogField
-from service.registry.store import get_model
+from service.registry.store import get_model, settle_feature_types
 from service.web.bodies import Record, Upload
 from service.web.idempotency import earlier_answer, remember_answer
 
@@ -70,20 +73,35 @@ class _DecisionWriter:
                 kind="wrong-model-kind",
             )
         self._reader = CohortReader(platform, model)
-        self._payload = Payload(
-            received, options, self._settings, model, get_args(LogField), self._reader
+        read = partial(
+            Payload,
+            received,
+            options,
+            self._settings,
+            fields=get_args(LogField),
+            cohorts=self._reader,
+            inputs=model.definition.features,
         )
+        self._payload = read(model)
+        if model.is_regression:
+            self._payload.require(model, "score")
         self._payload.require(model, "decision", "score")
+        self._new_types = infer_types(self._payload, model)
+        self._model = model.with_feature_types(self._new_types)
+        if self._payload.is_file and "category" in self._new_types.values():
+            # Categories are read as they are written, in this file as in all later ones.
+            self._payload = read(self._model)
         self._digest = self._payload.digest if key or self._payload.is_large else ""
         self._start = Start.now()
-        self._odd_times: Counter[str] = Counter()
+        self._oddities: Counter[str] = Counter()
+        self._unit_exposures = 0
         self._losses = Losses()
 
     def run(self) -> Logged:
         if self._payload.is_large:
             return self._run_in_pieces(BulkWrite(self._model.id, self._digest))
         (entries,) = self._entries(self._losses)
-        self._note_odd_times(entries)
+        self._note_oddities(entries)
         answer, logged = self._database.transact(partial(self._write_whole, self._foresee(entries)))
         telemetry.PREDICTIONS.labels(self._model.name).inc(logged)
         return answer
@@ -108,6 +126,8 @@ class _DecisionWriter:
 
     def _write(self, piece: _Piece, connection: Connection) -> tuple[Sifted, Counter[str]]:
         entries, placer = piece.entries, Placer(connection, self._model.id, self._settings)
+        if self._new_types and entries.start == 0:
+            settle_feature_types(connection, self._model.id, self._new_types)
         sifted = self._sift(connection, entries)
         # The values of a record that was erased must not come back as a cohort either.
         used, sizes = np.unique(entries.cohort_codes[sifted.new], return_counts=True)
@@ -158,7 +178,7 @@ class _DecisionWriter:
         read = partial(self._entries, Losses())
         with ClashFinder(self._payload.rows) as clashes:
             for entries in read():
-                self._note_odd_times(entries)
+                self._note_oddities(entries)
                 if any(entries.ids):
                     clashes.add(entries)
                     with self._database.read() as connection:
@@ -177,9 +197,15 @@ class _DecisionWriter:
         payload, warnings = self._payload, self._payload.warnings + self._losses.warnings()
         columns = zip(self._reader.columns, payload.cohort_columns, strict=True)
         absent = [name for name, found in columns if found is None]
+        model, found = self._model, payload.other_columns
+        absent += [name for name in model.probability_columns if name not in found]
         if absent and payload.is_file:
             warnings.append(f"the file lacks {show_all(absent)}, so those values are unknown")
-        warnings += [f"{count:,} of the records {what}" for what, count in self._odd_times.items()]
+        if absent := [name for name in model.definition.features if name not in found]:
+            warnings.append(f"no record has the input {show_all(absent)}, which counts as missing")
+        if self._unit_exposures:
+            warnings.append(UNIT_EXPOSURE.format(self._unit_exposures))
+        warnings += [f"{count:,} of the records {what}" for what, count in self._oddities.items()]
         repeated = payload.rows - logged - erased
         if repeated and not self._trusted:
             warnings.append("repeated records keep their stored groups, whatever groups were sent")
@@ -188,10 +214,13 @@ class _DecisionWriter:
         remember_answer(connection, scope, self._key, self._digest, answer.model_dump())
         return answer
 
-    def _note_odd_times(self, entries: Entries) -> None:
+    def _note_oddities(self, entries: Entries) -> None:
+        if self._model.definition.exposure:
+            exposures = np.array(entries.details.get("exposure", np.nan), np.float64)
+            self._unit_exposures += int(np.sum((entries.outcomes != NONE) & np.isnan(exposures)))
         times = entries.times[entries.times != NO_TIME]
         absent = len(entries.times) - len(times)
-        self._odd_times += {
+        self._oddities += {
             "had no timestamp, and took the time of this request": (
                 absent if "timestamp" in self._payload.field_columns else 0
             ),

@@ -1,9 +1,8 @@
 """Decisions made elsewhere: from a piece of a request to checked columns, and on to rows."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from fagtb.errors import InputError, show
-from fagtb.parsing.cells import parse_number, parse_time
+from fagtb.parsing.cells import parse_time
 from fagtb.parsing.columns import Place
 from fagtb.values import value_key
 from service.log.bulk_writes import Start
@@ -19,8 +18,11 @@ from service.log.codes import EXTERNAL_VERSION, NONE
 from service.log.cohorts import Cohort, fold
 from service.log.counts import CountChanges
 from service.log.fields import CohortReader, Losses
+from service.log.ingest.details import read_details
+from service.log.ingest.inputs import read_inputs
 from service.log.ingest.payloads import Codes, Payload, Piece
 from service.log.labels import LabelCodes, binary
+from service.log.numbers import per_unit, read_number
 from service.log.tables import predictions
 from service.platform import clock
 from service.platform.bulk import Insert
@@ -53,6 +55,8 @@ class Entries:
     cohort_codes: Codes
     fingerprints: NDArray[np.int64]
     has_several_negatives: bool
+    # Further columns of `predictions`, which only some models have.
+    details: dict[str, list[Any]]
 
     def named(self, id_prefix: str) -> list[str]:
         """Each record's id. One without is named by its position, so a retry names it alike."""
@@ -90,8 +94,10 @@ class Entries:
             columns["score"] = np.where(absent, np.array(None), scores).tolist()
         if self.has_several_negatives:
             columns |= {name: codes.tolist() for name, codes in labels.items()}
-        keys = [times // clock.DAY, versions, cohorts, outcomes]
-        counted = CountChanges.of_columns(model_id, keys, decisions, scores)
+        details = {name: np.array(own, object)[chosen] for name, own in self.details.items()}
+        columns |= {name: own.tolist() for name, own in details.items()}
+        keys = [times // clock.DAY, versions, cohorts, outcomes, decisions]
+        counted = CountChanges.of_columns(model_id, keys, scores, details)
         return Prepared(Insert(predictions, columns), counted)
 
 
@@ -110,10 +116,19 @@ def read_entries(
 ) -> Entries:
     column, label = payload.field_columns.get, LabelCodes(model).read
     decisions = piece.array(column("decision"), label, np.int64)
-    outcomes = piece.array(column("outcome"), label, np.int64)
-    scores = _scores(piece, column("score"))
+    details = {name: each.values for name, each in read_details(piece, payload, reader).items()}
+    if sent := details.get("outcome_sent"):
+        details["outcome_value"] = list(map(per_unit, sent, details.get("exposure", repeat(None))))
+        outcomes = np.array([NONE if value is None else 1 for value in sent], np.int64)
+    else:
+        outcomes = piece.array(column("outcome"), label, np.int64)
+    if settings.log_features and (inputs := read_inputs(piece, payload, model, settings, losses)):
+        details["features"] = inputs
+    scores = piece.numbers(column("score"), read_number)
     for at in np.flatnonzero((decisions == NONE) & np.isnan(scores))[:1].tolist():
         names = (show(model.column_for("decision")), show(model.column_for("score")))
+        if model.is_regression:
+            raise InputError(f"{piece.place(at)} has no {names[1]}")
         raise InputError(f"{piece.place(at)} has neither {names[0]} nor {names[1]}; expected one")
     cohorts, codes = _cohorts(piece, payload, reader, losses)
     fingerprints = (
@@ -131,21 +146,19 @@ def read_entries(
         codes,
         fingerprints,
         len(model.definition.negative_labels) > 1,
+        details,
     )
 
 
 def _cohorts(
     piece: Piece, payload: Payload, reader: CohortReader, losses: Losses
 ) -> tuple[list[Cohort], Codes]:
-    combined = np.zeros(piece.size, np.intp)
+    combined, firsts = np.zeros(piece.size, np.intp), np.zeros(1, np.intp)
     combinations: list[tuple[str | None, ...]] = [()]
     for position, name in enumerate(payload.cohort_columns):
         sent, codes = piece.distinct(name)
         values, faults = reader.read_column(position, sent)
-        if faults:
-            faulty = np.flatnonzero(np.isin(codes, list(faults))).tolist()
-            place, fault = piece.place(faulty[0]), faults[codes[faulty[0]]]
-            losses.note_unreadable(reader.columns[position], len(faulty), place, fault)
+        losses.note_faults(reader.columns[position], faults, codes, piece.place)
         numbers: dict[str | None, int] = {}
         codes = np.array([numbers.setdefault(value, len(numbers)) for value in values])[codes]
         distinct, width = list(numbers), len(numbers)
@@ -156,21 +169,6 @@ def _cohorts(
     # In order of appearance, since the first spelling of a value is the one that is kept.
     order = np.argsort(firsts)
     return [reader.cohort(combinations[at]) for at in order], np.argsort(order)[combined]
-
-
-def _scores(piece: Piece, name: str | None) -> NDArray[np.float64]:
-    numbers = piece.native(name, "double")
-    if numbers is None:
-        return piece.array(name, partial(_score, name or ""), np.float64)
-    return np.asarray(numbers.to_numpy(zero_copy_only=False))
-
-
-def _score(name: str, value: Any) -> float | None:
-    if isinstance(value, str):
-        return parse_number(value, name)
-    if value is None or (type(value) in (int, float) and math.isfinite(value)):
-        return None if value is None else float(value)
-    raise InputError(f"expected a finite number or null, got {show(value)}")
 
 
 def _times(piece: Piece, name: str | None) -> NDArray[np.int64]:

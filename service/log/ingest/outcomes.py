@@ -16,8 +16,10 @@ from service.log.changes import Change, change_rows, next_update_time
 from service.log.codes import NONE
 from service.log.cohorts import Cohort, cohorts_by_id
 from service.log.fields import CohortReader, Losses
+from service.log.ingest.details import GROUP_DETAILS, read_details
 from service.log.ingest.payloads import Payload, Piece
 from service.log.labels import LabelCodes, stored_code
+from service.log.numbers import UNIT_EXPOSURE, per_unit
 from service.log.placing import Placed, Placer, lost_records
 from service.log.room import Overflow
 from service.log.rows import find_erasures, find_rows
@@ -40,14 +42,15 @@ class _Sent(NamedTuple):
     ids: list[str]
     outcomes: dict[str, int]
     values: dict[str, dict[str, str | None]]
+    details: dict[str, dict[str, Any]]
 
 
 @dataclass
 class _PlannedChanges:
     unknown_ids: list[str]
     cohorts: list[Cohort] = field(default_factory=list)
-    # A row, its outcome, and which of `cohorts` it moves to, if any.
-    changes: list[tuple[Any, int, int | None]] = field(default_factory=list)
+    # A row, its outcome, which of `cohorts` it moves to, if any, and its other new values.
+    changes: list[tuple[Any, int, int | None, dict[str, Any]]] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
     # Once it is carried out: the rows that changed, and the values that found no room.
     changed: set[int] = field(default_factory=set)
@@ -83,10 +86,11 @@ class _Update:
             received, options, self._settings, model, ("prediction_id", "outcome"), self._reader
         )
         payload.require(model, "prediction_id")
-        if payload.ignored and not any(payload.cohort_columns):
+        estimated = [*filter(None, map(payload.other_columns.get, model.probability_columns))]
+        if payload.ignored and not any(payload.cohort_columns) and not estimated:
             payload.require(model, "outcome")
         if not trusted and (
-            groups := [*filter(None, payload.cohort_columns[: len(model.sensitive)])]
+            groups := [*filter(None, payload.cohort_columns[: len(model.sensitive)]), *estimated]
         ):
             raise Forbidden(
                 f"only an admin key may change {show_all(groups)} in the log "
@@ -150,9 +154,15 @@ class _Update:
                     if piece.records is None or name in piece.records[at]:
                         yield ids[at], values[code]
 
-        sent = _Sent(ids, {}, defaultdict(dict))
-        outcomes = given(payload.field_columns.get("outcome"), LabelCodes(self._model).read)
-        for prediction_id, outcome in outcomes:
+        sent = _Sent(ids, {}, defaultdict(dict), defaultdict(dict))
+        for column, detail in read_details(piece, payload, self._reader).items():
+            for at, value in enumerate(detail.values):
+                if piece.records is None or not piece.records[at].keys().isdisjoint(detail.sources):
+                    details = sent.details[ids[at]]
+                    if not (self._keeps_blanks and value is None and column in details):
+                        details[column] = value
+        labelled = None if self._model.is_regression else payload.field_columns.get("outcome")
+        for prediction_id, outcome in given(labelled, LabelCodes(self._model).read):
             if not (self._keeps_blanks and outcome == NONE and prediction_id in sent.outcomes):
                 sent.outcomes[prediction_id] = outcome
         for column, name, read in zip(
@@ -188,15 +198,15 @@ class _Update:
 
     def _carry_out(self, connection: Connection, plan: _PlannedChanges) -> list[Cohort]:
         """Gives the cohorts that have lost their last row."""
-        moved = Counter(target for _, _, target in plan.changes)
+        moved = Counter(target for _, _, target, _ in plan.changes)
         sizes = [moved[target] for target in range(len(plan.cohorts))]
         placer = Placer(connection, self._model.id, self._settings, plan.overflow)
         placed = placer.place(list(map(Placed.of, plan.cohorts)), sizes)
         changes = [
-            Change(row, outcome, cohort_id)
-            for row, outcome, target in plan.changes
+            Change(row, outcome, cohort_id, details)
+            for row, outcome, target, details in plan.changes
             for cohort_id in [row.cohort_id if target is None else placed[target].id]
-            if (outcome, cohort_id) != (stored_code(row, "outcome"), row.cohort_id)
+            if details or (outcome, cohort_id) != (stored_code(row, "outcome"), row.cohort_id)
         ]
         plan.changed, plan.overflow.rows = {c.row.seq for c in changes}, lost_records(placed, sizes)
         if not changes:
@@ -210,7 +220,7 @@ class _Update:
         plan = _PlannedChanges(
             [prediction_id for prediction_id in sent.ids if prediction_id not in rows]
         )
-        erased = find_erasures(connection, self._model.id, list(sent.values))
+        erased = find_erasures(connection, self._model.id, list({*sent.values, *sent.details}))
         cohorts = cohorts_by_id(connection, {rows[i].cohort_id for i in sent.values if i in rows})
 
         # Many rows make the same move, which is then worked out once.
@@ -231,11 +241,37 @@ class _Update:
                 target, note = move(row.cohort_id, tuple(values.items()), prediction_id in erased)
             if self._keeps_blanks and outcome == NONE != before:
                 outcome, note = before, note or _BLANKS_KEPT
-            if note:
-                plan.notes[note] += 1
-            if target is not None or outcome != before:
-                plan.changes.append((row, outcome, target))
+            details: dict[str, Any] = {}
+            notes = {note}
+            if given := sent.details.get(prediction_id):
+                details = self._new_details(row, given, prediction_id in erased, notes)
+                if "outcome_sent" in details:
+                    outcome = NONE if details["outcome_sent"] is None else 1
+            plan.notes.update(filter(None, notes))
+            if target is not None or outcome != before or details:
+                plan.changes.append((row, outcome, target, details))
         return plan
+
+    def _new_details(
+        self, row: Any, given: Mapping[str, Any], is_erased: bool, notes: set[str | None]
+    ) -> dict[str, Any]:
+        """Those that change the row. `notes` gains a warning for what is not applied."""
+        new = {}
+        for name, value in given.items():
+            if value == getattr(row, name):
+                continue
+            if value is None and self._keeps_blanks:
+                notes.add(_BLANKS_KEPT)
+            elif is_erased and name in GROUP_DETAILS:
+                notes.add(_STAY_ERASED)
+            else:
+                new[name] = value
+        outcome, exposure = (new.get(n, getattr(row, n)) for n in ("outcome_sent", "exposure"))
+        if (value := per_unit(outcome, exposure)) != row.outcome_value:
+            new["outcome_value"] = value
+        if self._model.definition.exposure and outcome is not None and exposure is None:
+            notes.add(UNIT_EXPOSURE)
+        return new
 
     def _moved(
         self, old: Cohort, values: Mapping[str, str | None], is_erased: bool

@@ -1,7 +1,7 @@
 """A request's records or table file, read a piece at a time and a column at a time."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Literal, TypeVar
@@ -60,6 +60,15 @@ class Piece:
         values, codes = self.coded(name, read)
         return np.array(values, dtype)[codes]
 
+    def numbers(
+        self, name: str | None, read: Callable[[str, Any], float | None]
+    ) -> NDArray[np.float64]:
+        """With NaN for those that are missing. `read` is for values that are not floats yet."""
+        numbers = self.native(name, "double")
+        if numbers is None:
+            return self.array(name, partial(read, name or ""), np.float64)
+        return np.asarray(numbers.to_numpy(zero_copy_only=False))
+
     def native(self, name: str | None, *arrow_types: str) -> Any:
         """The column, if the file's reader has already given it one of these types."""
         column = self.columns.get(name or "")
@@ -81,7 +90,7 @@ class Piece:
 
 
 class Payload:
-    """`field_columns` and `cohort_columns` say which of its columns hold what the model needs."""
+    """`field_columns`, `cohort_columns` and `other_columns` say which hold what the model needs."""
 
     def __init__(
         self,
@@ -91,15 +100,18 @@ class Payload:
         model: Model,
         fields: Collection[LogField],
         cohorts: CohortReader,
+        inputs: Sequence[str] = (),
     ) -> None:
         self._received, self._options = received, options
         own = {field: model.column_for(field) for field in fields}
-        taken = [*model.definition.columns.values(), *cohorts.columns]
+        exposure = filter(None, [model.definition.exposure])
+        others = [*model.probability_columns, *exposure, *inputs]
+        taken = [*model.definition.columns.values(), *cohorts.columns, *others]
         # A field's standard name, as in an export, serves where the model's own name is absent.
         standard = [(field, field.replace("_", gap)) for field in fields for gap in ("", " ", "_")]
         candidates = [pair for pair in dict.fromkeys(standard) if not find_column(pair[1], taken)]
         candidates += own.items()
-        known = [*(name for _, name in candidates), *cohorts.columns]
+        known = [*(name for _, name in candidates), *others, *cohorts.columns]
         self.warnings: list[str] = []
         if isinstance(received, Upload):
             from fagtb.tables.reader import open_table
@@ -118,7 +130,9 @@ class Payload:
             field: found for field, name in candidates if (found := find_column(name, self.names))
         }
         self.cohort_columns = [find_column(name, self.names) for name in cohorts.columns]
-        self._used = {*self.field_columns.values(), *filter(None, self.cohort_columns)}
+        self.other_columns = {n: found for n in others if (found := find_column(n, self.names))}
+        self._used = {*self.field_columns.values(), *self.other_columns.values()}
+        self._used.update(filter(None, self.cohort_columns))
         self.ignored = [
             name
             for name in self.names
@@ -178,11 +192,17 @@ def _forced_types(
     labels = [model.definition.positive_label, *model.definition.negative_labels]
     words = ("decision", "outcome") if any(isinstance(label, str) for label in labels) else ()
     texts = [name for field, name in candidates if field in ("prediction_id", *words)]
+    numeric = ("score", "outcome") if model.is_regression else ("score",)
+    numbers = [model.column_for(field) for field, _ in candidates if field in numeric]
+    numbers += filter(None, [model.definition.exposure])
+    entry = model.probabilities
+    numbers += entry.columns if entry else ()
     # A trained model's groups are spelt as the reader gave them in training.
     if model.kind == "external":
         texts += [rule.column for rule in model.sensitive if not rule.bins]
         texts += model.definition.segments
-    types: dict[str, Literal["text", "number"]] = dict.fromkeys(texts, "text")
-    if "score" in dict(candidates):
-        types[model.column_for("score")] = "number"
+        texts += [entry.area] if entry and entry.area else []
+        texts += [f.name for f in model.declared_features if f.type == "category"]
+    types: dict[str, Literal["text", "number"]] = dict.fromkeys(numbers, "number")
+    types.update(dict.fromkeys(texts, "text"))
     return types

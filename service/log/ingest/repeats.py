@@ -7,10 +7,12 @@ from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 from sqlalchemy import Connection
 
 from fagtb.errors import show
 from service.log.cohorts import cohorts_by_id
+from service.log.ingest.details import GROUP_DETAILS
 from service.log.ingest.entries import NO_TIME, Entries, fingerprint
 from service.log.labels import binary
 from service.log.rows import find_erasures, find_rows
@@ -43,13 +45,16 @@ def sift(
     new: dict[str, int] = {}
     for at, (prediction_id, content) in enumerate(zip(ids, contents, strict=True)):
         if row := logged.get(prediction_id):
-            time, decision, score, outcome, sent = content
+            time, decision, score, outcome, sent, *_ = content
             if score != row.score or not _has_label(row, "decision", decision):
                 raise _reused(entries, at, "another decision or score")
             if time not in (NO_TIME, row.decided_at):
                 raise _reused(entries, at, "another timestamp")
             if row.updated_at is None and not _has_label(row, "outcome", outcome):
                 raise _reused(entries, at, _AMENDABLE)
+            is_private = not trusted or prediction_id in erased
+            if difference := _other_details(entries, at, row, is_private):
+                raise _reused(entries, at, difference)
             if trusted and sent != row.fingerprint and prediction_id not in erased:
                 now = cohorts.get(row.cohort_id)
                 as_amended = now is not None and sent == fingerprint(now, row.outcome)
@@ -84,6 +89,8 @@ class ClashFinder(ExitStack):
             entries.outcomes,
             scores,
             entries.fingerprints,
+            # Python gives -1.0 and -2.0 one hash, and their texts two.
+            *(np.fromiter(map(hash, map(repr, own)), np.int64) for own in entries.details.values()),
         ):
             hashes["content"] = hashes["content"] * _MIXER + column
         hashes = hashes[hashes["id"] != hash(None)]
@@ -119,7 +126,22 @@ def _contents(entries: Entries) -> list[tuple[Any, ...]]:
         column.tolist()
         for column in (entries.times, entries.decisions, entries.outcomes, entries.fingerprints)
     )
-    return list(zip(times, decisions, scores, outcomes, fingerprints, strict=True))
+    details = entries.details.values()
+    return list(zip(times, decisions, scores, outcomes, fingerprints, *details, strict=True))
+
+
+def _other_details(entries: Entries, at: int, row: Any, is_private: bool) -> str | None:
+    """How a record differs from its row. Inputs may hold a group, so they can be private too."""
+    sent = {name: values[at] for name, values in entries.details.items()}
+    amendable = ("outcome_sent", "exposure", *(() if is_private else GROUP_DETAILS))
+    if row.updated_at is None and any(sent.get(name) != getattr(row, name) for name in amendable):
+        return _AMENDABLE
+    if row.features and sent.get("features") and not is_private:
+        # An input may have been declared since, or given another type.
+        pairs = zip(*map(orjson.loads, (row.features, sent["features"])), strict=False)
+        if any(type(old) is type(new) and old != new for old, new in pairs):
+            return "other inputs"
+    return None
 
 
 def _has_label(row: Any, field: str, code: int) -> bool:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, case, func, literal_column, null, select
 
 from fagtb.metrics.counts import Cell
-from service.log.counts import SUMMABLE
 from service.log.query.scope import Scope
-from service.log.tables import counts, predictions
+from service.log.sums import SUMMABLE
+from service.log.tables import OUTCOME_SUMS, counts, predictions
 from service.platform.clock import DAY, to_micros
 
 Column = ColumnElement[Any]
@@ -51,14 +51,14 @@ def read_daily_cells(connection: Connection, scope: Scope) -> Iterator[tuple[int
     """Each cell with the time at which its day starts."""
     day = counts.c.day * literal_column(str(DAY))
     # The stored cells are by day already, so summing them would only cost a sort.
-    return _window_cells(connection, scope, day, _period_start(DAY), stored_as_is=True)
+    return _window_cells(connection, scope, day, period_start(DAY), stored_as_is=True)
 
 
 def read_timed_cells(
     connection: Connection, scope: Scope, width: int, decision: Column | None = None
 ) -> Iterator[tuple[int, Cell]]:
     """From the rows, as periods under a day need. `decision` stands in for the role's own."""
-    return _row_cells(connection, scope, _period_start(width), decision)
+    return _row_cells(connection, scope, period_start(width), decision)
 
 
 def read_version_cells(connection: Connection, scope: Scope) -> Iterator[tuple[int, Cell]]:
@@ -98,7 +98,8 @@ def _window_cells(
     if days:
         stored = counts.c
         keys = stored.cohort_id, stored.decision, stored.outcome
-        amounts = stored.rows, stored.scored, stored.score_sum, stored.score_square_sum
+        amounts = [stored.rows, stored.scored, stored.score_sum, stored.score_square_sum]
+        amounts += stored[OUTCOME_SUMS] if scope.model.is_regression else ()
         if stored_as_is:
             query = select(_or_null(daily_key), *keys, *amounts)
         else:
@@ -115,11 +116,19 @@ def _row_cells(
     score = scope.logged("score")
     decision = scope.logged("decision") if decision is None else decision
     keys = predictions.c.cohort_id, decision, predictions.c.outcome
-    # PostgreSQL also refuses a product that underflows.
-    size = func.abs(score)
-    square = case((size < 1e-150, 0.0), (size <= SUMMABLE, score * score), (size > 0, math.inf))
-    query = _summing(key, keys, (func.count(), func.count(score), summed(score), func.sum(square)))
+    outcome = predictions.c.outcome_value
+    amounts = [score, outcome, score - outcome] if scope.model.is_regression else [score]
+    sums = (total(amount) for amount in amounts for total in (summed, _summed_squares))
+    query = _summing(key, keys, (func.count(), func.count(score), *sums))
     return _as_cells(connection.execute(query.where(*scope.row_conditions())), scope)
+
+
+def _summed_squares(amount: Column) -> Column:
+    # PostgreSQL also refuses a product that underflows.
+    size = func.abs(amount)
+    return func.sum(
+        case((size < 1e-150, 0.0), (size <= SUMMABLE, amount * amount), (size > 0, math.inf))
+    )
 
 
 def _summing(key: Column | None, cell: Sequence[Column], sums: Iterable[Column]) -> Any:
@@ -133,12 +142,12 @@ def _or_null(key: Column | None) -> Column:
 def _as_cells(found: Any, scope: Scope) -> Iterator[tuple[int, Cell]]:
     groups = scope.groups
     for some in found.partitions(_ROWS_PER_FETCH):
-        for key, cohort_id, decision, outcome, rows, scored, total, squares in some:
+        for key, cohort_id, decision, outcome, rows, scored, *sums in some:
             if cohort_id in groups:
-                amounts = int(rows), int(scored), total or 0.0, squares or 0.0
+                amounts = int(rows), int(scored), *[total or 0.0 for total in sums]
                 yield key, Cell(groups[cohort_id], decision, outcome, *amounts)
 
 
-def _period_start(width: int) -> Column:
+def period_start(width: int) -> Column:
     decided_at = predictions.c.decided_at
     return decided_at - (decided_at + literal_column(str(-_YEAR_ONE))) % literal_column(str(width))

@@ -8,6 +8,7 @@ piece of a file that is sorted by group or by decision is a fair sample of it.
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -25,6 +26,7 @@ from sqlalchemy import (
 
 from service.log.bulk_writes import has_bulk_write
 from service.log.codes import NONE
+from service.log.probabilities import area_key, probability_matrix
 from service.log.query.scope import Scope, scrambled
 from service.log.tables import cohorts, predictions
 from service.platform.database import Database, in_chunks
@@ -43,6 +45,8 @@ _ROW = np.dtype(
         ("score", np.float64),
         # The live model's decision, whatever the role.
         ("served", np.int8),
+        # A regression's outcome per unit of exposure, or else NaN.
+        ("outcome_value", np.float64),
     ]
 )
 _ROWS_PER_FETCH = 10_000
@@ -174,19 +178,32 @@ def read_latest(
     )
     if labeled:
         query = query.where(columns.outcome != NONE)
-    return _fetch(connection, query.order_by(*(key.desc() for key in order)).limit(most))[::-1]
+    query = query.order_by(*(key.desc() for key in order)).limit(most)
+    return _fetch(connection, scope, query)[::-1]
 
 
 def _select(scope: Scope, order: Sequence[ColumnElement[int]]) -> Any:
     columns = predictions.c
     figures = scope.logged("decision"), columns.outcome, scope.logged("score"), columns.decision + 0
-    return select(*order, columns.seq, columns.cohort_id, *figures)
+    groups = (columns.probabilities, columns.area) if scope.by_probabilities else ()
+    return select(*order, columns.seq, columns.cohort_id, *figures, columns.outcome_value, *groups)
 
 
-def _fetch(connection: Connection, query: Any) -> FeedRows:
+def _fetch(connection: Connection, scope: Scope, query: Any) -> FeedRows:
     parts = connection.execute(query.execution_options(yield_per=_ROWS_PER_FETCH)).partitions()
-    fetched = (np.array(list(map(tuple, some)), _ROW) for some in parts)
-    return np.concatenate([np.empty(0, _ROW), *fetched])
+    return np.concatenate([_as_rows(some, scope) for some in chain([[]], parts)])
+
+
+def _as_rows(found: Sequence[Any], scope: Scope) -> FeedRows:
+    """By probabilities, a row also has `probabilities`, NaN if unknown, and its `area`'s key."""
+    if not (scope.by_probabilities and scope.model.probabilities):
+        return np.array(list(map(tuple, found)), _ROW)
+    width = len(scope.model.probabilities.groups)
+    matrix = probability_matrix([row.probabilities for row in found], width)
+    return np.array(
+        [(*row[:-2], own, area_key(row.area)) for row, own in zip(found, matrix, strict=True)],
+        [*_ROW.descr, ("probabilities", np.float64, (width,)), ("area", np.int64)],
+    )
 
 
 def _read_piece(
@@ -201,7 +218,7 @@ def _read_piece(
 ) -> tuple[FeedRows, Sweep]:
     goal = sweep.goal or mark
     if goal <= sweep.done:
-        return np.empty(0, _ROW), sweep
+        return _as_rows([], scope), sweep
     columns = predictions.c
     order = decided_at, scrambled(columns.seq)
     query = _select(scope, order).where(
@@ -210,7 +227,7 @@ def _read_piece(
     if sweep.after:
         reached = tuple_(*(literal(value, columns.decided_at.type) for value in sweep.after))
         query = query.where(decided_at >= sweep.after[0], tuple_(*order) > reached)
-    rows = _fetch(connection, query.order_by(*order).limit(most))
+    rows = _fetch(connection, scope, query.order_by(*order).limit(most))
     if len(rows) < most:
         return rows, Sweep(goal)
     return rows, Sweep(sweep.done, goal, (int(rows["time"][-1]), int(rows["tiebreak"][-1])))

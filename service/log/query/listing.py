@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, select
 from fagtb.errors import InputError, show
 from service.log.codes import NONE
 from service.log.cohorts import cohorts_by_id
+from service.log.inputs import logged_features, shown_inputs
 from service.log.labels import LabelCodes, has_code, stored_code
 from service.log.query.scope import resolve_scope
 from service.log.rows import find_erasures, find_rows, stored_rows
@@ -20,7 +21,6 @@ from service.platform.database import Database
 from service.platform.exceptions import NotFound
 from service.registry.model import Model
 from service.registry.store import get_model
-from service.registry.versions import get_stored_model
 from service.web.paging import Page
 
 # A row's decision time and its number.
@@ -91,11 +91,6 @@ def get_prediction(database: Database, name: str, prediction_id: str) -> LoggedP
     raise NotFound(f"the prediction {show(prediction_id)} {fate} the log of {show(name)}")
 
 
-def feature_values(features: str) -> list[Any]:
-    """A missing category is stored as the graph takes it, as an empty string."""
-    return [None if value == "" else value for value in orjson.loads(features)]
-
-
 def _position(cursor: str | None) -> Position | None:
     if cursor is None:
         return None
@@ -106,17 +101,17 @@ def _position(cursor: str | None) -> Position | None:
 
 def _present(connection: Connection, model: Model, rows: Sequence[Any]) -> list[LoggedPrediction]:
     cohorts = cohorts_by_id(connection, {row.cohort_id for row in rows})
-    names = {
-        version: [feature.name for feature in get_stored_model(connection, model, version).features]
-        for version in {row.version for row in rows if row.features}
-    }
+    inputs = logged_features(connection, model) if any(row.features for row in rows) else {}
     labels: list[Any] = LabelCodes(model).spellings
 
     def present(row: Any) -> LoggedPrediction:
         groups, segments = cohorts[row.cohort_id]
-        features = shadow = None
+        features = shadow = probabilities = None
         if row.features:
-            features = dict(zip(names[row.version], feature_values(row.features), strict=True))
+            pairs = zip(own := inputs[row.version], shown_inputs(row.features, own), strict=True)
+            features = {feature.name: value for feature, value in pairs}
+        if row.probabilities and (entry := model.probabilities):
+            probabilities = dict(zip(entry.groups, orjson.loads(row.probabilities), strict=True))
         if row.shadow_version:
             decision = labels[row.shadow_decision]
             shadow = Shadow(version=row.shadow_version, decision=decision, score=row.shadow_score)
@@ -126,7 +121,12 @@ def _present(connection: Connection, model: Model, rows: Sequence[Any]) -> list[
             version=row.version or None,
             decision=labels[stored_code(row, "decision")],
             score=row.score,
-            outcome=labels[stored_code(row, "outcome")],
+            outcome=row.outcome_sent
+            if model.is_regression
+            else labels[stored_code(row, "outcome")],
+            exposure=row.exposure,
+            probabilities=probabilities,
+            area=row.area,
             groups={rule.column: groups.get(rule.column) for rule in model.sensitive},
             segments={name: segments.get(name) for name in model.definition.segments},
             features=features,

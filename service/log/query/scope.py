@@ -43,6 +43,12 @@ class Scope:
     until: int | None = None
     warnings: Sequence[str] = ()
 
+    @property
+    def by_probabilities(self) -> bool:
+        """If so, no cohort has a group, and the groups are read from the rows' probabilities."""
+        entry = self.model.probabilities
+        return entry is not None and self.columns == (entry.name,)
+
     def grouped_by(self, columns: Sequence[str]) -> "Scope":
         return replace(self, columns=tuple(columns), groups=_groups(self.cohorts, columns))
 
@@ -60,7 +66,10 @@ class Scope:
         return predictions.c[f"shadow_{field}" if self.role == "shadow" else field]
 
     def report_options(self, options: ReportOptions) -> ReportOptions:
-        """A model trained here gives probabilities, so `max_gap` is in their own units."""
+        """A classifier trained here gives probabilities, so `max_gap` is in their own units."""
+        if self.model.is_regression:
+            lower_is_better = options.lower_is_better or self.model.definition.lower_is_better
+            return replace(options, regression=True, lower_is_better=lower_is_better)
         if self.model.kind == "trained" and options.max_score_gap is None:
             return replace(options, max_score_gap=options.max_gap)
         return options
@@ -82,9 +91,12 @@ class Scope:
             return [self.logged("version") == self.version]
         return [self.logged("version").is_not(None)] if self.role == "shadow" else []
 
-    def daily_conditions(self, table: Table, first: int | None, end: int | None) -> Conditions:
+    def daily_conditions(
+        self, table: Table, first: int | None, end: int | None, role: int | None = None
+    ) -> Conditions:
         """For days `first` to `end`, exclusive. Cohorts outside `groups` are still among them."""
-        conditions = [table.c.model_id == self.model.id, table.c.role == ROLE_CODES[self.role]]
+        role = ROLE_CODES[self.role] if role is None else role
+        conditions = [table.c.model_id == self.model.id, table.c.role == role]
         if self.version is not None:
             conditions.append(table.c.version == self.version)
         if first is not None:
@@ -115,8 +127,14 @@ def resolve_scope(
     if version is not None and version not in version_numbers(connection, model):
         raise NotFound(f"the model {show(model.name)} has no version {version}")
     sensitive = [rule.column for rule in model.sensitive]
-    named = (_column(name, sensitive, "by", "a sensitive column") for name in by)
-    columns = tuple(dict.fromkeys(named)) or tuple(sensitive)
+    estimated = [model.probabilities.name] if model.probabilities else []
+    named = (_column(name, sensitive + estimated, "by", "a sensitive column") for name in by)
+    columns = tuple(dict.fromkeys(named)) or tuple(sensitive or estimated)
+    if len(columns) > 1 and not set(columns).isdisjoint(estimated):
+        raise InputError(
+            f"by: {show(estimated[0])} is known only as probabilities, so it cannot be joined with "
+            "other columns; choose their values with `where`"
+        )
     filters = [_read_filter(entry, [*model.definition.segments, *sensitive]) for entry in where]
     wanted = defaultdict(set)
     for column, value in filters:

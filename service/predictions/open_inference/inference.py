@@ -84,7 +84,8 @@ def _stated_options(
 
 def _spelt_nulls(call: Call) -> list[str]:
     warnings = []
-    for name in (*call.route.cohorts.columns, "prediction_id"):
+    route = call.route
+    for name in (*route.cohorts.columns, *route.model.probability_columns, "prediction_id"):
         values = [record.get(name) for record in call.records]
         if found := [text for text in _SPELT_NULLS if text in values]:
             warnings.append(
@@ -102,6 +103,9 @@ def _response(
     outputs, blocks = [], []
     for output in wanted:
         values, datatype = [answer[output.name] for answer in answers], datatypes[output.name]
+        if values[0] is None:
+            # A regression has no decision, and a tensor has no null.
+            values = [""] * len(values)
         tensor: dict[str, Any] = {"name": output.name, "datatype": datatype, "shape": [len(values)]}
         binary = output.parameters.binary_data if output.parameters else None
         if binary_by_default if binary is None else binary:

@@ -79,9 +79,9 @@ def _decode(data: bytes, datatype: Datatype, count: int, where: str) -> list[Any
         raise InputError(f"{where} cannot be read as {datatype}: {error}") from None
 
 
-def output_datatypes(label: Label) -> dict[str, Datatype]:
-    by_type: dict[type, Datatype] = {bool: "BOOL", int: "INT64", float: "FP64", str: "BYTES"}
-    decision = by_type[type(label)]
+def output_datatypes(label: Label | None) -> dict[str, Datatype]:
+    by_type: dict[type, Datatype] = {bool: "BOOL", int: "INT64", float: "FP64"}
+    decision = by_type.get(type(label), "BYTES")
     return {"score": "FP64", "decision": decision, "prediction_id": "BYTES", "version": "INT32"}
 
 

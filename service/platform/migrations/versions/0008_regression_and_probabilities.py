@@ -8,8 +8,9 @@ down_revision = "0007"
 
 _OPTIONAL = {
     "predictions": {
-        "outcome_value": sa.Double,
+        "outcome_sent": sa.Double,
         "exposure": sa.Double,
+        "outcome_value": sa.Double,
         "probabilities": sa.Text,
         "area": sa.Text,
         "failed_version": sa.Integer,
