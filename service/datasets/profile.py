@@ -15,6 +15,33 @@ from fagtb.values import value_key
 _MOST_DISTINCT = 1_000
 _COMMONEST = 20
 _LONGEST_TEXT = 256
+_PREVIEW_ROWS = 10
+
+
+class Profile:
+    """A dataset's description, gathered as its batches pass."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._counters = list(map(ValueCounts, names))
+        self._preview: list[dict[str, Any]] = []
+
+    def add(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        self._preview += batch.slice(0, _PREVIEW_ROWS - len(self._preview)).to_pylist()
+        for counter, values in zip(self._counters, batch.columns, strict=True):
+            counter.add(values)
+        return batch
+
+    def contents(
+        self, rows: int, columns: list[dict[str, Any]], read_as: dict[str, Any], warnings: list[str]
+    ) -> dict[str, Any]:
+        pairs = zip(columns, self._counters, strict=True)
+        return {
+            "rows": rows,
+            "columns": [column | counter.to_json() for column, counter in pairs],
+            "warnings": [*warnings, *filter(None, (each.warning() for each in self._counters))],
+            "read_as": read_as,
+            "preview": [{name: shown(v) for name, v in row.items()} for row in self._preview],
+        }
 
 
 class ValueCounts:

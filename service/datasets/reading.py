@@ -1,6 +1,6 @@
 """The work that reads a table's rows, for `offload`. Only the child imports what reads them."""
 
-from collections.abc import Iterator
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,6 @@ from fagtb.tables.options import ReadOptions, TableLimits
 from fagtb.training.spec import TrainingSpec
 from fagtb.values import Label
 
-_PREVIEW_ROWS = 10
-
 
 def convert_file(
     source: Path, target: Path, options: ReadOptions, limits: TableLimits
@@ -18,30 +16,31 @@ def convert_file(
     """Write a user's file as Parquet, and describe what it holds."""
     from fagtb.tables.reader import open_table
     from fagtb.tables.writer import write_table
-    from service.datasets.profile import ValueCounts, shown
+    from service.datasets.profile import Profile
 
     table = open_table(source, options, limits)
-    counters = [ValueCounts(column.name) for column in table.columns]
-    preview: list[dict[str, Any]] = []
+    profile = Profile(table.schema.names)
+    write_table(map(profile.add, table.batches()), table.schema, target, "parquet")
+    columns = [column._asdict() for column in table.columns]
+    return profile.contents(table.rows, columns, table.read_as, table.warnings)
 
-    def observed_batches() -> Iterator[Any]:
-        for batch in table.batches():
-            preview.extend(batch.slice(0, _PREVIEW_ROWS - len(preview)).to_pylist())
-            for counter, values in zip(counters, batch.columns, strict=True):
-                counter.add(values)
-            yield batch
 
-    write_table(observed_batches(), table.schema, target, "parquet")
-    return {
-        "rows": table.rows,
-        "columns": [
-            column._asdict() | counter.to_json()
-            for column, counter in zip(table.columns, counters, strict=True)
-        ],
-        "warnings": [*table.warnings, *filter(None, (counter.warning() for counter in counters))],
-        "read_as": table.read_as,
-        "preview": [{name: shown(value) for name, value in row.items()} for row in preview],
-    }
+def describe_stored(path: Path, read_as: dict[str, Any], warnings: list[str]) -> dict[str, Any]:
+    """As `convert_file`, for a Parquet file that already has the reader's types."""
+    import pyarrow.parquet as pq
+
+    from fagtb.tables.types.conversion import ARROW_TYPES
+    from service.datasets.profile import Profile
+
+    with pq.ParquetFile(path) as file:
+        schema, rows = file.schema_arrow, file.metadata.num_rows
+        profile, missing = Profile(schema.names), Counter[str]()
+        for batch in map(profile.add, file.iter_batches(use_threads=False)):
+            missing.update({name: batch[name].null_count for name in schema.names})
+    types = {kind: name for name, kind in ARROW_TYPES.items()}
+    columns = [{"name": f.name, "type": types[f.type], "missing": missing[f.name]} for f in schema]
+    kept = {c["name"]: read_as["columns"].get(c["name"], {"type": c["type"]}) for c in columns}
+    return profile.contents(rows, columns, read_as | {"columns": kept}, warnings)
 
 
 def rank_proxies(path: Path, sensitive: list[str]) -> list[Proxy]:

@@ -1,5 +1,6 @@
 """Storing, finding and removing datasets."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,12 +40,24 @@ def create_dataset(
 ) -> Dataset:
     parquet = upload.path.with_name("converted.parquet")
     contents = offload(convert_file, upload.path, parquet, options, platform.settings.table_limits)
+    return add_dataset(platform, upload.path, parquet, name or upload.name, contents)
+
+
+def add_dataset(
+    platform: Platform,
+    source: Path,
+    parquet: Path,
+    name: str | None,
+    contents: dict[str, Any],
+    also: Callable[[Connection, str], None] = lambda *_: None,
+) -> Dataset:
+    """`also` is given the dataset's id, in the transaction that adds it."""
     dataset_id = new_id()
     addition = insert(datasets).values(
         id=dataset_id,
-        name=_printable(name or upload.name or "") or None,
-        bytes=upload.path.stat().st_size,
-        sha256=file_sha256(upload.path),
+        name=_printable(name or "") or None,
+        bytes=source.stat().st_size,
+        sha256=file_sha256(source),
         parquet_sha256=platform.blobs.put_file(_key(dataset_id), parquet),
         rows=contents.pop("rows"),
         column_count=len(contents["columns"]),
@@ -55,6 +68,7 @@ def create_dataset(
     try:
         with platform.database.write() as connection:
             row = connection.execute(addition.returning(datasets)).one()
+            also(connection, dataset_id)
             # A commit that reports an error may still have happened; its file must then stay.
             attempted = True
     except Unauthorized:  # the key was revoked meanwhile, and nothing was committed

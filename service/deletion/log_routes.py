@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from fagtb.errors import show_all
 from service.access.guard import Actor, requires
+from service.datasets.logged_ids import datasets_holding
 from service.log import erasures, values
+from service.log.rows import id_digest, short_digests
 from service.log.schemas import Erased, Erasure, ValueChoice, ValueMerge, ValuesChanged
 from service.monitors.forgetting import forget_groups
 from service.platform.context import Platform
@@ -19,7 +22,16 @@ router = new_router("log")
 @router.post("/models/{name}/erasures", dependencies=[requires("admin")])
 def erase_predictions(name: str, body: Erasure, platform: CurrentPlatform, actor: Actor) -> Erased:
     """Erase predictions, or their group values. A retry of what logged them brings nothing back."""
-    return erasures.erase(platform, name, body, actor, partial(forget_groups, platform.database))
+    erased = erasures.erase(platform, name, body, actor, partial(forget_groups, platform.database))
+    digests = short_digests(id_digest(str(given)) for given in body.prediction_ids)
+    with platform.database.read() as connection:
+        erased.datasets = datasets_holding(connection, get_model(connection, name).id, digests)
+    if erased.datasets:
+        erased.warnings.append(
+            f"these datasets were made from the log and still hold such a row: "
+            f"{show_all(erased.datasets)}; delete them, and make them again if they are needed"
+        )
+    return erased
 
 
 @router.post("/models/{name}/values/merge", dependencies=[requires("admin")])

@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, select, update
 
 from fagtb.parsing.columns import read_column
 from fagtb.values import column_key
@@ -95,6 +95,12 @@ def erase(
         warnings = [_LINGERING]
     unknown = [i for i in ids if i not in erased]
     return Erased(erased=len(erased), unknown_ids=unknown, warnings=warnings)
+
+
+def erased_marks(connection: Connection, model_id: int) -> set[tuple[str, str]]:
+    """The `id_digest` and the scope of every erasure."""
+    query = select(erasures.c.id_digest, erasures.c.scope).filter_by(model_id=model_id)
+    return {(digest, scope) for digest, scope in connection.execute(query)}
 
 
 def _remember(connection: Connection, model: Model, ids: Sequence[str], scope: str) -> None:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from fagtb.tables.arrays import TIME
 from fagtb.tables.writer import TableFormat, table_chunks
@@ -18,7 +19,6 @@ from service.log.labels import LabelCodes, stored_code
 from service.log.probabilities import sent_probabilities
 from service.log.query.listing import Position, Selection
 from service.log.schemas import LogQuery
-from service.log.tables import predictions
 from service.platform.database import Database
 from service.registry.model import Model
 
@@ -31,35 +31,34 @@ def export_log(
     """Refuses a bad query at once, and reads the rows as the chunks are asked for."""
     with database.read() as connection:
         selection = Selection(connection, name, query)
-        layout = Layout(connection, selection.model)
-        # Rows logged later are left out, so that the export ends. "+ 0" keeps the time's index.
-        newest = connection.scalar(select(func.max(predictions.c.seq))) or 0
-        selection.conditions.append(predictions.c.seq + 0 <= newest)
-    return table_chunks(read_batches(database, selection, layout), layout.schema, format)
+        selection.end_now(connection)
+        layout = _Layout(connection, selection.model)
+    batches = starmap(layout.batch, read_rows(database, selection, len(layout.schema)))
+    return table_chunks(batches, layout.schema, format)
 
 
-def read_batches(
-    database: Database, selection: Selection, layout: "Layout"
-) -> Iterator[pa.RecordBatch]:
+def read_rows(
+    database: Database, selection: Selection, width: int
+) -> Iterator[tuple[list[Any], dict[int, Cohort]]]:
+    """The rows with their cohorts, in pieces that suit a table of so many columns."""
     # No transaction stays open for a slow client: that would keep SQLite from emptying its
     # write-ahead log, and PostgreSQL from vacuuming.
     after: Position | None = None
-    most = max(10, _CELLS_PER_READ // len(layout.schema))
     while True:
         with database.read() as connection:
-            rows = selection.rows(connection, after, most)
+            rows = selection.rows(connection, after, max(10, _CELLS_PER_READ // width))
             cohorts = cohorts_by_id(connection, {row.cohort_id for row in rows})
         if not rows:
             return
-        yield layout.batch(rows, cohorts)
+        yield rows, cohorts
         after = rows[-1].decided_at, rows[-1].seq
 
 
-class Layout:
+class _Layout:
     """The log's fields, the groups, segments and probabilities, and every version's features."""
 
     def __init__(self, connection: Connection, model: Model) -> None:
-        self._labels = _label_array(LabelCodes(model).spellings)
+        self._labels = label_array(LabelCodes(model).spellings)
         label = self._labels.type
         self._fields = {
             "prediction_id": pa.string(),
@@ -151,7 +150,7 @@ class Layout:
                 yield pa.array(map(value_text, column), kind)
 
 
-def _label_array(labels: list[Any]) -> pa.Array:
+def label_array(labels: list[Any]) -> pa.Array:
     if len({type(label) for label in labels[:-1]}) == 1 and labels[0] is not None:
         return pa.array(labels)
     return pa.array(map(value_text, labels), pa.string())

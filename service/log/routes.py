@@ -8,6 +8,7 @@ from fagtb.errors import show_all
 from service.access.guard import caller_of, requires
 from service.log import values
 from service.log.ingest import decisions, outcomes
+from service.log.media import MEDIA_TYPES, accepted_format
 from service.log.query import listing
 from service.log.query.explaining import explanation_of
 from service.log.schemas import (
@@ -36,11 +37,6 @@ _DECISION = {
     "sex": "Male",
 }
 _OUTCOME = {"prediction_id": "app-17", "outcome": ">50K", "sex": "Male"}
-_EXPORTS: dict[Literal["csv", "jsonl", "parquet"], str] = {
-    "csv": "text/csv",
-    "jsonl": "application/x-ndjson",
-    "parquet": "application/vnd.apache.parquet",
-}
 
 
 @router.post(
@@ -96,14 +92,13 @@ async def attach_outcomes(
     "/models/{name}/predictions",
     dependencies=[requires("audit")],
     response_model=Page[LoggedPrediction],
-    responses={200: {"content": {media_type: {} for media_type in _EXPORTS.values()}}},
+    responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
 )
 def list_predictions(
     name: str, query: Annotated[LogQuery, Query()], request: Request, platform: CurrentPlatform
 ) -> Page[LoggedPrediction] | StreamingResponse:
     """A page of the log or, with `format`, all of it as a file."""
-    accepted = request.headers.get("accept", "").partition(";")[0]
-    format = query.format or next((key for key in _EXPORTS if _EXPORTS[key] == accepted), None)
+    format = query.format or accepted_format(request.headers.get("accept", ""))
     if format is None or format == "json":
         return listing.list_predictions(platform.database, name, query)
     from service.log.export import export_log
@@ -112,7 +107,7 @@ def list_predictions(
         warnings_of(request).append(f"an export holds every row, so it ignored {show_all(paging)}")
     return StreamingResponse(
         export_log(platform.database, name, query, format),
-        media_type=_EXPORTS[format],
+        media_type=MEDIA_TYPES[format],
         headers={"Content-Disposition": f'attachment; filename="{name}-log.{format}"'},
     )
 

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
+from numpy.typing import NDArray
 from sqlalchemy import (
     ARRAY,
     BigInteger,
@@ -94,6 +96,11 @@ def find_erasures(connection: Connection, model_id: int, ids: Sequence[str]) -> 
 
 def id_digest(prediction_id: str) -> str:
     return hashlib.blake2b(prediction_id.encode(), digest_size=16).hexdigest()
+
+
+def short_digests(digests: Iterable[str]) -> NDArray[np.uint64]:
+    """The first 64 bits of each `id_digest`."""
+    return np.array([int(digest[:16], 16) for digest in digests], np.uint64)
 
 
 def among(connection: Connection, column: Column[int], numbers: Iterable[int]) -> Any:

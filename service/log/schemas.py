@@ -61,6 +61,7 @@ class Erasure(RequestBody):
 class Erased(BaseModel):
     erased: int = Field(description="Predictions that are erased, now or by an earlier request.")
     unknown_ids: list[str]
+    datasets: list[str] = Field([], description="Those made from the log that still hold a row.")
     warnings: list[str]
 
 

@@ -6,6 +6,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Sequence
 
+from fagtb.explain.reasons import ReasonCodes, reason_codes_of
 from fagtb.scoring.scorer import Scorer
 from fagtb.values import Label
 from service.platform.context import Platform
@@ -19,8 +20,8 @@ _RETRY_SECONDS = 1.0
 
 
 class LoadedVersion:
-    def __init__(self, number: int, scorer: Scorer) -> None:
-        self.number, self.scorer = number, scorer
+    def __init__(self, number: int, scorer: Scorer, codes: ReasonCodes) -> None:
+        self.number, self.scorer, self.codes = number, scorer, codes
         self.encoder = scorer.encoder
         # By a decision's code, which for a regression is always -1.
         self.labels: Sequence[Label | None] = scorer.task.labels or (None, None)
@@ -66,4 +67,6 @@ class VersionCache:
     def _load(self, model: Model, number: int) -> LoadedVersion:
         with self._platform.database.read() as connection:
             stored = get_stored_model(connection, model, number)
-        return LoadedVersion(number, stored.scorer(self._platform.blobs))
+        return LoadedVersion(
+            number, stored.scorer(self._platform.blobs), reason_codes_of(stored.card)
+        )

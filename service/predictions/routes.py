@@ -1,6 +1,7 @@
 import asyncio
 import re
 from contextlib import ExitStack
+from typing import Any
 
 from fastapi import Request, Response
 from starlette.types import Receive, Scope, Send
@@ -9,7 +10,9 @@ from fagtb.errors import InputError
 from fagtb.parsing.columns import row_place
 from fagtb.tables.options import ReadOptions
 from service.access.guard import caller_of, requires
+from service.log.media import MEDIA_TYPES, Format, accepted_format
 from service.platform.exceptions import Forbidden
+from service.predictions import retraining, rollouts
 from service.predictions.files import read_records
 from service.predictions.freshness import catch_up, predict_by_current_rules
 from service.predictions.predictor import SMALL, Call
@@ -25,6 +28,8 @@ router = new_router("predictions")
 
 _PREDICT_PATH = re.compile(r"/models/([^/]+)/predict")
 _OPTIONS = tuple(PredictOptions.model_fields)
+_TABLES: tuple[Format, ...] = ("csv", "parquet")
+_PLAIN = ("", "*/*", "application/json")
 _EXAMPLE = {"prediction_id": "app-17", "age": 39, "workclass": "State-gov", "sex": "Male"}
 
 
@@ -32,6 +37,7 @@ _EXAMPLE = {"prediction_id": "app-17", "age": 39, "workclass": "State-gov", "sex
     "/models/{name}/predict",
     dependencies=[requires("predict")],
     response_model=Predictions,
+    responses={200: {"content": {MEDIA_TYPES[format]: {} for format in _TABLES}}},
     openapi_extra=table_body(_EXAMPLE, KEY_PARAMETER, *query_parameters(PredictOptions)),
 )
 async def predict(name: str, request: Request) -> Response:
@@ -62,7 +68,17 @@ async def predict(name: str, request: Request) -> Response:
         is_small = not isinstance(received, Upload) and len(received) <= SMALL
         call, answers = await predict_by_current_rules(request, call_at, is_small=is_small)
     warnings = list(dict.fromkeys(warnings_of(request) + call.warnings))
+    accept = header(request, b"accept")
+    if accept not in _PLAIN and (format := accepted_format(accept, _TABLES)):
+        return await asyncio.to_thread(_table_response, call, answers, warnings, format)
     return json_response({"predictions": answers, "warnings": warnings})
+
+
+def _table_response(*answered: Any) -> Response:
+    """pyarrow is loaded only once it is needed, and off the event loop."""
+    from service.predictions.table_answers import table_response
+
+    return table_response(*answered)
 
 
 def match_prediction(scope: Scope) -> bool:
@@ -86,3 +102,6 @@ async def answer_directly(scope: Scope, receive: Receive, send: Send) -> None:
 def _query(request: Request) -> dict[str, str]:
     given = single_values(request, LIST_OPTIONS)
     return {name: value for name, value in given.items() if name not in ReadOptions.model_fields}
+
+
+router.routes += [*rollouts.router.routes, *retraining.router.routes]

@@ -31,9 +31,10 @@ def get_deployment(platform: Platform, name: str) -> DeploymentState:
         return _state(connection, get_model(connection, name))
 
 
-def replace_deployment(
-    platform: Platform, name: str, wanted: Deployment, if_match: str | None, actor: str
+def try_deployment(
+    platform: Platform, name: str, wanted: Deployment, if_match: str | None
 ) -> DeploymentState:
+    """The deployment as it would be, or the reason why it cannot be. Nothing is changed."""
     with platform.database.read() as connection:
         model = get_model(connection, name)
         if model.kind == "external":
@@ -42,6 +43,7 @@ def replace_deployment(
             stored = {v: get_stored_model(connection, model, v) for v in wanted.versions}
         except NotFound as error:
             raise InputError(str(error)) from None
+        state = _state(connection, model)
     if wanted.canary and wanted.live:
         _check_canary(stored[wanted.canary.version], stored[wanted.live])
     for number, version in stored.items():
@@ -49,19 +51,34 @@ def replace_deployment(
             platform.blobs.get_bytes(version.graph_key, version.graph_sha256)
         except DamagedFile as error:
             raise Conflict(f"version {number} cannot be served: {error}", kind=error.kind) from None
+    _check_revision(state.revision, if_match)
+    return state.model_copy(update={**dict(wanted), "actor": None, "at": None, "dry_run": True})
+
+
+def replace_deployment(
+    platform: Platform, name: str, wanted: Deployment, if_match: str | None, actor: str
+) -> DeploymentState:
+    """Call once `try_deployment` has accepted it."""
 
     def replace(connection: Connection) -> DeploymentState:
         bump_revision(connection)
-        revision = current_deployment(connection, model).revision
-        tags = {tag.strip().removeprefix("W/").strip('"') for tag in (if_match or "*").split(",")}
-        if tags.isdisjoint({"*", str(revision)}):
-            raise PreconditionFailed(
-                f'If-Match: the deployment is now at "{revision}", got {show(if_match)}'
-            )
+        model = get_model(connection, name)
+        # The model may have been deleted meanwhile, and its name used again.
+        for version in wanted.versions:
+            get_stored_model(connection, model, version)
+        _check_revision(current_deployment(connection, model).revision, if_match)
         deploy(connection, model, wanted, actor)
         return _state(connection, model)
 
     return platform.database.transact(replace)
+
+
+def _check_revision(revision: int, if_match: str | None) -> None:
+    tags = {tag.strip().removeprefix("W/").strip('"') for tag in (if_match or "*").split(",")}
+    if tags.isdisjoint({"*", str(revision)}):
+        raise PreconditionFailed(
+            f'If-Match: the deployment is now at "{revision}", got {show(if_match)}'
+        )
 
 
 def deploy(connection: Connection, model: Model, wanted: Deployment, actor: str) -> None:
@@ -74,18 +91,24 @@ def deploy(connection: Connection, model: Model, wanted: Deployment, actor: str)
             canary=wanted.canary.version if wanted.canary else None,
             canary_share=wanted.canary.share if wanted.canary else None,
             shadow=wanted.shadow,
+            note=wanted.note,
             actor=actor,
             created_at=clock.now(),
         )
     )
-    record_event(connection, actor, "deployment.changed", model.name, **wanted.model_dump())
+    detail = wanted.model_dump(exclude=None if wanted.note else {"note"})
+    record_event(connection, actor, "deployment.changed", model.name, **detail)
+
+
+def lacking_inputs(version: StoredModel, live: StoredModel) -> list[str]:
+    """Those of a version that callers of the live one need not send, or send as another type."""
+    sent = {(feature.name, feature.type) for feature in live.features}
+    return [f.name for f in version.features if (f.name, f.type) not in sent]
 
 
 def _check_canary(canary: StoredModel, live: StoredModel) -> None:
     """Callers send what the live version needs, and cannot know which version will answer."""
-    sent = {(feature.name, feature.type) for feature in live.features}
-    lacking = [f.name for f in canary.features if (f.name, f.type) not in sent]
-    if lacking:
+    if lacking := lacking_inputs(canary, live):
         raise InputError(
             "canary: it needs inputs that the live version lacks, or reads as another type: "
             f"{show_all(lacking)}; run it as the shadow, or promote it once callers send them"
@@ -109,6 +132,7 @@ def _present(row: Any) -> DeploymentChange:
         canary=None if row.canary is None else Canary(version=row.canary, share=row.canary_share),
         shadow=row.shadow,
         revision=row.revision,
+        note=row.note,
         actor=row.actor,
         at=clock.rfc3339(row.created_at),
     )

@@ -1,10 +1,8 @@
-from typing import Annotated
-
-from fastapi import Header, Response
+from fastapi import Response
 
 from service.access.guard import Actor, requires
-from service.registry import deployments, store, summaries, versions
-from service.registry.schemas import Definition, Deployment, DeploymentState, ModelSummary, Version
+from service.registry import store, summaries, versions
+from service.registry.schemas import Definition, ModelSummary, Version
 from service.web.paging import Page, Paging
 from service.web.routing import CurrentPlatform, ModelName, VersionInPath, new_router
 
@@ -57,26 +55,3 @@ def download_graph(name: str, version: VersionInPath, platform: CurrentPlatform)
         media_type="application/octet-stream",
         headers={"Content-Disposition": f'attachment; filename="{name}-{version}.onnx"'},
     )
-
-
-@router.get("/models/{name}/deployment", dependencies=_READ)
-def get_deployment(name: str, platform: CurrentPlatform, response: Response) -> DeploymentState:
-    return _tagged(deployments.get_deployment(platform, name), response)
-
-
-@router.put("/models/{name}/deployment", dependencies=[requires("train")])
-def replace_deployment(
-    name: str,
-    body: Deployment,
-    platform: CurrentPlatform,
-    actor: Actor,
-    response: Response,
-    if_match: Annotated[str | None, Header()] = None,
-) -> DeploymentState:
-    """Promote, roll back, or start a canary or a shadow. It holds everywhere once answered."""
-    return _tagged(deployments.replace_deployment(platform, name, body, if_match, actor), response)
-
-
-def _tagged(state: DeploymentState, response: Response) -> DeploymentState:
-    response.headers["ETag"] = f'"{state.revision}"'
-    return state

@@ -20,6 +20,8 @@ LabelValue = (
 LogField = Literal["prediction_id", "timestamp", "decision", "score", "outcome"]
 TaskName = Literal["classification", "regression"]
 FeatureType = Literal["number", "category"]
+# In the order of the log's codes for them.
+ShadowCause = Literal["inputs", "graph", "unavailable"]
 
 
 class Binned(RequestBody):
@@ -99,6 +101,7 @@ class Deployment(RequestBody):
     live: VersionNumber | None = Field(description="null takes the model out of service.")
     canary: Canary | None = None
     shadow: VersionNumber | None = None
+    note: str | None = Field(None, max_length=2000, pattern=r"^[^\x00]*$", description="Why.")
 
     @model_validator(mode="after")
     def _one_role_a_version(self) -> Self:
@@ -121,10 +124,22 @@ class DeploymentChange(BaseModel):
     revision: int = Field(description="The ETag, for If-Match; 0 before the first deployment.")
     actor: str | None
     at: str | None
+    note: str | None = None
+
+
+class ShadowFailures(BaseModel):
+    """Over all that the log holds of this version as a shadow."""
+
+    rows: int = Field(description="Records that it could not score.")
+    scored_rows: int
+    causes: dict[ShadowCause, int]
 
 
 class DeploymentState(DeploymentChange):
     history: list[DeploymentChange] = Field(description="The last 100 changes, newest first.")
+    shadow_failures: ShadowFailures | None = Field(None, description="null without a shadow.")
+    dry_run: bool = Field(False, description="If so, `revision` and `history` are still today's.")
+    warnings: list[str] = []
 
 
 class ModelSummary(BaseModel):

@@ -58,7 +58,7 @@ def read_timed_cells(
     connection: Connection, scope: Scope, width: int, decision: Column | None = None
 ) -> Iterator[tuple[int, Cell]]:
     """From the rows, as periods under a day need. `decision` stands in for the role's own."""
-    return _row_cells(connection, scope, period_start(width), decision)
+    return read_row_cells(connection, scope, period_start(width), decision)
 
 
 def read_version_cells(connection: Connection, scope: Scope) -> Iterator[tuple[int, Cell]]:
@@ -107,10 +107,10 @@ def _window_cells(
         found = connection.execute(query.where(*scope.daily_conditions(counts, *days)))
         yield from _as_cells(found, scope)
     for edge in edges:
-        yield from _row_cells(connection, edge, row_key)
+        yield from read_row_cells(connection, edge, row_key)
 
 
-def _row_cells(
+def read_row_cells(
     connection: Connection, scope: Scope, key: Column | None, decision: Column | None = None
 ) -> Iterator[tuple[int, Cell]]:
     score = scope.logged("score")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from fagtb.errors import InputError, show
 from service.log.codes import NONE
@@ -47,6 +47,12 @@ class Selection:
         if query.labeled is not None:
             outcome = predictions.c.outcome
             self.conditions.append(outcome != NONE if query.labeled else outcome == NONE)
+
+    def end_now(self, connection: Connection) -> None:
+        """Leave out the rows that are logged later, so that a long reading ends."""
+        newest = connection.scalar(select(func.max(predictions.c.seq))) or 0
+        # "+ 0" keeps the time's index.
+        self.conditions.append(predictions.c.seq + 0 <= newest)
 
     def rows(self, connection: Connection, after: Position | None, most: int) -> list[Any]:
         time, seq = predictions.c.decided_at, predictions.c.seq

@@ -3,27 +3,64 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 from sqlalchemy import Connection, func, select
 
 from fagtb.metrics.counts import Cell, Group
 from fagtb.metrics.rates import selective_groups
-from service.log.codes import FAILED
+from service.log.codes import FAILED, SHADOW
 from service.log.query.cells import read_daily_cells, read_timed_cells, split_window
 from service.log.query.scope import Scope
 from service.log.tables import counts, predictions
 from service.platform.clock import DAY
+from service.registry.model import Model
+from service.registry.schemas import ShadowCause
 
-# In the order of their codes.
-Cause = Literal["inputs", "graph", "unavailable"]
+_CAUSES: tuple[ShadowCause, ...] = get_args(ShadowCause)
+_LATEST_ROWS = 1_000
 
 
 class Failures(NamedTuple):
     version: int
     group: Group | None
-    cause: Cause
+    cause: ShadowCause
     rows: int
+
+
+class ShadowRecord(NamedTuple):
+    """The rows that a version has scored as a shadow, and by cause those that it could not."""
+
+    scored: int
+    failed: Counter[ShadowCause]
+
+
+def shadow_record(connection: Connection, model: Model, version: int) -> ShadowRecord:
+    """Over the whole log, from its counts."""
+    keys = counts.c.role, counts.c.decision
+    query = select(*keys, func.sum(counts.c.rows)).filter_by(model_id=model.id, version=version)
+    found = connection.execute(query.where(keys[0].in_([SHADOW, FAILED])).group_by(*keys)).all()
+    return ShadowRecord(
+        sum(int(rows) for role, _, rows in found if role == SHADOW),
+        Counter({_CAUSES[cause]: int(rows) for role, cause, rows in found if role == FAILED}),
+    )
+
+
+def latest_shadow_records(connection: Connection, model: Model) -> dict[int, ShadowRecord]:
+    """By version, over the log's last rows."""
+    columns = predictions.c
+    query = select(*columns["shadow_version", "failed_version", "failed_cause"])
+    query = query.filter_by(model_id=model.id).order_by(
+        columns.decided_at.desc(), columns.seq.desc()
+    )
+    rows = connection.execute(query.limit(_LATEST_ROWS)).all()
+    return {
+        version: ShadowRecord(
+            sum(scored_by == version for scored_by, _, _ in rows),
+            Counter(_CAUSES[cause] for _, failed, cause in rows if failed == version),
+        )
+        for version in {row.shadow_version or row.failed_version for row in rows} - {None}
+    }
 
 
 def shadow_failures(connection: Connection, scope: Scope) -> list[Failures]:
@@ -40,11 +77,11 @@ def shadow_failures(connection: Connection, scope: Scope) -> list[Failures]:
         keys = version, predictions.c.cohort_id, predictions.c.failed_cause
         conditions = replace(edge, role="served", version=None).row_conditions()
         queries.append(select(*keys, func.count()).where(failed, *conditions).group_by(*keys))
-    found: Counter[tuple[int, Group | None, Cause]] = Counter()
+    found: Counter[tuple[int, Group | None, ShadowCause]] = Counter()
     for query in queries:
         for number, cohort_id, cause, rows in connection.execute(query):
             if cohort_id in scope.groups:
-                found[number, scope.groups[cohort_id], get_args(Cause)[cause]] += int(rows)
+                found[number, scope.groups[cohort_id], _CAUSES[cause]] += int(rows)
     return [Failures(*key, rows) for key, rows in found.items()]
 
 
