@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
+from fagtb.probabilities import ProbabilityColumns
+
 from fagtb.errors import InputError, show, show_all
 from fagtb.groups import SensitiveColumn
 from fagtb.model.features import Feature
@@ -88,6 +90,9 @@ def check_definition(definition: Definition, kind: ModelKind) -> None:
     estimated = _probability_entries(definition)
     if len(estimated) > 1:
         raise InputError("sensitive: a model takes one entry with probabilities at most")
+    for entry in estimated:
+        # Refuses a group or a column that is named twice.
+        ProbabilityColumns.from_json(entry.model_dump())
     standard = get_args(LogField) if kind == "external" else ("prediction_id", "outcome")
     fields = [definition.columns.get(field, field) for field in standard]
     groups = [rule.column for rule in sensitive_columns(definition)]

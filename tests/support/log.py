@@ -1,5 +1,6 @@
 """Models served elsewhere, and a recount of the log to check its counts against."""
 
+import json
 import math
 from collections import Counter, defaultdict
 
@@ -9,7 +10,15 @@ from sqlalchemy import select
 from fagtb.tables.options import ReadOptions
 from fagtb.values import label_key
 from service.log.ingest.decisions import log_records
-from service.log.tables import cohort_values, cohorts, counts, predictions, score_bins
+from service.log.probabilities import area_key
+from service.log.tables import (
+    cohort_values,
+    cohorts,
+    counts,
+    predictions,
+    probability_counts,
+    score_bins,
+)
 from service.registry.store import get_model
 from service.web.bodies import Upload
 from tests.support.models import unique_name
@@ -21,6 +30,8 @@ def declare(api, **definition):
     """Declare a model, by default with labels 1 and 0 and groups by sex, and return its name."""
     name = unique_name()
     defaults = {"positive_label": 1, "negative_labels": [0], "sensitive": ["sex"]}
+    if definition.get("task") == "regression":
+        defaults = {"sensitive": ["sex"]}
     response = api.put(f"/models/{name}", json=defaults | definition)
     assert response.status_code == 201, response.text
     return name
@@ -60,23 +71,38 @@ def stored(platform, name, table=predictions):
 
 
 def assert_counts_match_rows(platform, name):
-    by_decision, by_bin = defaultdict(list), defaultdict(list)
+    by_decision, by_bin, by_area = defaultdict(list), defaultdict(list), defaultdict(list)
     rows = stored(platform, name)
     for row in rows:
-        roles = [(0, row.version, row.decision, row.score)]
-        if row.shadow_version is not None:
-            roles.append((1, row.shadow_version, row.shadow_decision, row.shadow_score))
+        roles = [
+            (0, row.version, row.decision, row.score),
+            (1, row.shadow_version, row.shadow_decision, row.shadow_score),
+            (2, row.failed_version, row.failed_cause, None),
+        ]
         for role, version, decision, score in roles:
+            if version is None:
+                continue
             key = (role, row.decided_at // _DAY, version, row.cohort_id, row.outcome)
-            by_decision[*key, decision].append(score)
+            outcome = None if role == 2 else row.outcome_value
+            error = None if None in (score, outcome) else score - outcome
+            by_decision[*key, decision].append((score, outcome, error))
             if score is not None:
                 bin_ = -1 if score < 0 else 20 if score > 1 else min(19, math.floor(score * 20))
                 by_bin[*key, bin_].append(score)
+            if row.probabilities and role != 2:
+                by_area[*key, decision, area_key(row.area)].append(json.loads(row.probabilities))
     expected = {}
-    for key, scores in by_decision.items():
-        known = [score for score in scores if score is not None]
-        expected[key] = (len(scores), len(known), _total(known, 1), _total(known, 2))
-    assert {row[1:7]: row[7:11] for row in stored(platform, name, counts)} == expected
+    for key, amounts in by_decision.items():
+        known = [[n for n in column if n is not None] for column in zip(*amounts, strict=True)]
+        sums = (_total(column, power) for column in known for power in (1, 2))
+        expected[key] = (len(amounts), len(known[0]), *sums)
+    assert {row[1:7]: row[7:] for row in stored(platform, name, counts)} == expected
+    parts = stored(platform, name, probability_counts)
+    assert {(row[1:8], row.rows) for row in parts} == {(k, len(v)) for k, v in by_area.items()}
+    # A cell's sums start with those of the first group's probability times each one.
+    assert {row[1:8]: row.sum_1 for row in parts if row.part == 0} == {
+        key: _total([p[0] * p[1] / sum(p) ** 2 for p in each], 1) for key, each in by_area.items()
+    }
     expected = {key: (len(scores), _total(scores, 1)) for key, scores in by_bin.items()}
     assert {row[1:7]: row[7:] for row in stored(platform, name, score_bins)} == expected
     assert {row.cohort_id for row in rows} <= {row.id for row in stored(platform, name, cohorts)}
