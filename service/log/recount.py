@@ -45,7 +45,8 @@ def mend_sums(connection: Connection, removed: Sequence[Any]) -> None:
 def _dwarfs(connection: Connection, table: Table, key: tuple[int, ...], removed: list[Any]) -> bool:
     query = select(*table.c[_sum_names(table)]).filter_by(**_named(table, key))
     left = connection.execute(query).first()
-    return left is not None and bool(max(map(abs, removed)) >= _DWARFING * max(map(abs, left)))
+    pairs = zip(removed, left or (), strict=False)
+    return any(abs(gone) >= _DWARFING * max(abs(kept), 1) for gone, kept in pairs)
 
 
 def _recount(

@@ -1,11 +1,11 @@
 """A dataset from a model's log, to train its next version on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 from sqlalchemy import Connection
 
 from fagtb.errors import InputError, show
@@ -49,6 +49,13 @@ class LogWindow(RequestBody):
     )
     name: str | None = Field(None, description="The dataset's.")
 
+    @field_validator("since", "until", mode="wrap")
+    @classmethod
+    def _is_text(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
+        if given is not None and not isinstance(given, str):
+            raise ValueError(f"expected a date or a time as text, got {show(given)}")
+        return None if given is None else validate(given)
+
 
 # Whoever can train on a dataset can read its rows, so this needs the right to read the log too.
 @router.post(
@@ -65,7 +72,7 @@ def _make_dataset(platform: Platform, window: LogWindow, actor: str, path: Path)
     from service.log.export import read_rows
     from service.log.training_rows import TrainingColumns, outcome_warnings
 
-    query = LogQuery(since=window.since, until=window.until, labeled=True)
+    query = LogQuery.model_construct(since=window.since, until=window.until, labeled=True)
     since, until = (to_micros(time) if time else None for time in (window.since, window.until))
     with platform.database.read() as connection:
         selection = Selection(connection, window.model, query)

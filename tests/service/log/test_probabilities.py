@@ -35,7 +35,7 @@ def assert_same_figures(scope, cells, table):
     found = report_from_probability_cells(cells, "race", list("abc"), options)
     shares = table[COLUMNS].set_axis(list("abc"), axis=1)
     groups = GroupProbabilities(shares, table["county"], name="race")
-    given = {"regression": True} if options.regression else {"y_pred": table["decision"]}
+    given = {"y_pred": table.get("decision"), "regression": options.regression}
     expected = fairness_report(
         **given, y_true=table["outcome"], scores=table["score"], sensitive_features=groups
     )

@@ -28,9 +28,8 @@ def rows_of(platform, dataset):
 @pytest.mark.parametrize("backend", ["sqlite"])
 def test_like_trains_the_next_version_from_the_log(api, platform):
     table = make_lending(600, random_state=0)
-    opened = pd.Timestamp("2020-01-01", tz="UTC") + pd.to_timedelta(table["credit_score"], "D")
     table = table.assign(
-        opened=opened.dt.strftime("%d/%m/%Y"),
+        opened="31/01/2021",
         owner=table["income"] > 50_000,
         branch=np.arange(600) % 3,
         applicant=[f"A{at}" for at in range(600)],
@@ -38,7 +37,7 @@ def test_like_trains_the_next_version_from_the_log(api, platform):
     )
     sensitive = [{"column": "age", "bins": [40]}, {"column": "region", "merge": {"x": ["east"]}}]
     job = lending_job(
-        upload(api, table),
+        upload(api, table.to_csv(index=False, sep=";", decimal=",").encode()),
         sensitive=sensitive,
         exclude=["applicant", "sex"],
         categorical=["branch"],
@@ -47,14 +46,13 @@ def test_like_trains_the_next_version_from_the_log(api, platform):
     )
     name = train(api, job)["model"]
     sent = table.rename(columns={"applicant": "prediction_id", "approved": "outcome"})
-    send(api, name, "predict", sent.to_csv(index=False))
+    send(api, name, "predict", sent.to_csv(index=False, sep=";", decimal=","))
     send(api, name, "outcomes", sent[["prediction_id", "outcome"]][:500].to_csv(index=False))
     erase(api, name, ["A0"])
 
     dataset = from_log(api, name)
 
     expected = table.assign(
-        opened=opened.dt.as_unit("us"),
         branch=table["branch"].astype(str),
         age=np.where(table["age"] < 40, "<40", ">=40"),
         region=table["region"].replace("east", "x"),
@@ -62,8 +60,8 @@ def test_like_trains_the_next_version_from_the_log(api, platform):
     )[1:500].reset_index(drop=True)
     found = rows_of(platform, dataset)
     assert found[["applicant", "sex"]].isna().all(axis=None)
-    kept = table.columns.drop(["applicant", "sex"])
-    assert set(found) == set(table)
+    kept = table.columns.drop(["applicant", "sex", "opened"])
+    assert set(found) == {*kept, "applicant", "sex"}
     pd.testing.assert_frame_equal(found[kept], expected[kept], check_dtype=False)
     assert not any("selective" in warning for warning in dataset["warnings"])
 
@@ -73,9 +71,10 @@ def test_like_trains_the_next_version_from_the_log(api, platform):
         [(f["name"], f["type"], f.get("categories")) for f in v["input_schema"]] for v in (old, new)
     ]
     assert kinds[0] == kinds[1]
-    # Callers go on sending the day first.
-    unclear = json.loads(table[:1].assign(opened="03/04/2021").to_json(orient="records"))
-    send(api, name, "predict?version=2", unclear)
+    # Callers go on sending decimal commas.
+    record = json.loads(table[:1].to_json(orient="records"))[0] | {"prediction_id": "new"}
+    send(api, name, "predict?version=2", [record | {"debt_ratio": "1,250"}])
+    assert api.get(f"/models/{name}/predictions/new").json()["features"]["debt_ratio"] == 1.25
 
 
 def test_an_erasure_names_the_datasets_that_hold_a_row(api, platform):
@@ -102,19 +101,24 @@ def test_an_erasure_names_the_datasets_that_hold_a_row(api, platform):
     assert 2 not in later.index
     assert pd.isna(later["sex"][1])
     assert "no row there" in from_log(api, name, 422, since="2025-01-01")["detail"]
+    assert "since: expected a date" in from_log(api, name, 422, since=2025)["detail"]
     assert "features" in from_log(api, declare(api), 409)["detail"]
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
 def test_a_regression_with_probabilities_and_a_row_erased_meanwhile(api, platform, monkeypatch):
-    name = register(platform, regression_model(label="claims", exposure="years", sensitive=[RACE]))
+    roles = {"label": "claims", "exposure": "years", "sensitive": [RACE]}
+    dated = {"columns": {"income": {"type": "date"}}}
+    name = register(platform, regression_model(**roles, read_as=dated))
     shares = {"p_a": 0.33, "p_b": 0.33, "p_c": 0.33, "county": "017"}
     records = [r | {"prediction_id": at} for at, r in enumerate(lending_records(2))]
-    send(api, name, "predict", [records[0] | shares, records[1]])
+    send(api, name, "predict", [records[0] | shares | {"income": "2021-03-04"}, records[1]])
     late = [{"prediction_id": 0, "outcome": 3, "years": 0.7}, {"prediction_id": 1, "outcome": 0}]
     send(api, name, "outcomes", late)
 
-    found = rows_of(platform, from_log(api, name))[["claims", "years", *shares]]
+    found = rows_of(platform, from_log(api, name))
+    assert found["income"][0] == pd.Timestamp("2021-03-04", tz="UTC")
+    found = found[["claims", "years", *shares]]
     assert found.iloc[0].to_dict() == {"claims": 3, "years": 0.7, **shares}
     assert found.iloc[1].dropna().to_dict() == {"claims": 0, "years": 1}
 
