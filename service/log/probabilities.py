@@ -21,7 +21,7 @@ Matrix = NDArray[np.float64]
 
 def stored_probabilities(sent: Matrix, entry: Probabilities, place: Place) -> list[str | None]:
     """Each row as JSON, rounded as it came, or None if its group is unknown. NaN is a blank."""
-    known = check_probabilities(sent, entry.columns, place).any(axis=1).tolist()
+    known = np.any(check_probabilities(sent, entry.columns, place), axis=1)
     rows = np.where(np.isnan(sent), 0.0, sent.clip(0, 1)).tolist()
     return [orjson.dumps(row).decode() if ok else None for row, ok in zip(rows, known, strict=True)]
 

@@ -13,6 +13,7 @@ from sqlalchemy import (
     ARRAY,
     BigInteger,
     Column,
+    ColumnElement,
     Connection,
     Text,
     TextClause,
@@ -103,7 +104,7 @@ def short_digests(digests: Iterable[str]) -> NDArray[np.uint64]:
     return np.array([int(digest[:16], 16) for digest in digests], np.uint64)
 
 
-def among(connection: Connection, column: Column[int], numbers: Iterable[int]) -> Any:
+def among(connection: Connection, column: ColumnElement[int], numbers: Iterable[int]) -> Any:
     """`column.in_(numbers)` with one bound value, which is far cheaper to send than thousands."""
     listed = ",".join(map(str, numbers))
     if connection.dialect.name == "sqlite":

@@ -92,7 +92,7 @@ class TrainingColumns:
         for row in stored:
             values = shown_inputs(row.features, self._logged[row.version])
             rows.inputs.append(dict(zip(names(row.version), values, strict=True)))
-        for version, count in Counter(rows.fields["version"]).items():
+        for version, count in Counter[int](rows.fields["version"]).items():
             self._lacking.update(
                 {f.name: count for f in self._features if f.name not in names(version)}
             )

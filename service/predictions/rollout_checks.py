@@ -34,7 +34,7 @@ def rollout_warnings(
             f"the canary's share is 100%, so version {wanted.live} is live but answers nothing"
         )
     old = get_stored_model(connection, model, incumbent or wanted.live)
-    for number in filter(None, (wanted.live, canary and canary.version, wanted.shadow)):
+    for number in filter(None, (wanted.live, canary.version if canary else None, wanted.shadow)):
         new = get_stored_model(connection, model, number)
         findings = (
             *_input_findings(new, old, records.get(number)),

@@ -1,12 +1,14 @@
 """Numeric outcomes, groups as probabilities, shadows' failures, and datasets made from the log."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
 revision = "0008"
 down_revision = "0007"
 
-_OPTIONAL = {
+_OPTIONAL: dict[str, dict[str, Any]] = {
     "predictions": {
         "outcome_sent": sa.Double,
         "exposure": sa.Double,
