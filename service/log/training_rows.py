@@ -10,10 +10,12 @@ import pyarrow as pa
 from sqlalchemy import Connection
 
 from fagtb.errors import show, show_all
+from fagtb.groups import SensitiveColumn
 from fagtb.metrics.rates import selective_groups
 from fagtb.model.card import Card, features_of
 from fagtb.model.features import Feature
 from fagtb.parsing.cells import trained_column
+from fagtb.probabilities import sensitive_entry
 from fagtb.tables.arrays import TIME
 from fagtb.values import find_column, value_text
 from service.log.codes import NONE
@@ -51,61 +53,48 @@ class TrainingColumns:
         self._model, self._read_as = model, (card.get("read_as") if card else None) or {}
         self._logged = logged_features(connection, model)
         self._features = features_of(card) if card else model.declared_features
-        self._lacking: Counter[str] = Counter()
+        self._rows_by_version: Counter[int] = Counter()
+        self._names = cache(self._names_in)
         self._makers: dict[str, tuple[pa.DataType, Callable[[_Rows], Any]]] = {}
         settings = card["settings"] if card else {}
         self._weight = settings.get("sample_weight")
-        named = [name for field in _NAMING for name in settings.get(field) or ()]
-        grouped = [rule.column for rule in model.sensitive]
-        own = (
-            [e if isinstance(e, str) else e.get("column") for e in card["sensitive"]]
-            if card
-            else []
-        )
 
         for feature in self._features:
             self._add_input(feature)
-        for name in (*grouped, *model.definition.segments):
-            is_group = name in grouped and (card is None or find_column(name, filter(None, own)))
-            is_wanted = card is None or find_column(name, settings.get("exclude") or ())
-            if is_group or (is_wanted and not find_column(name, self._makers)):
-                self._add(name, pa.string(), partial(_cohort_values, name))
-        entries = card["sensitive"] if card else ()
-        if card is None or any(isinstance(e, dict) and "probabilities" in e for e in entries):
-            self._add_probabilities()
+        for entry in card["sensitive"] if card else model.definition.model_dump()["sensitive"]:
+            if isinstance(rule := sensitive_entry(entry), SensitiveColumn):
+                self._add_cohort_column(rule.column)
+            else:
+                self._add_probabilities()
+        for name in settings.get("exclude") or () if card else model.definition.segments:
+            if not find_column(name, self._makers):
+                self._add_cohort_column(name)
         self._add_label(card["label"] if card else model.column_for("outcome"))
         if self._weight:
             self._add(self._weight, pa.float64(), lambda rows: np.ones(rows.size))
-        self.blank = [name for name in dict.fromkeys(named) if not find_column(name, self._makers)]
-        for name in self.blank:
+        named = [name for field in _NAMING for name in settings.get(field) or ()]
+        self._blank = [name for name in dict.fromkeys(named) if not find_column(name, self._makers)]
+        for name in self._blank:
             self._add(name, pa.string(), lambda rows: [None] * rows.size)
         self.schema = pa.schema((name, kind) for name, (kind, _) in self._makers.items())
 
     def batch(self, stored: Sequence[Any], cohorts: Mapping[int, Cohort]) -> pa.RecordBatch:
         rows = _Rows(stored, cohorts)
-
-        @cache
-        def names(version: int) -> list[str]:
-            ours = [feature.name for feature in self._features]
-            return [find_column(f.name, ours) or f.name for f in self._logged[version]]
-
         for row in stored:
             values = shown_inputs(row.features, self._logged[row.version])
-            rows.inputs.append(dict(zip(names(row.version), values, strict=True)))
-        for version, count in Counter[int](rows.fields["version"]).items():
-            self._lacking.update(
-                {f.name: count for f in self._features if f.name not in names(version)}
-            )
+            rows.inputs.append(dict(zip(self._names(row.version), values, strict=True)))
+        self._rows_by_version.update(rows.fields["version"])
         columns = [pa.array(make(rows), kind) for kind, make in self._makers.values()]
         return pa.record_batch(columns, schema=self.schema)
 
     def warnings(self) -> Iterator[str]:
-        for name, rows in self._lacking.items():
-            yield f"{show(name)} is missing in {rows:,} rows, whose version did not take it"
+        for version, rows in sorted(self._rows_by_version.items()):
+            if lacking := [f.name for f in self._features if f.name not in self._names(version)]:
+                yield f"version {version} did not take {show_all(lacking)}, so {rows:,} rows lack it"
         if self._weight:
             yield f"weights are not logged, so {show(self._weight)} is 1 in every row"
-        if self.blank:
-            yield f"these columns were not inputs, so they are empty: {show_all(self.blank, 30)}"
+        if self._blank:
+            yield f"these columns were not inputs, so they are empty: {show_all(self._blank, 30)}"
 
     @property
     def read_as(self) -> dict[str, Any]:
@@ -117,8 +106,18 @@ class TrainingColumns:
             "columns": {n: c for n, c in columns.items() if c},
         }
 
+    def _names_in(self, version: int) -> list[str]:
+        """A version's inputs, spelt as the table spells them."""
+        ours = [feature.name for feature in self._features]
+        return [find_column(f.name, ours) or f.name for f in self._logged[version]]
+
     def _add(self, name: str, kind: pa.DataType, make: Callable[[_Rows], Any]) -> None:
         self._makers[find_column(name, self._makers) or name] = kind, make
+
+    def _add_cohort_column(self, name: str) -> None:
+        held = [*(rule.column for rule in self._model.sensitive), *self._model.definition.segments]
+        if own := find_column(name, held):
+            self._add(name, pa.string(), lambda rows: [values.get(own) for values in rows.values])
 
     def _add_input(self, feature: Feature) -> None:
         convert: Callable[[Any], Any]
@@ -172,10 +171,6 @@ def outcome_warnings(connection: Connection, scope: Scope) -> Iterator[str]:
             f"outcomes are selective: {approved} approved rows have one, and {refused} refused "
             "rows; a model trained on them is neither taught by nor tested on the rest"
         )
-
-
-def _cohort_values(name: str, rows: _Rows) -> list[str | None]:
-    return [values.get(name) for values in rows.values]
 
 
 def _text(value: Any) -> str | None:
