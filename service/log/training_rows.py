@@ -90,7 +90,7 @@ class TrainingColumns:
     def warnings(self) -> Iterator[str]:
         for version, rows in sorted(self._rows_by_version.items()):
             if lacking := [f.name for f in self._features if f.name not in self._names(version)]:
-                yield f"version {version} did not take {show_all(lacking)}, so {rows:,} rows lack it"
+                yield f"{rows:,} rows lack {show_all(lacking)}: version {version} did not take it"
         if self._weight:
             yield f"weights are not logged, so {show(self._weight)} is 1 in every row"
         if self._blank:
