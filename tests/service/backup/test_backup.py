@@ -21,11 +21,13 @@ from service.platform.database import Database, metadata
 from service.platform.exceptions import Unavailable
 from service.platform.migrations import migrate, schema_revision
 from service.platform.settings import Settings
+from service.predictions.retraining import LogWindow, dataset_from_log
 from service.registry.schemas import Definition
 from service.registry.store import declare_model
 from tests.support.log import assert_counts_match_rows, log_here, stored
 from tests.support.models import register
 from tests.support.processes import run_fagtb
+from tests.support.variants import RACE
 
 DEFINITION = Definition(positive_label="yes", negative_labels=["no"], sensitive=["sex"])
 RECORDS = [
@@ -88,6 +90,24 @@ def test_a_backup_restores_on_either_database_and_back(site, backup, tmp_path):
             declare_model(each.database, "new", DEFINITION, "test")
             log_here(each, "new", RECORDS[:1])
             assert [(row.model_id, row.seq) for row in stored(each, "new")] == [(4, 7)]
+
+
+def test_a_backup_carries_numeric_outcomes_probabilities_and_datasets_from_the_log(
+    sqlite_site, postgres_site, tmp_path
+):
+    source = sqlite_site.platform(data_dir=tmp_path / "source")
+    definition = Definition(exposure="years", sensitive=[RACE], features=["age"])
+    declare_model(source.database, "prices", definition, "test")
+    record = {"score": 2, "outcome": 3, "years": 0.7, "age": 30, "county": "Cook"}
+    log_here(source, "prices", [record | {"p_a": 0.3, "p_b": 0.7}])
+    dataset_from_log(LogWindow(model="prices"), source, "test")
+
+    save_backup(source.settings, tmp_path / "backup.zip")
+    restore_backup(Settings(**postgres_site.settings), tmp_path / "backup.zip")
+
+    tables, _ = restored = contents(postgres_site.platform())
+    assert restored == contents(source)
+    assert all(tables[name] for name in ("probability_counts", "dataset_ids"))
 
 
 def test_a_backup_is_of_one_moment_whatever_happens_during_it(site, tmp_path, monkeypatch):

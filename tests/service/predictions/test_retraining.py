@@ -8,9 +8,10 @@ from fagtb.datasets import make_lending
 from service.datasets.store import get_dataset
 from service.platform.exceptions import Unavailable
 from service.predictions import retraining
+from tests.service.predictions.test_rollouts import EXTRA, narrow_model
 from tests.support.jobs import lending_job, train, upload
 from tests.support.log import declare, erase, send
-from tests.support.models import lending_records, register
+from tests.support.models import lending_model, lending_records, register
 from tests.support.variants import RACE, regression_model
 
 
@@ -103,6 +104,20 @@ def test_an_erasure_names_the_datasets_that_hold_a_row(api, platform):
     assert "no row there" in from_log(api, name, 422, since="2025-01-01")["detail"]
     assert "since: expected a date" in from_log(api, name, 422, since=2025)["detail"]
     assert "features" in from_log(api, declare(api), 409)["detail"]
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_the_columns_are_one_versions_whichever_made_the_rows(api, platform):
+    name = register(platform, narrow_model(), lending_model())
+    for version, record in enumerate(lending_records(2), 1):
+        send(api, name, f"predict?version={version}", [record | {"prediction_id": version}])
+        send(api, name, "outcomes", [{"prediction_id": version, "outcome": "yes"}])
+
+    assert rows_of(platform, from_log(api, name))[EXTRA].isna().tolist() == [True, True]
+    wide = from_log(api, name, like=2)
+    assert rows_of(platform, wide)[EXTRA].isna().tolist() == [True, False]
+    assert wide["warnings"] == [f"1 rows lack '{EXTRA}': version 1 did not take it"]
+    assert "no version 3" in from_log(api, name, 422, like=3)["detail"]
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
