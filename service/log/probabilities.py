@@ -6,10 +6,10 @@ from functools import lru_cache, partial
 
 import numpy as np
 import orjson
-from fagtb.probabilities import check_probabilities
 from numpy.typing import NDArray
 
 from fagtb.parsing.columns import Place, read_column
+from fagtb.probabilities import check_probabilities
 from fagtb.values import label_key
 from service.log.codes import NO_AREA
 from service.log.numbers import read_number

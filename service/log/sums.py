@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from fagtb.metrics.probability_cells import probability_cells
 from numpy.typing import NDArray
 
+from fagtb.metrics.probability_cells import probability_cells
 from service.log.probabilities import area_key, probability_matrix
 
 Column = NDArray[Any]

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
-from fagtb.probabilities import ProbabilityColumns
-
 from fagtb.errors import InputError, show, show_all
 from fagtb.groups import SensitiveColumn
 from fagtb.model.features import Feature
+from fagtb.probabilities import ProbabilityColumns
 from fagtb.values import Labels, column_key, find_column, label_key, value_key
 from service.platform.exceptions import Conflict
 from service.registry.schemas import Definition, FeatureType, LogField, Probabilities

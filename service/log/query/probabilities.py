@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from fagtb.metrics.probability_cells import ProbabilityCell
 from sqlalchemy import Connection, func, literal_column, select
 
 from fagtb.metrics.counts import Cell
+from fagtb.metrics.probability_cells import ProbabilityCell
 from service.log.codes import NO_AREA
 from service.log.query import cells
 from service.log.query.cells import Column, Days, period_start, split_window

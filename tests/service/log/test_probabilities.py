@@ -3,10 +3,10 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from fagtb.metrics.probability_report import report_from_probability_cells
 
 from fagtb import GroupProbabilities, fairness_report
 from fagtb.metrics.options import ReportOptions
+from fagtb.metrics.probability_report import report_from_probability_cells
 from service.log.query import probabilities as queries
 from service.log.query.feed import read_latest
 from service.log.query.scope import resolve_scope
