@@ -52,8 +52,8 @@ class Adversary:
         self._n_groups = n_groups
         edges = grid.edges[:: plan.bins_merged]
         self._bin_width = edges[1] - edges[0]
-        self._edge_inputs = self._inputs(edges)
-        self._bin_inputs = self._inputs((edges[:-1] + edges[1:]) / 2)
+        self._edge_inputs = self._inputs(edges / grid.unit)
+        self._bin_inputs = self._inputs((edges[:-1] + edges[1:]) / 2 / grid.unit)
         # The first group's logit is fixed at 0, so two groups need one output, as in the paper.
         widths = (self._bin_inputs.shape[0], *_HIDDEN_UNITS[plan.kind], n_groups - 1)
         generator = torch.Generator().manual_seed(seed)

@@ -8,17 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from fagtb.boosting.band import RISK_SPENT
 from fagtb.boosting.inputs import TrainingData
+from fagtb.boosting.params import REGRESSION_GOALS
 from fagtb.boosting.plan import FitPlan
 from fagtb.boosting.rounds import BoostingResult
 from fagtb.boosting.selection import rough_plain_share, selected_share, threshold_selecting
-from fagtb.boosting.steering import LABELS_COMPARED, RISK_SPENT
+from fagtb.boosting.steering import LABELS_COMPARED
+from fagtb.boosting.target import NumericTarget
 from fagtb.figures import GoalStatus
 from fagtb.metrics.goal_status import MIN_ROWS, Standing, goal_status, miss_chance
+from fagtb.metrics.regression_status import regression_status
 from fagtb.model.card import Goal
 
 _FAR_FEWER, _NOTABLE_ROWS = 2 / 3, 20
 _ROW_FACTORS = np.geomspace(1.25, 10_000, 80)
+_IDLE_ADVERSARY = (
+    "the adversary cannot tell the groups apart although the {} do, so adversary_weight has had "
+    "little effect; leave adversary_learning_rate, adversary_steps, learning_rate and "
+    "n_estimators unset, or state a goal"
+)
 
 
 def diagnose(
@@ -31,22 +40,18 @@ def diagnose(
     if plan.selection_rate is not None:
         # The fold models' scores have their own spread.
         cut_off = threshold_selecting(plan.selection_rate, scores, weights)
-    decisions, groups = scores >= cut_off, data.cells[rows] // 2
+    decisions = scores >= cut_off
     standing = goal_status(
         decisions,
         scores,
         data.labels[rows],
-        np.where(groups < data.n_groups, groups, -1),
+        data.cells.grouping(rows),
         goal=plan.goal,
         weights=weights,
         confidence=plan.confidence,
-        group_count=data.n_groups,
+        group_count=data.cells.n_groups,
     )
-    status = standing.status
-    if status == "confirmed" and not plan.held_out_folds:
-        status = "met"
-
-    problems = []
+    status, problems = _status(standing, plan), []
     lowest, highest = expit(
         [fitted.training_scores.min(), fitted.training_scores.max()], dtype=float
     )
@@ -66,11 +71,7 @@ def diagnose(
     if plan.goal and plan.confidence and status not in ("confirmed", "trivial"):
         problems.append(_describe_doubt(data, rows, decisions, plan.goal, plan.confidence))
     if fitted.adversary_failed:
-        problems.append(
-            "the adversary cannot tell the groups apart although the decisions do, so "
-            "adversary_weight has had little effect; leave adversary_learning_rate, "
-            "adversary_steps, learning_rate and n_estimators unset, or state a goal"
-        )
+        problems.append(_IDLE_ADVERSARY.format("decisions"))
     if (plan.goal or plan.adversary) and plan.selection_rate is None:
         share = selected_share(fitted.training_scores[rows], threshold, weights)
         plain = rough_plain_share(data, plan, fitted, weak_learner)
@@ -82,8 +83,43 @@ def diagnose(
     return status, problems
 
 
+def diagnose_numbers(
+    data: TrainingData, target: NumericTarget, plan: FitPlan, fitted: BoostingResult
+) -> tuple[GoalStatus | None, list[str]]:
+    """The same for a numeric label."""
+    rows = fitted.judged_rows
+    standing = regression_status(
+        target.predictions(fitted.judged_scores),
+        target.unscaled(data.labels[rows]),
+        data.cells.grouping(rows),
+        goal=plan.goal,
+        weights=None if data.weights is None else data.weights[rows],
+        group_count=data.cells.n_groups,
+    )
+    status, problems = _status(standing, plan), []
+    if status == "trivial" and (plan.goal or plan.adversary):
+        problems.append(
+            f"the model is fair only trivially, if at all: {standing.why_trivial}; loosen the "
+            "goal, allow more trees, or add inputs that predict the label"
+        )
+    elif plan.goal and status == "missed":
+        problems.append(_describe_miss(standing, plan.goal))
+    if fitted.adversary_failed:
+        problems.append(_IDLE_ADVERSARY.format("predictions"))
+    return status, problems
+
+
+def _status(standing: Standing, plan: FitPlan) -> GoalStatus | None:
+    """Training rows confirm nothing."""
+    return "met" if standing.status == "confirmed" and not plan.held_out_folds else standing.status
+
+
 def _limit(goal: Goal) -> tuple[str, float]:
-    return ("max_gap", goal["max_gap"]) if "max_gap" in goal else ("min_ratio", goal["min_ratio"])
+    """The parameter that states the goal, and its value."""
+    if "min_ratio" in goal:
+        return "min_ratio", goal["min_ratio"]
+    names = (name for name, metric in REGRESSION_GOALS.items() if metric == goal["metric"])
+    return next(names, "max_gap"), goal["max_gap"]
 
 
 def _describe_miss(standing: Standing, goal: Goal) -> str:
@@ -103,15 +139,12 @@ def _describe_doubt(
     confidence: float,
 ) -> str:
     """Name the goal that this model does hold, and the rows with which a fit could confirm it."""
-    weights = np.ones(len(data.labels)) if data.weights is None else data.weights
-    selected = np.zeros(len(weights))
-    selected[rows] = weights[rows] * decisions
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    cells = data.cells.take(rows)
+    sums = cells.sums(weights * decisions), cells.sums(weights), cells.square_sums(weights)
     compared = []
     for labels in LABELS_COMPARED[goal["metric"]]:
-        hits, trials, squares = (
-            data.cell_sums(values, rows)[:-1, labels].sum(axis=1)
-            for values in (selected, weights, weights**2)
-        )
+        hits, trials, squares = (each[:-1, labels].sum(axis=1) for each in sums)
         if (present := trials > 0).sum() > 1:
             hits, trials, squares = hits[present], trials[present], squares[present]
             compared.append((hits / trials, trials**2 / squares, hits.sum() / trials.sum()))

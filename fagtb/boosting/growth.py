@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from fagtb.boosting.grid import BINS, BINS_PER_UNIT, ScoreGrid, Table
+from fagtb.boosting.cells import Penalty
 from fagtb.boosting.inputs import TrainingData
 from fagtb.boosting.plan import FitPlan
 from fagtb.boosting.sklearn_learners import RegressorSum
@@ -34,9 +34,9 @@ class Learner(Protocol):
 class Workspace:
     """Arrays that the models of one fit share."""
 
-    def __init__(self, data: TrainingData, plan: FitPlan, grid: ScoreGrid) -> None:
+    def __init__(self, data: TrainingData, plan: FitPlan) -> None:
         rows = len(data.labels)
-        self.data, self.plan, self.grid = data, plan, grid
+        self.data, self.plan = data, plan
         # Unsteered, weights keep their scale as in LightGBM, unless no leaf could be heavy enough.
         self.weights = data.weights
         if data.weights is not None and (plan.goal is not None or data.weights.mean() < 0.1):
@@ -50,18 +50,6 @@ class Workspace:
         self.outputs = self.gradients if self.dtype is np.float32 else np.empty(rows)
         self.blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
 
-    def table_indices(self, scores: NDArray[Any], cells: NDArray[Any]) -> NDArray[np.intp]:
-        # Only conversion to 32 bits is vectorised.
-        indices = self.grid.positions(scores).astype(np.int32)
-        indices += cells * np.int32(BINS)
-        return indices.astype(np.intp)
-
-    def histogram(self, scores: NDArray[Any], cells: NDArray[Any], weights: Any) -> Table:
-        """Weights by group, label and bin."""
-        size = (self.data.n_groups + 1) * 2 * BINS
-        counts = np.bincount(self.table_indices(scores, cells), weights, size)
-        return counts.astype(np.float64).reshape(-1, 2, BINS)
-
 
 class GrowingModel:
     """Rows that it holds out keep their place in the data, with no gradient and no weight."""
@@ -73,10 +61,10 @@ class GrowingModel:
         self.scores = np.full(len(space.outputs), space.base_score, dtype=space.dtype)
         self._gammas: list[float] = []
 
-    def add_tree(self, penalty_slopes: Table | None, gamma: float | None) -> float:
+    def add_tree(self, penalty_slopes: Penalty, gamma: float | None) -> float:
         """Add a tree with this weight, or with one that is searched for, and return the weight."""
         space = self._space
-        slopes = None if penalty_slopes is None else penalty_slopes.astype(np.float32).ravel()
+        slopes = space.data.cells.tables(penalty_slopes, np.float32)
         for block in space.blocks:
             self._write_derivatives(block, slopes)
         space.gradients[self.held_out] = space.hessians[self.held_out] = 0
@@ -93,22 +81,21 @@ class GrowingModel:
         gammas = self._gammas[:rounds_kept] + [0.0] * (len(self._gammas) - rounds_kept)
         return self._learner.finish(self._space.base_score, gammas)
 
-    def _write_derivatives(self, block: slice, slopes: NDArray[np.float32] | None) -> None:
+    def _write_derivatives(self, block: slice, slopes: list[NDArray[np.float32]]) -> None:
         space, scores = self._space, self.scores[block]
         gradients, hessians = space.plan.loss.derivatives(scores, space.data.labels[block])
         if not space.plan.newton:
             hessians = np.ones_like(scores)
         elif space.plan.adversary and space.plan.adversary.damping:
             hessians += space.plan.adversary.damping
-        if slopes is not None:
-            indices = space.table_indices(scores, space.data.cells[block])
-            gradients += slopes.take(indices, mode="clip")
+        if slopes:
+            gradients += space.data.cells.take(block).look_up(slopes, space.plan.grid.bins(scores))
         if space.weights is not None:
             gradients *= space.weights[block]
             hessians *= space.weights[block]
         space.gradients[block], space.hessians[block] = gradients, hessians
 
-    def _search_gamma(self, penalty_slopes: Table | None) -> float:
+    def _search_gamma(self, penalty_slopes: Penalty) -> float:
         """The γ ≥ 0 that minimises the prediction loss plus the penalty on the fitted rows."""
         space, labels = self._space, self._space.data.labels
         weights = np.ones(len(labels)) if space.weights is None else space.weights.copy()
@@ -117,16 +104,17 @@ class GrowingModel:
         largest = np.abs(outputs).max()
         if largest < _SMALLEST_SEARCHED_OUTPUT:
             return 0.0
-        slopes = np.zeros(1) if penalty_slopes is None else penalty_slopes / BINS_PER_UNIT
-        at_lower_edges = slopes.cumsum(axis=-1) - slopes
+        grid, cells = space.plan.grid, space.data.cells
+        slopes = [table / grid.bins_per_unit for table in cells.tables(penalty_slopes, np.float64)]
+        at_lower_edges = [table.cumsum(axis=-1) - table for table in slopes]
 
         def objective(gamma: float) -> float:
             scores = self.scores + gamma * outputs
             loss = weights @ space.plan.loss.values(scores, labels)
-            if penalty_slopes is not None:
-                indices = space.table_indices(scores, space.data.cells)
-                into_bin = space.grid.positions(scores) % 1
-                loss += weights @ (at_lower_edges.take(indices) + into_bin * slopes.take(indices))
+            if slopes:
+                bins, into_bin = grid.bins(scores), grid.positions(scores) % 1
+                inside = into_bin * cells.look_up(slopes, bins)
+                loss += weights @ (cells.look_up(at_lower_edges, bins) + inside)
             return float(loss)
 
         # The penalty is not convex and a pure leaf has no minimum, so the search is bounded.

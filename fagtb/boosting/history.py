@@ -27,7 +27,28 @@ def summarise(
         "fpr_difference": np.ptp(rates([0]), axis=1),
         "fnr_difference": np.ptp(rates([1]), axis=1),
     }
-    return {"round": list(range(1, len(chosen) + 1))} | {
+    return _by_round(figures, len(chosen))
+
+
+def summarise_numbers(
+    losses: Sequence[float], means: NDArray[np.float64], distances: Sequence[float]
+) -> History:
+    """`losses` start before the first round; `means` are by round and group."""
+    gaps = ratios = np.full(len(means), np.nan)
+    if means.shape[1] > 1:
+        lowest, highest = means.min(axis=1), means.max(axis=1)
+        gaps, ratios = highest - lowest, lowest / np.where(lowest > 0, highest, np.nan)
+    figures = {
+        "deviance_explained": 1 - np.array(losses[1:]) / (losses[0] if losses[0] > 0 else np.nan),
+        "mean_gap": gaps,
+        "mean_score_ratio": ratios,
+        "ks_distance": np.array(distances),
+    }
+    return _by_round(figures, len(means))
+
+
+def _by_round(figures: dict[str, NDArray[np.float64]], rounds: int) -> History:
+    return {"round": list(range(1, rounds + 1))} | {
         name: [None if np.isnan(value) else value for value in values.tolist()]
         for name, values in figures.items()
     }

@@ -1,44 +1,48 @@
 """Checks what `fit` is given and turns it into arrays."""
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fagtb.boosting.params import BoostingParams
+from fagtb.boosting.cells import Cells
+from fagtb.boosting.params import BoostingParams, RegressorParams, TreeParams
+from fagtb.boosting.sensitive import check_cells, read_cells
+from fagtb.boosting.target import NumericTarget, check_exposure, check_labels
 from fagtb.containers import as_labels, as_numbers, column_positions, labels_of
-from fagtb.errors import FagtbWarning, InputError, LimitError, show, show_all, unknown_column
-from fagtb.groups import UNKNOWN, encode_groups
+from fagtb.errors import InputError, show, show_all, unknown_column
 from fagtb.model.encoder import Encoder
 from fagtb.model.features import Feature, infer_features
 from fagtb.values import label_index
 
-MAX_GROUPS = 500
-_FEW_ROWS = 30
 _TINY_TABLE_ROWS = 50
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Rows ready to boost on. A row's cell is 2 · group + label; the last group is "unknown"."""
+    """Rows ready to boost on. Labels are flags or, with a `target`, numbers on its scale."""
 
     matrix: NDArray[np.floating[Any]]
     features: tuple[Feature, ...]
     monotone: tuple[int, ...]
-    labels: NDArray[np.bool_]
-    cells: NDArray[np.int16]
-    n_groups: int
+    labels: NDArray[Any]
+    cells: Cells
     weights: NDArray[np.float64] | None
-    class_weights: NDArray[np.float64]  # of the negative and the positive label
+    # Of the negative and the positive label.
+    class_weights: NDArray[np.float64] = field(default_factory=lambda: np.ones(2))
+    target: NumericTarget | None = None
 
-    def cell_sums(self, values: NDArray[Any] | None, rows: Any = slice(None)) -> NDArray[Any]:
-        """Sums of per-row values (counts for None) over some rows, by group and label."""
-        chosen = None if values is None else values[rows]
-        return np.bincount(self.cells[rows], chosen, 2 * self.n_groups + 2).reshape(-1, 2)
+    def take(self, rows: Any) -> "TrainingData":
+        return replace(
+            self,
+            matrix=self.matrix[rows],
+            labels=self.labels[rows],
+            cells=self.cells.take(rows),
+            weights=None if self.weights is None else self.weights[rows],
+        )
 
 
 def column_names(wanted: Sequence[str | int] | None, table: pd.DataFrame, role: str) -> list[str]:
@@ -82,11 +86,65 @@ def read_training_data(
     params: BoostingParams,
 ) -> tuple[TrainingData, NDArray[Any], Any]:
     """The training data, the two classes and the positive one."""
+    _check_not_empty(table)
+    classes, positive, labels = read_labels(y, params.pos_label)
+    _check_length("y", labels, len(table))
+    weights = _read_weights(sample_weight, len(table))
+    if weights is not None and not 0 < labels[weights > 0].mean() < 1:
+        raise InputError("the rows with a sample_weight above zero hold only one class")
+    data = _read_rows(table, labels, sensitive_features, weights, params)
+    class_weights = _read_class_weights(params, classes, positive, data.labels, data.weights)
+    return replace(data, class_weights=class_weights), classes, classes.tolist()[positive]
+
+
+def read_numeric_data(
+    table: pd.DataFrame,
+    y: Any,
+    sensitive_features: Any,
+    sample_weight: Any,
+    exposure: Any,
+    params: RegressorParams,
+) -> TrainingData:
+    _check_not_empty(table)
+    labels, weights = read_numbers(y, exposure, sample_weight, len(table), params)
+    data = _read_rows(table, labels, sensitive_features, weights, params)
+    target = NumericTarget.of(data.labels, data.weights, params)
+    return replace(data, labels=target.scaled(data.labels), target=target)
+
+
+def read_numbers(
+    y: Any, exposure: Any, sample_weight: Any, rows: int, params: RegressorParams | None = None
+) -> tuple[NDArray[np.float64], NDArray[np.float64] | None]:
+    """Labels per unit of exposure, and weights that count each unit. `params` are to take them."""
+    if (labels := as_labels(y)).dtype.kind == "c":
+        raise InputError("Complex data not supported: y must hold real numbers")
+    labels = as_numbers(labels, "y")
+    _check_length("y", labels, rows)
+    weights = _read_weights(sample_weight, rows)
+    if params is not None:
+        check_labels(labels, params, weights)
+    if exposure is None:
+        return labels, weights
+    units = _per_row(exposure, rows, "exposure")
+    check_exposure(units, labels)
+    return labels / units, units if weights is None else units * weights
+
+
+def _check_not_empty(table: pd.DataFrame) -> None:
     if 0 in table.shape:
         empty = "sample" if len(table) == 0 else "feature"
         raise InputError(
             f"X has 0 {empty}(s) (shape={table.shape}) while a minimum of 1 is required."
         )
+
+
+def _read_rows(
+    table: pd.DataFrame,
+    labels: NDArray[Any],
+    sensitive_features: Any,
+    weights: NDArray[np.float64] | None,
+    params: TreeParams,
+) -> TrainingData:
     sensitive_cols = column_names(params.sensitive_cols, table, "sensitive column")
     if sensitive_cols:
         if sensitive_features is not None:
@@ -96,36 +154,25 @@ def read_training_data(
     codes = column_names(params.categorical_features, table, "categorical column")
     features = infer_features(inputs, [name for name in codes if name not in sensitive_cols])
     matrix = _training_matrix(inputs, features)
+    monotone = _read_monotone(params, list(table.columns), features)
 
-    classes, positive, labels = read_labels(y, params.pos_label)
-    _check_length("y", labels, len(table))
-    weights = _read_weights(sample_weight, len(table))
-    groups, group_names = _read_groups(sensitive_features, len(table), params)
+    positive = labels if labels.dtype == bool else np.zeros(len(labels), dtype=bool)
+    cells, group_names = read_cells(sensitive_features, positive, weights, params.constraint)
+    data = TrainingData(matrix, features, monotone, labels, cells, weights)
     if weights is not None and not weights.all():
-        kept = weights > 0
-        matrix, labels, groups, weights = matrix[kept], labels[kept], groups[kept], weights[kept]
-        if labels.all() or not labels.any():
-            raise InputError("the rows with a sample_weight above zero hold only one class")
-    if not any(_varies(column) for column in matrix.T):
-        raise InputError("every input column is constant, so there is nothing to learn from")
-
-    data = TrainingData(
-        matrix=matrix,
-        features=features,
-        monotone=_read_monotone(params, list(table.columns), features),
-        labels=labels,
-        cells=(2 * groups + labels).astype(np.int16),
-        n_groups=len(group_names),
-        weights=weights,
-        class_weights=_read_class_weights(params, classes, positive, labels, weights),
-    )
+        data = data.take(weights > 0)
+    if not any(_varies(column) for column in data.matrix.T):
+        alone = "X has 1 sample, and " * (len(table) == 1)
+        raise InputError(
+            f"{alone}every input column is constant, so there is nothing to learn from"
+        )
     if params.constraint is not None:
-        _check_cells(data.cell_sums(None)[:-1], group_names, params.constraint)
-    elif len(labels) < _TINY_TABLE_ROWS and not (
+        check_cells(data.cells, group_names, params.constraint)
+    elif len(data.labels) < _TINY_TABLE_ROWS and not (
         params.num_leaves or params.max_depth or params.min_samples_leaf
     ):
         data = _merge_repeats(data)
-    return data, classes, classes.tolist()[positive]
+    return data
 
 
 def _merge_repeats(data: TrainingData) -> TrainingData:
@@ -134,11 +181,10 @@ def _merge_repeats(data: TrainingData) -> TrainingData:
     In a tiny table many splits tie and rounding picks one, so without this a row given twice and
     a row of weight 2 would lead to different models.
     """
-    rows = np.column_stack([data.cells, data.matrix])
+    rows = np.column_stack([data.cells.codes, data.labels, data.matrix])
     _, first, inverse = np.unique(rows, axis=0, return_index=True, return_inverse=True)
     weights = np.bincount(inverse, data.weights).astype(np.float64)
-    matrix, labels, cells = data.matrix[first], data.labels[first], data.cells[first]
-    return replace(data, matrix=matrix, labels=labels, cells=cells, weights=weights)
+    return replace(data.take(first), weights=weights)
 
 
 def _training_matrix(inputs: pd.DataFrame, features: Sequence[Feature]) -> NDArray[Any]:
@@ -157,62 +203,21 @@ def _check_length(name: str, values: NDArray[Any], rows: int) -> None:
         raise InputError(f"X has {rows} rows, but {name} has shape {values.shape}")
 
 
+def _per_row(values: Any, rows: int, name: str) -> NDArray[np.float64]:
+    numbers = as_numbers([values] * rows if np.isscalar(values) else values, name)
+    _check_length(name, numbers, rows)
+    return numbers
+
+
 def _read_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
     if sample_weight is None:
         return None
-    repeated = [sample_weight] * rows if np.isscalar(sample_weight) else sample_weight
-    weights = as_numbers(repeated, "sample_weight")
-    _check_length("sample_weight", weights, rows)
+    weights = _per_row(sample_weight, rows, "sample_weight")
     if not np.isfinite(weights).all() or (weights < 0).any():
         raise InputError("sample_weight must be finite and not negative")
     if not weights.any():
         raise InputError("every sample_weight is zero")
     return weights
-
-
-def _read_groups(
-    sensitive_features: Any, rows: int, params: BoostingParams
-) -> tuple[NDArray[np.int32], list[str]]:
-    if sensitive_features is None:
-        if params.constraint is not None:
-            raise InputError(
-                f"constraint={show(params.constraint)} needs groups: pass sensitive_features to "
-                "fit or set sensitive_cols (or set constraint=None for plain boosting)"
-            )
-        return np.zeros(rows, dtype=np.int32), []
-    groups = encode_groups(sensitive_features)
-    _check_length("sensitive_features", groups.codes, rows)
-    count = len(groups.values)
-    if count > MAX_GROUPS:
-        raise LimitError(
-            f"{show_all(groups.columns)} gives {count} groups and the limit is {MAX_GROUPS}; "
-            "put a column of numbers into bins first"
-        )
-    names = [groups.name(code) for code in range(count)]
-    return np.where(groups.codes == UNKNOWN, count, groups.codes), names
-
-
-def _check_cells(rows: NDArray[Any], names: list[str], constraint: str) -> None:
-    present = [name for name, count in zip(names, rows.sum(axis=1), strict=True) if count]
-    if len(present) < 2:
-        found = f"only {show(present[0])}" if present else "none"
-        raise InputError(f"fairness needs at least two groups, and the rows have {found}")
-    compared = {
-        "demographic_parity": {"rows": rows.sum(axis=1)},
-        "equalized_odds": {"positive labels": rows[:, 1], "negative labels": rows[:, 0]},
-        "equal_opportunity": {"positive labels": rows[:, 1]},
-    }[constraint]
-    for what, counts in compared.items():
-        for affected, problem in (
-            (counts == 0, f"no {what}, so that rate is undefined and is not constrained"),
-            (
-                (counts > 0) & (counts < _FEW_ROWS),
-                f"fewer than {_FEW_ROWS} {what}, too few for fairness to hold on new rows",
-            ),
-        ):
-            if affected.any():
-                listed = show_all(names[code] for code in np.flatnonzero(affected))
-                warnings.warn(f"group {listed} has {problem}", FagtbWarning, stacklevel=4)
 
 
 def _read_class_weights(
@@ -232,7 +237,7 @@ def _read_class_weights(
 
 
 def _read_monotone(
-    params: BoostingParams, columns: list[str], features: Sequence[Feature]
+    params: TreeParams, columns: list[str], features: Sequence[Feature]
 ) -> tuple[int, ...]:
     names = [feature.name for feature in features]
     directions = params.monotone_constraints or {}

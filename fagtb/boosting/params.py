@@ -1,4 +1,4 @@
-"""The classifier's parameters: validated here alone, for Python and for HTTP."""
+"""The estimators' parameters: validated here alone, for Python and for HTTP."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -12,13 +12,16 @@ from pydantic import (
 
 from fagtb.errors import show
 from fagtb.model.card import Goal, GoalMetric
+from fagtb.model.task import Link
 from fagtb.params import Params
 from fagtb.values import Label, value_text
 
 DEFAULT_MIN_RATIO = 0.9
 DEFAULT_MAX_GAP = 0.02
+DEFAULT_MAX_MEAN_GAP = 0.05
 
 Constraint = Literal["demographic_parity", "equalized_odds", "equal_opportunity"]
+LossName = Literal["squared_error", "poisson", "gamma", "tweedie"]
 Direction = Literal[-1, 0, 1]
 Weight = Annotated[float, Field(gt=0, le=1e6)]
 
@@ -27,34 +30,19 @@ GOAL_METRICS: dict[str, GoalMetric] = {
     "equalized_odds": "fpr_fnr",
     "equal_opportunity": "fnr",
 }
-_FLAGS = ("line_search", "early_stopping", "pos_label")
+# Each goal of the regressor, and its metric.
+REGRESSION_GOALS: dict[str, GoalMetric] = {
+    "max_mean_gap": "mean_gap",
+    "min_ratio": "mean_score_ratio",
+    "max_ks": "ks_distance",
+}
+_FLAGS = ("line_search", "early_stopping", "pos_label", "lower_is_better")
 
 
-class BoostingParams(Params):
-    """Parameters of the `fagtb` algorithm. Sizes left unset are chosen from the data."""
+class TreeParams(Params):
+    """What classification and regression share. Sizes left unset are chosen from the data."""
 
-    constraint: Constraint | None = Field(
-        default="demographic_parity", description="What to equalise; null for plain boosting."
-    )
-    min_ratio: float | None = Field(
-        default=None,
-        gt=0,
-        le=1,
-        description="The p-rule to reach on unseen rows; 0.9 when no goal and no weight is given.",
-    )
-    max_gap: float | None = Field(
-        default=None,
-        ge=0,
-        lt=1,
-        description="The largest FPR and FNR gap on unseen rows (FNR alone for equal "
-        "opportunity); 0.02 when no goal and no weight is given.",
-    )
-    confidence: float | None = Field(
-        default=None,
-        ge=0.5,
-        lt=1,
-        description="Aim so far inside the goal that it holds on new rows with this probability.",
-    )
+    constraint: Constraint | None = "demographic_parity"
     adversary_weight: float | None = Field(
         default=None,
         ge=0,
@@ -83,14 +71,6 @@ class BoostingParams(Params):
     line_search: bool = Field(
         default=False, description="Solve for γ each round instead of using the learning rate."
     )
-    threshold: float | None = Field(
-        default=None, gt=0, lt=1, description="The cut-off on the score; 0.5 by default."
-    )
-    selection_rate: Annotated[float, Field(gt=0, lt=1)] | Literal["plain"] | None = Field(
-        default=None,
-        description="The share of rows to select, which sets the cut-off; `plain` for the share "
-        "that the unconstrained model selects.",
-    )
     sensitive_cols: list[str | int] | None = Field(
         default=None, min_length=1, description="Columns to use as groups and never as inputs."
     )
@@ -117,12 +97,6 @@ class BoostingParams(Params):
         description="Choose the number of trees on held-out rows; `auto` does unless "
         "n_estimators is given.",
     )
-    class_weight: Literal["balanced"] | dict[str, Weight] | None = Field(
-        default=None, description="`balanced`, or a weight for each label."
-    )
-    pos_label: Label | None = Field(
-        default=None, description="The label whose rate is compared; the greater one by default."
-    )
     monotone_constraints: dict[str, Direction] | list[Direction] | None = Field(
         default=None, description="1 (rising), -1 (falling) or 0, by column name or in order."
     )
@@ -147,6 +121,58 @@ class BoostingParams(Params):
         return value
 
     @model_validator(mode="after")
+    def _check_threads(self) -> Self:
+        if self.n_jobs == 0:
+            raise ValueError("n_jobs cannot be 0")
+        return self
+
+    @property
+    def goal(self) -> Goal | None:
+        """What training steers to; None for plain boosting and for Algorithm 2."""
+        raise NotImplementedError
+
+
+class BoostingParams(TreeParams):
+    """Parameters of the `fagtb` algorithm. Sizes left unset are chosen from the data."""
+
+    constraint: Constraint | None = Field(
+        default="demographic_parity", description="What to equalise; null for plain boosting."
+    )
+    min_ratio: float | None = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="The p-rule to reach on unseen rows; 0.9 when no goal and no weight is given.",
+    )
+    max_gap: float | None = Field(
+        default=None,
+        ge=0,
+        lt=1,
+        description="The largest FPR and FNR gap on unseen rows (FNR alone for equal "
+        "opportunity); 0.02 when no goal and no weight is given.",
+    )
+    confidence: float | None = Field(
+        default=None,
+        ge=0.5,
+        lt=1,
+        description="Aim so far inside the goal that it holds on new rows with this probability.",
+    )
+    threshold: float | None = Field(
+        default=None, gt=0, lt=1, description="The cut-off on the score; 0.5 by default."
+    )
+    selection_rate: Annotated[float, Field(gt=0, lt=1)] | Literal["plain"] | None = Field(
+        default=None,
+        description="The share of rows to select, which sets the cut-off; `plain` for the share "
+        "that the unconstrained model selects.",
+    )
+    class_weight: Literal["balanced"] | dict[str, Weight] | None = Field(
+        default=None, description="`balanced`, or a weight for each label."
+    )
+    pos_label: Label | None = Field(
+        default=None, description="The label whose rate is compared; the greater one by default."
+    )
+
+    @model_validator(mode="after")
     def _check_together(self) -> Self:
         allowed = {
             "min_ratio": self.constraint == "demographic_parity",
@@ -163,13 +189,10 @@ class BoostingParams(Params):
             raise ValueError("confidence is about a goal, and constraint=None has none")
         if self.threshold is not None and self.selection_rate not in (None, "plain"):
             raise ValueError("give threshold or selection_rate, not both")
-        if self.n_jobs == 0:
-            raise ValueError("n_jobs cannot be 0")
         return self
 
     @property
     def goal(self) -> Goal | None:
-        """What training steers to; None for plain boosting and for Algorithm 2."""
         stated = self.min_ratio if self.max_gap is None else self.max_gap
         weight_alone = self.adversary_weight is not None and stated is self.confidence is None
         if self.constraint is None or weight_alone:
@@ -178,3 +201,67 @@ class BoostingParams(Params):
             return {"metric": "p_rule", "min_ratio": stated or DEFAULT_MIN_RATIO}
         max_gap = DEFAULT_MAX_GAP if stated is None else stated
         return {"metric": GOAL_METRICS[self.constraint], "max_gap": max_gap}
+
+
+class RegressorParams(TreeParams):
+    """Parameters of the `fagtb_regressor` algorithm. It takes one goal."""
+
+    constraint: Literal["demographic_parity"] | None = Field(
+        default="demographic_parity", description="null for plain boosting."
+    )
+    max_mean_gap: float | None = Field(
+        default=None,
+        ge=0,
+        le=10,
+        description="The largest gap between groups' mean predictions on unseen rows, in standard "
+        "deviations of the label; 0.05 when no goal and no weight is given.",
+    )
+    min_ratio: float | None = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="The lowest mean prediction over the highest, per unit of exposure.",
+    )
+    max_ks: float | None = Field(
+        default=None,
+        ge=0,
+        lt=1,
+        description="The largest Kolmogorov-Smirnov distance between two groups' predictions.",
+    )
+    loss: LossName = Field(
+        default="squared_error", description="All but squared_error have a log link."
+    )
+    tweedie_variance_power: float = Field(
+        default=1.5, gt=1, lt=2, description="Near 1 it is like poisson, and near 2 like gamma."
+    )
+    lower_is_better: bool = Field(
+        default=False, description="As for a price. Reasons then explain the high predictions."
+    )
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if len(stated := list(self._stated)) > 1:
+            raise ValueError(f"give one goal, not {' and '.join(stated)}")
+        if self.adversary_weight:
+            stated.append("adversary_weight")
+        if stated and self.constraint is None:
+            raise ValueError(f"{stated[0]} does not apply to constraint=None")
+        return self
+
+    @property
+    def _stated(self) -> dict[str, float]:
+        limits = {name: getattr(self, name) for name in REGRESSION_GOALS}
+        return {name: limit for name, limit in limits.items() if limit is not None}
+
+    @property
+    def link(self) -> Link:
+        return "identity" if self.loss == "squared_error" else "log"
+
+    @property
+    def goal(self) -> Goal | None:
+        if self.constraint is None or (self.adversary_weight is not None and not self._stated):
+            return None
+        name, limit = (self._stated or {"max_mean_gap": DEFAULT_MAX_MEAN_GAP}).popitem()
+        if name == "min_ratio":
+            return {"metric": REGRESSION_GOALS[name], "min_ratio": limit}
+        return {"metric": REGRESSION_GOALS[name], "max_gap": limit}

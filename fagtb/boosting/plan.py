@@ -2,15 +2,17 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from joblib import cpu_count, effective_n_jobs
+from scipy.special import logit
 
+from fagtb.boosting.grid import ScoreGrid
 from fagtb.boosting.inputs import TrainingData
 from fagtb.boosting.loss import LogLoss, Loss
-from fagtb.boosting.params import BoostingParams
+from fagtb.boosting.params import BoostingParams, TreeParams
 from fagtb.model.card import Goal
 
 # The fold models stand in for the kept one. With many rows, two thirds of them do that well.
@@ -30,6 +32,7 @@ _STABLE_STEP = 1.5
 _RAMP_SHARE = 0.4
 _USUAL_ROUNDS, _MOST_RAMPED_ROUNDS = 200, 400
 _DAMPING = 0.02
+_LOG_LOSS_CURVATURE = 0.25
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class FitPlan:
     """
 
     loss: Loss
+    grid: ScoreGrid
     goal: Goal | None
     confidence: float | None
     adversary: AdversaryPlan | None
@@ -91,11 +95,52 @@ class FitPlan:
         return float(self.ramp ** max(1 - rounds_done / (_RAMP_SHARE * self.rounds), 0))
 
 
-def make_plan(params: BoostingParams, data: TrainingData) -> FitPlan:
+def make_plan(params: TreeParams, data: TrainingData) -> FitPlan:
+    plan = _plan_for_log_loss(params, data)
+    if isinstance(params, BoostingParams):
+        threshold = params.threshold or 0.5
+        return replace(
+            plan,
+            grid=ScoreGrid(logit(threshold)),
+            confidence=params.confidence,
+            threshold=threshold,
+            selection_rate=None if params.selection_rate == "plain" else params.selection_rate,
+        )
+    assert data.target is not None
+    # In these units of score, and over this factor, the loss curves as log-loss does.
+    loss, unit = data.target.loss, data.target.raw_spread / 2
+    factor = unit**2 / _LOG_LOSS_CURVATURE
+    adversary = plan.adversary and replace(
+        plan.adversary,
+        weight=plan.adversary.weight * factor,
+        damping=plan.adversary.damping / _LOG_LOSS_CURVATURE,
+    )
+    rate = plan.learning_rate * (1 if plan.newton else _LOG_LOSS_CURVATURE)
+    if plan.goal or plan.adversary or plan.patience:
+        # Only a plain fit of fixed size has to step as LightGBM does.
+        rate *= loss.caution
+    trees = plan.trees
+    if trees.regularisation and plan.newton and len(data.labels) >= _FEWEST_ROWS_TO_HOLD_OUT:
+        trees = _for_numbers(trees, params, len(data.labels))
+    return replace(
+        plan,
+        loss=loss,
+        grid=ScoreGrid(loss.base_score(data.labels, data.weights), unit),
+        adversary=adversary,
+        trees=trees,
+        newton=True,
+        learning_rate=params.learning_rate or rate,
+    )
+
+
+def _plan_for_log_loss(params: TreeParams, data: TrainingData) -> FitPlan:
     rows = len(data.labels)
     steered = params.goal is not None
     algorithm_2 = params.constraint is not None and not steered
-    can_hold_out = rows >= _FEWEST_ROWS_TO_HOLD_OUT and np.bincount(data.labels).min() >= _FOLDS
+    is_numeric = data.target is not None
+    can_hold_out = rows >= _FEWEST_ROWS_TO_HOLD_OUT and (
+        is_numeric or np.bincount(data.labels).min() >= _FOLDS
+    )
     wants_to_stop = params.early_stopping
     if wants_to_stop == "auto":
         wants_to_stop = params.n_estimators is None and not algorithm_2
@@ -114,7 +159,7 @@ def make_plan(params: BoostingParams, data: TrainingData) -> FitPlan:
     elif rows < _FEWEST_ROWS_FOR_FEWER_FOLDS:
         held_out_folds, refit = folds, True
     elif steered:
-        if data.cell_sums(None)[:-1].min() >= _SMALLEST_CELL_FOR_FEWER_FOLDS:
+        if is_numeric or data.cells.sums(None)[:-1].min() >= _SMALLEST_CELL_FOR_FEWER_FOLDS:
             folds = _FEWER_FOLDS
         held_out_folds, refit = folds, True
     else:
@@ -132,8 +177,9 @@ def make_plan(params: BoostingParams, data: TrainingData) -> FitPlan:
 
     return FitPlan(
         loss=LogLoss(data.class_weights),
+        grid=ScoreGrid(0.0),
         goal=params.goal,
-        confidence=params.confidence,
+        confidence=None,
         adversary=_plan_adversary(params, rounds, steered),
         trees=_plan_trees(params, rows, regularised, algorithm_2),
         newton=not algorithm_2,
@@ -142,15 +188,15 @@ def make_plan(params: BoostingParams, data: TrainingData) -> FitPlan:
         learning_rate=params.learning_rate or learning_rate,
         ramp=ramp,
         line_search=params.line_search,
-        threshold=params.threshold or 0.5,
-        selection_rate=None if params.selection_rate == "plain" else params.selection_rate,
+        threshold=0.5,
+        selection_rate=None,
         folds=folds,
         held_out_folds=held_out_folds,
         refit=refit,
     )
 
 
-def _plan_adversary(params: BoostingParams, rounds: int, steered: bool) -> AdversaryPlan | None:
+def _plan_adversary(params: TreeParams, rounds: int, steered: bool) -> AdversaryPlan | None:
     if params.constraint is None or params.adversary_weight == 0:
         return None
     weight, is_network = params.adversary_weight or 0.1, params.adversary == "mlp"
@@ -176,9 +222,7 @@ def _plan_adversary(params: BoostingParams, rounds: int, steered: bool) -> Adver
     )
 
 
-def _plan_trees(
-    params: BoostingParams, rows: int, regularised: bool, algorithm_2: bool
-) -> TreePlan:
+def _plan_trees(params: TreeParams, rows: int, regularised: bool, algorithm_2: bool) -> TreePlan:
     max_depth = params.max_depth if (params.max_depth or 0) > 0 else None
     num_leaves = params.num_leaves or (2 ** min(max_depth, 12) if max_depth else None)
     regularisation: dict[str, Any] = {}
@@ -203,6 +247,19 @@ def _plan_trees(
         max_depth=max_depth,
         min_samples_leaf=params.min_samples_leaf or min_samples_leaf,
         threads=_count_threads(params.n_jobs, rows),
+        regularisation=regularisation,
+    )
+
+
+def _for_numbers(trees: TreePlan, params: TreeParams, rows: int) -> TreePlan:
+    """A number tells more than a class, so trees are larger; it can be wild, so leaves are too."""
+    regularisation = trees.regularisation | {"lambda_l2": min(rows / 100, 20.0)}
+    if rows >= _FEWEST_ROWS_FOR_FEWER_FOLDS:
+        regularisation |= {"bagging_fraction": 1.0}
+    return replace(
+        trees,
+        num_leaves=int(np.clip(np.sqrt(rows) / 8, 4, 63)),
+        min_samples_leaf=params.min_samples_leaf or min(rows // 20, 20),
         regularisation=regularisation,
     )
 

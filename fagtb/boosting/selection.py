@@ -66,13 +66,7 @@ def rough_plain_share(
     rows = np.random.default_rng(0).permutation(fitted.judged_rows)[:_PROBE_ROWS]
     if data.labels[rows].all() or not data.labels[rows].any():
         return None
-    sample = replace(
-        data,
-        matrix=data.matrix[rows],
-        labels=data.labels[rows],
-        cells=data.cells[rows],
-        weights=None if data.weights is None else data.weights[rows],
-    )
+    sample = data.take(rows)
     rounds = min(len(fitted.model.gammas), _PROBE_ROUNDS)
     # A plain residual is a quarter of a Newton step, or less.
     newton_steps = sum(fitted.model.gammas) / (1 if plan.newton else 4)

@@ -53,10 +53,14 @@ def make_regressor(weak_learner: Any, data: TrainingData, plan: TreePlan) -> Any
 
 
 class RegressorLearner:
-    def __init__(self, regressor: Any, matrix: NDArray[Any], newton: bool, seed: int) -> None:
+    """If the regressor takes no weights, each hessian is `curvature`, or else their mean."""
+
+    def __init__(
+        self, regressor: Any, matrix: NDArray[Any], curvature: float | None, seed: int
+    ) -> None:
         self._regressor = regressor
         self._matrix = matrix
-        self._newton = newton
+        self._curvature = curvature
         self._rng = np.random.default_rng(seed)
         self._fitted: list[Any] = []
 
@@ -71,8 +75,7 @@ class RegressorLearner:
         weights = hessians[rows].astype(np.float64)
         weighting = {"sample_weight": weights / weights.mean()}
         if not has_fit_parameter(regressor, "sample_weight"):
-            # Log-loss curves by 1/4 at most, which makes this a safe Newton step.
-            weights[:], weighting = 0.25 if self._newton else 1, {}
+            weights[:], weighting = self._curvature or weights.mean(), {}
         try:
             regressor.fit(self._matrix[rows], -gradients[rows] / weights, **weighting)
         except ValueError as error:

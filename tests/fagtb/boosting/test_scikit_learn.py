@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fagtb import FAGTBClassifier
+from fagtb import FAGTBClassifier, FAGTBRegressor
 from fagtb.datasets import make_grouped
 
 TABLE = make_grouped(900, 0)
@@ -16,7 +16,7 @@ X, Y, S = TABLE.select_dtypes(float), TABLE.label, TABLE.group
 
 
 @pytest.mark.filterwarnings("ignore::fagtb.FagtbWarning")
-@parametrize_with_checks([FAGTBClassifier(None)])
+@parametrize_with_checks([FAGTBClassifier(None), FAGTBRegressor(None)])
 @pytest.mark.slow
 def test_estimator_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Without it, one check skips itself.
