@@ -13,6 +13,7 @@ MOST_PROFILES = 12
 _DRAWN = {
     "selection": ("selection_rate", "impact_ratio"),
     "errors": ("fpr", "fnr"),
+    "means": ("impact_ratio",),
     "scores": ("scoring_rate", "scoring_impact_ratio"),
 }
 
@@ -46,7 +47,7 @@ def panels(report: Report, table: str, min_ratio: float) -> list[Panel]:
     groups: Sequence[Fields] = report["groups"]
     drawn = (
         _panel(figure, [group.get(figure) for group in groups], min_ratio)
-        for figure in _DRAWN[table]
+        for figure in _DRAWN.get(table, ())
     )
     return [panel for panel in drawn if any(panel.marks)]
 

@@ -3,19 +3,25 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from fagtb.figures import Fields, Report
+from fagtb.errors import show_all
+from fagtb.figures import Conditional, Fields, Report
+from fagtb.metrics.conditional import CONDITIONAL
 from fagtb.metrics.counts import group_name
 from fagtb.metrics.disparities import AUDITED
-from fagtb.metrics.wording import TITLES, describe_set_aside, formatter
+from fagtb.metrics.wording import TITLES, describe_set_aside, formatter, stratum_name
 
 NO_VALUE = "–"
+# A figure within strata is named by this and the overall figure's name.
+GIVEN = "conditional."
 
 _MOST_NAMED = 30
+_MOST_STRATA = 50
 _WORST_FIRST = ("breach", "inconclusive", "within", "undefined")
 _HEADERS = TITLES | {
     "rows": "rows",
     "decided": "decided",
     "selected": "selected",
+    "information": "information",
     "labeled": "outcomes",
     "scored": "scored",
     "shortfall": "shortfall",
@@ -26,7 +32,7 @@ _HEADERS = TITLES | {
 class Entry(NamedTuple):
     text: str
     interval: str = ""
-    denominator: str = ""
+    note: str = ""
 
 
 class GroupTable(NamedTuple):
@@ -47,18 +53,28 @@ class Finding(NamedTuple):
 
 
 def findings(report: Report) -> list[Finding]:
-    """The disparities, less those that need decisions, outcomes or scores where there are none."""
-    needs = dict.fromkeys(("mean_score", "scoring_rate"), report["scored"])
-    needs["selection_rate"] = report["decided"]
+    """The disparities, less those that need decisions, outcomes or scores where there are none.
+
+    A figure within strata follows the overall one.
+    """
+    needs = dict.fromkeys(("mean_score", "standardized_mean", "scoring_rate"), report["scored"])
+    needs |= {"selection_rate": report["decided"], "mean_error": report["labeled"]}
+    checked = 0 if "task" in report else report["labeled"]
     metrics: Fields = report["metrics"]
-    return [
-        Finding(name, _capital(TITLES[name]), entry(name, m), m["verdict"], m["summary"] or "")
-        for name, disparity in AUDITED.items()
-        if (m := metrics.get(name))
-        if m["value"] is not None
-        or needs.get(disparity.rate, report["labeled"])
-        or (name == "p_rule" and not report["scored"])
-    ]
+    within: Fields = report.get("conditional", {})
+    listed = []
+    for name, disparity in AUDITED.items():
+        if name in metrics and (
+            metrics[name]["value"] is not None
+            or needs.get(disparity.rate, checked)
+            or (name == "p_rule" and not report["scored"])
+        ):
+            title = _capital(TITLES[name])
+            listed.append(_finding(name, title, metrics[name]))
+            if name in within:
+                given = f"{title} given {' × '.join(within['given'])}"
+                listed.append(_finding(name, given, within[name])._replace(metric=GIVEN + name))
+    return listed
 
 
 def worst_first(listed: Sequence[Finding]) -> list[Finding]:
@@ -66,10 +82,13 @@ def worst_first(listed: Sequence[Finding]) -> list[Finding]:
 
 
 def group_tables(report: Report) -> dict[str, GroupTable]:
-    """The tables "selection", "errors" and "scores", where the report has data for them."""
+    """Each table of the groups' figures that the report has data for."""
     groups = report["groups"]
     # The rate's denominator needs a column only where it is not the rows.
     counted = ("rows", "decided") if report["decided"] != report["rows"] else ("rows",)
+    is_regression = "task" in report
+    outcomes = "labeled", "mean_outcome", "mean_error"
+    mean_score = () if is_regression else ("mean_score",)
     contents = {
         "selection": (
             "Selection",
@@ -81,10 +100,20 @@ def group_tables(report: Report) -> dict[str, GroupTable]:
             report["decided"] and report["labeled"],
             ("labeled", "fpr", "fnr", "precision", "accuracy"),
         ),
+        "means": (
+            "Means",
+            is_regression,
+            ("rows", "mean_score", "impact_ratio", *(outcomes if report["labeled"] else ())),
+        ),
         "scores": (
             "Scores",
-            report["scored"],
-            ("scored", "mean_score", "scoring_rate", "scoring_impact_ratio"),
+            report["scored"] and (not is_regression or "median_score" in report),
+            ("scored", *mean_score, "scoring_rate", "scoring_impact_ratio"),
+        ),
+        "estimation": (
+            "Probabilities",
+            "probabilities" in report,
+            ("information", *(("weighted_selection_rate",) if report["decided"] else ())),
         ),
     }
     return {
@@ -92,6 +121,47 @@ def group_tables(report: Report) -> dict[str, GroupTable]:
         for name, (title, has_data, figures) in contents.items()
         if has_data and groups
     }
+
+
+def strata_table(report: Report) -> GroupTable | None:
+    """The largest strata, and any other that is in breach."""
+    if "conditional" not in report:
+        return None
+    figures = report["conditional"]
+    names = CONDITIONAL[:2] if report["decided"] else CONDITIONAL[2:]
+    strata: Sequence[Fields] = figures["strata"]
+    ranked = sorted(range(len(strata)), key=lambda at: -strata[at]["rows"])[:_MOST_STRATA]
+    rows = [
+        (stratum_name(stratum["stratum"]), _stratum_entries(stratum, names))
+        for at, stratum in enumerate(strata)
+        if at in ranked or any(stratum[name]["verdict"] == "breach" for name in names)
+    ]
+    notes = [describe_single_group(figures)] if figures["single_group"]["count"] else []
+    if unshown := figures["strata_count"] - len(rows):
+        notes.append(f"{unshown:,} smaller strata are pooled, but not shown.")
+    headers = ["Rows", "Lowest", "Highest", *(_capital(TITLES[name]) for name in names)]
+    return GroupTable(f"Given {' × '.join(figures['given'])}", headers, rows, notes)
+
+
+def describe_single_group(figures: Conditional) -> str:
+    alone = figures["single_group"]
+    more = alone["count"] - len(named := alone["strata"][:_MOST_NAMED])
+    return (
+        f"Only one group is in {alone['count']:,} of the {figures['strata_count']:,} strata, so "
+        f"their {count(alone['rows'])} rows are compared with none: "
+        + show_all(map(stratum_name, named), _MOST_NAMED)
+        + (f" and {more:,} more." if more else ".")
+    )
+
+
+def assumptions(report: Report) -> list[str]:
+    """What a reader must know of figures that are estimated from probabilities."""
+    if "probabilities" not in report:
+        return []
+    areas = report["probabilities"]["areas"]
+    within = f" within {areas:,} areas" if areas else ""
+    lead = f"Groups are known only as probabilities. Their figures are linear estimates{within}"
+    return [f"{lead}, which assume:", *report["probabilities"]["assumes"]]
 
 
 def overview(report: Report) -> str:
@@ -105,6 +175,8 @@ def overview(report: Report) -> str:
         parts.append(f"accuracy {accuracy:.2%}")
     if (median := report.get("median_score")) is not None:
         parts.append(f"median score {formatter('mean_score')(median)}")
+    if report.get("lower_is_better"):
+        parts.append("lower scores are better")
     if report["reference"]:
         parts.append(f"impact ratios against {group_name(report['reference'])}")
     if "set_aside" in report:
@@ -117,6 +189,8 @@ def entry(figure: str, value: Any) -> Entry:
         return Entry(NO_VALUE)
     if figure == "p_value":
         return Entry("<0.001" if value < 0.001 else f"{value:.3f}")
+    if figure == "information":
+        return Entry(f"{value:.0%}")
     if not isinstance(value, dict):
         return Entry(f"{value:,.1f}" if figure == "shortfall" else count(value))
     write = formatter(figure)
@@ -130,6 +204,10 @@ def entry(figure: str, value: Any) -> Entry:
 
 def count(rows: float) -> str:
     return f"{rows:,}" if isinstance(rows, int) else f"{rows:,.2f}"
+
+
+def _finding(name: str, title: str, metric: Fields) -> Finding:
+    return Finding(name, title, entry(name, metric), metric["verdict"], metric["summary"] or "")
 
 
 def _table(title: str, groups: Sequence[Fields], figures: Sequence[str]) -> GroupTable:
@@ -148,6 +226,20 @@ def _table(title: str, groups: Sequence[Fields], figures: Sequence[str]) -> Grou
     return GroupTable(title, [_capital(_HEADERS[figure]) for figure in figures], rows, notes)
 
 
+def _stratum_entries(stratum: Fields, names: Sequence[str]) -> list[Entry]:
+    rate = AUDITED[names[0]].rate
+    known = [group for group in stratum["groups"] if group[rate]["value"] is not None]
+    known.sort(key=lambda group: group[rate]["value"])
+    ends = [
+        Entry(
+            entry(rate, group[rate]).text, group_name(group["group"]), f"of {count(group['rows'])}"
+        )
+        for group in ((known[0], known[-1]) if len(known) > 1 else ())
+    ]
+    judged = (entry(name, stratum[name])._replace(note=stratum[name]["verdict"]) for name in names)
+    return [Entry(count(stratum["rows"])), *(ends or [Entry(NO_VALUE)] * 2), *judged]
+
+
 def _some(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
@@ -157,7 +249,7 @@ def _group_entry(figure: str, group: Fields) -> Entry:
     shown, among = entry(figure, group[figure]), group.get("denominators", {}).get(figure)
     if not among or figure == "selection_rate" or shown.text == NO_VALUE:
         return shown
-    return shown._replace(denominator=f"of {count(among)}")
+    return shown._replace(note=f"of {count(among)}")
 
 
 def _capital(text: str) -> str:

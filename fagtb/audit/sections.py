@@ -23,7 +23,9 @@ class Section:
 
 @dataclass(frozen=True)
 class Audit:
-    """`facts` say what was audited, such as the period. The last section has every attribute."""
+    """`facts` say what was audited, such as the period. The last section has every attribute,
+    unless one is known only as probabilities: that is in no intersection, and comes last.
+    """
 
     subject: str
     options: ReportOptions
@@ -54,7 +56,10 @@ def audit_sections(
         Section(
             report,
             distributions_for(report["by"])
-            if distributions_for and report["scored"] and len(report["by"]) == 1
+            if distributions_for
+            and report["scored"]
+            and len(report["by"]) == 1
+            and "probabilities" not in report
             else None,
         )
         for report in (*reports, whole)

@@ -15,7 +15,7 @@ from fagtb.metrics.probability_cells import ProbabilityCell, ProbabilityCounts
 from fagtb.values import Label
 
 _CALIBRATED = (
-    "The probabilities are calibrated: of the people given 70% for a group, 70% are in it."
+    "The probabilities are calibrated{}: of the people given 70% for a group, 70% are in it."
 )
 _UNRELATED = (
     "Among people of one group{}, what the probabilities were made from, such as the surname, "
@@ -71,7 +71,8 @@ def probability_report(
     if not estimator.is_certain:
         _round_counts(report["groups"])
     within_areas = counts.area_count > 1
-    assumes = [_CALIBRATED, _UNRELATED.format(" in one area" if within_areas else "")]
+    where = " in each area" if within_areas else ""
+    assumes = [_CALIBRATED.format(where), _UNRELATED.format(where)]
     report["probabilities"] = {
         "estimator": "linear",
         "areas": counts.area_count if within_areas else 0,

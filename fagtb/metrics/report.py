@@ -9,7 +9,7 @@ from fagtb.containers import warn_of_indexes
 from fagtb.errors import FagtbWarning, InputError
 from fagtb.figures import Report
 from fagtb.groups import Groups, encode_groups, encode_strata
-from fagtb.metrics.audit_figures import audit_rows
+from fagtb.metrics.audit_figures import audit_estimated_rows, audit_rows
 from fagtb.metrics.conditional import check_strata, conditional, conditional_from_cells
 from fagtb.metrics.counts import Cell, GroupCounts, ScoreRange
 from fagtb.metrics.engine import DEFAULTS, Withheld, reports_from_counts
@@ -151,7 +151,8 @@ def report_from_rows(
         if strata is not None:
             raise InputError("given needs known groups; it cannot be used with probabilities")
         counts = ProbabilityCounts.from_rows(rows, groups)
-        return probability_report(counts, options, label, True, score_range)
+        report = probability_report(counts, options, label, True, score_range)
+        return audit_estimated_rows(report, rows, groups, options) if audit else report
     (report,) = reports_from_counts(rows.count(groups), options, label, True, score_range, ())
     if strata is not None:
         keys = [tuple(value or None for value in each) for each in strata.values]

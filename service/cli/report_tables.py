@@ -48,12 +48,15 @@ def plain_text(text: str, style: str = "") -> Text:
 def _parts(report: Report, title: str) -> Iterator[RenderableType]:
     yield plain_text(title, "bold underline")
     yield plain_text(layout.overview(report))
-    for content in layout.group_tables(report).values():
+    yield from (plain_text(line, "yellow") for line in layout.assumptions(report))
+    for content in filter(
+        None, [*layout.group_tables(report).values(), layout.strata_table(report)]
+    ):
         table = figure_table(content.title, *content.headers)
         for place, column in enumerate(table.columns[1:]):
             # Headers wrap before group names do.
             cells = (part for _, entries in content.rows for part in entries[place])
-            column.max_width = max(map(len, [*cells, *str(column.header).split()]))
+            column.max_width = min(max(map(len, [*cells, *str(column.header).split()])), 30)
         for name, entries in content.rows:
             table.add_row(plain_text(name), *(_entry(entry, "\n") for entry in entries))
         yield from ("", table)
@@ -79,7 +82,9 @@ def figure_table(first: str, *figures: str) -> Table:
 
 
 def _entry(entry: layout.Entry, gap: str = " ") -> Text:
-    return Text.assemble(entry.text, *((gap + detail, "dim") for detail in entry[1:] if detail))
+    return Text(gap).join(
+        [Text(entry.text), *(plain_text(part, "dim") for part in entry[1:] if part)]
+    )
 
 
 def _verdict(verdict: str) -> Text:
