@@ -21,8 +21,8 @@ from fagtb.metrics.probability_cells import (
 from fagtb.metrics.rates import RATE_CELLS, Averages
 from fagtb.metrics.reasons import Reason, ReasonCode
 
-# A rate this many standard errors outside 0 to 1 shows that the assumptions do not hold, and a
-# denominator within this many of 0 gives no ratio.
+# A figure this many standard errors outside its range shows that the assumptions do not hold, and
+# a denominator within this many of 0 gives no ratio.
 _CLEAR = 3.0
 _SAYS_TOO_LITTLE = Reason(
     ReasonCode.WEAK_PROBABILITIES, "the probabilities say too little about who is in the group"
@@ -30,7 +30,7 @@ _SAYS_TOO_LITTLE = Reason(
 _TOO_FEW = Reason(ReasonCode.NO_ROWS, "too few of these rows can be placed in the group")
 _IMPOSSIBLE = Reason(
     ReasonCode.WEAK_PROBABILITIES,
-    "the estimate is clearly outside 0 to 1, so the probabilities are not calibrated or "
+    "the estimate is clearly out of range, so the probabilities are not calibrated or "
     "the area that they were made from is not given",
 )
 
@@ -60,6 +60,18 @@ class _Ratio(NamedTuple):
     sizes: Floats
     reasons: list[Reason | None]
 
+    def kept_within(
+        self, least: float, most: float, weighted: Averages
+    ) -> tuple[Floats, list[Reason | None]]:
+        """The values and reasons, followed by those of all rows together."""
+        values = self.values.clip(least, most)
+        beyond = np.abs(self.values - values) > _CLEAR * self.errors + 1e-6 * (most - least)
+        reasons = [
+            before or reason or (_IMPOSSIBLE if wrong else None)
+            for before, reason, wrong in zip(weighted.reasons, self.reasons, beyond, strict=False)
+        ]
+        return np.append(values, weighted.values[-1]), [*reasons, weighted.reasons[-1]]
+
 
 class LinearEstimator:
     """Turns averages that are weighted by the probabilities into linear estimates.
@@ -71,10 +83,12 @@ class LinearEstimator:
         self._counts, self._order = counts, order
         products = counts.by_area(counts.sums[:, ROWS])
         self._squares = counts.by_area(counts.squares[:, ROWS])
-        maps, information = corrections(products)
+        # In effective rows, so that the weights' unit changes nothing.
+        effective = products * (products.sum() / (self._squares.sum() or 1.0))
+        maps, information = corrections(effective)
         self._maps, self._own = maps[:, order], np.eye(len(order))[order]
         self.information: Floats = information[order]
-        self.is_certain = not np.any(products * (1 - np.eye(len(order))) > 1e-12)
+        self.is_certain = not np.any(effective * (1 - np.eye(len(order))) > 1e-12)
 
         self._rows = np.maximum(products.sum(axis=(1, 2)), 1e-300)
         # Residuals about an area's own mean are too small by this factor.
@@ -92,20 +106,13 @@ class LinearEstimator:
         counts = self._counts
         hit, among = (_chosen(counts, cells) for cells in RATE_CELLS[name])
         found = self._ratio([(ROWS, among), (ROWS, hit), (ROWS, hit)])
-        values = found.values.clip(0, 1)
-        impossible = np.abs(found.values - values) > _CLEAR * found.errors + 1e-9
-        reasons = [
-            before or reason or (_IMPOSSIBLE if wrong else None)
-            for before, reason, wrong in zip(
-                weighted.reasons, found.reasons, impossible.tolist(), strict=False
-            )
-        ]
+        values, reasons = found.kept_within(0.0, 1.0, weighted)
         whole, size = weighted.values[-1], weighted.sizes[-1]
         return LinearRates(
-            np.append(values, whole),
-            np.ones(len(values) + 1),
+            values,
+            np.ones_like(values),
             np.append(found.sizes, size),
-            [*reasons, weighted.reasons[-1]],
+            reasons,
             np.append(found.errors**2, whole * (1 - whole) / size),
             correlations=found.correlations,
         )
@@ -118,14 +125,13 @@ class LinearEstimator:
             "mean_error": (SCORED, ERROR, labeled),
         }[name]
         found = self._ratio([(weight, among), (value, among), (value + 1, among)])
-        values = found.values.clip(weighted.least[:-1], weighted.most[:-1])
-        reasons = [a or b for a, b in zip(weighted.reasons, found.reasons, strict=False)]
+        values, reasons = found.kept_within(weighted.least[0], weighted.most[0], weighted)
         return replace(
             weighted,
-            totals=np.append(values, weighted.values[-1]),
-            weights=np.ones(len(values) + 1),
+            totals=values,
+            weights=np.ones_like(values),
             sizes=np.append(found.sizes, weighted.sizes[-1]),
-            reasons=[*reasons, weighted.reasons[-1]],
+            reasons=reasons,
             errors=np.append(found.errors, weighted.errors[-1]),
             correlations=found.correlations,
         )

@@ -61,7 +61,10 @@ def linear_weights(groups: GroupProbabilities, weights: Floats | None = None) ->
     """
     matrix, width = groups.matrix, len(groups.names)
     present, areas = np.unique(groups.areas, return_inverse=True)
-    weighted = matrix if weights is None else matrix * (weights / (weights.mean() or 1))[:, None]
+    weighted = matrix
+    if weights is not None:
+        shares = weights * groups.known / (weights.max(initial=0) or 1)
+        weighted = matrix * (shares * shares.sum() / (shares @ shares or 1))[:, None]
     products = np.empty((len(present), width, width))
     for one, other in zip(*np.triu_indices(width), strict=True):
         sums = np.bincount(areas, weighted[:, one] * matrix[:, other], len(present))
@@ -72,7 +75,7 @@ def linear_weights(groups: GroupProbabilities, weights: Floats | None = None) ->
 
 
 def corrections(products: Floats) -> Corrections:
-    """From each area's Σppᵀ.
+    """From each area's Σppᵀ, in effective rows.
 
     Every area keeps its own level. Its differences between groups are its own too where its rows
     can tell them, and otherwise lean on those of all areas together.

@@ -1,7 +1,7 @@
 """The counts behind a report on groups that are known only as probabilities."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -90,7 +90,8 @@ class ProbabilityCounts:
     """Cells as arrays. `areas` is -1 for rows without probabilities.
 
     `sums[cell, line]` is the upper triangle of a sum of ppᵀ. `squares` is the same with each row's
-    weight squared, and equals `sums` when a weight stands for repeated rows.
+    weight squared, and equals `sums` when a weight stands for repeated rows. Exposure weights the
+    means alone, so where there is one, rows are counted from `unexposed`.
     """
 
     column: str
@@ -100,6 +101,7 @@ class ProbabilityCounts:
     outcomes: NDArray[np.intp]
     sums: Floats
     squares: Floats
+    unexposed: "ProbabilityCounts | None" = None
 
     @classmethod
     def from_cells(
@@ -134,7 +136,10 @@ class ProbabilityCounts:
         areas, decisions, outcomes = keys.T
         known = areas >= 0
         areas[known] = np.unique(areas[known], return_inverse=True)[1]
-        return cls(groups.name, groups.names, areas, decisions, outcomes, sums, squares)
+        unexposed = None
+        if rows.exposure is not None:
+            unexposed = cls.from_rows(replace(rows, exposure=None), groups)
+        return cls(groups.name, groups.names, areas, decisions, outcomes, sums, squares, unexposed)
 
     @property
     def area_count(self) -> int:
@@ -153,11 +158,10 @@ class ProbabilityCounts:
         groups, codes = number_groups([(name,) for name in self.names], [self.column])
         order, known = codes.argsort(), (self.areas >= 0)[:, None]
 
-        def shared(table: Floats, line: int, power: int = 1) -> Floats:
+        def shared(table: Floats, line: int) -> Floats:
             """For each cell, every group's sum and then that of the rows of unknown group."""
             full = table[:, line][:, triangle.places]
-            own = full.sum(axis=2) if power == 1 else np.einsum("ckk->ck", full)
-            whole = full.sum(axis=(1, 2))[:, None]
+            own, whole = full.sum(axis=2), full.sum(axis=(1, 2))[:, None]
             return np.hstack([np.where(known, own[:, order], 0), np.where(known, 0, whole)])
 
         def counted(values: Floats) -> Floats:
@@ -171,15 +175,15 @@ class ProbabilityCounts:
             return Sums(*(shared(table, line)[chosen].sum(axis=0) for table, line in lines))
 
         with np.errstate(over="ignore", invalid="ignore"):
-            scores, labeled = sums(SCORED, SCORE), self.outcomes > 0
+            plain, labeled = self.unexposed or self, self.outcomes > 0
             counts = GroupCounts(
                 (self.column,),
                 groups,
                 np.append(np.arange(width), -1),
-                counted(shared(self.sums, ROWS)),
-                counted(shared(self.squares, ROWS)),
-                scores.weights,
-                scores,
+                counted(shared(plain.sums, ROWS)),
+                counted(shared(plain.squares, ROWS)),
+                shared(plain.sums, SCORED).sum(axis=0),
+                sums(SCORED, SCORE),
                 sums(ROWS, OUTCOME, labeled) if regression else None,
                 sums(SCORED, ERROR, labeled) if regression else None,
             )
