@@ -5,6 +5,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 # The tests' install leaves Python to compile only the modules that it uses, which saves minutes.
 unexport PYTHONDONTWRITEBYTECODE
+# Only the checks of the dashboard need Node. Without it, the browser's tests are skipped.
+NODE_TOOLS := node_modules/.package-lock.json
+
 export ORT_DISABLE_TELEMETRY ?= 1
 
 .PHONY: demo serve install test quick-test test-lowest lint bench reproduce
@@ -21,7 +24,7 @@ install: $(VENV)/.installed
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
   $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-test: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev $(if $(shell command -v npm),$(NODE_TOOLS))
 	$(PYTEST) $(PYTEST_ARGS)
 
 quick-test: $(VENV)/.installed-dev
@@ -30,11 +33,12 @@ quick-test: $(VENV)/.installed-dev
 test-lowest: $(VENV)/lowest
 	PYTHONPATH=$(abspath $<) $(PYTEST) -m "not slow" $(PYTEST_ARGS)
 
-lint: $(VENV)/.installed-dev
+lint: $(VENV)/.installed-dev $(NODE_TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
@@ -54,6 +58,10 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --no-compile --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+$(NODE_TOOLS): package.json package-lock.json
+	@command -v npm >/dev/null || { echo 'Checking the dashboard needs Node.js 20 or later, with npm'; false; }
+	npm ci --silent --ignore-scripts
 
 # The lowest versions, which hide the pinned ones when this folder leads the path.
 $(VENV)/lowest: $(VENV)/.installed-dev
