@@ -12,7 +12,7 @@ import pandas as pd
 
 from fagtb.client.connection import Connection, Json, path_of, to_json
 from fagtb.client.errors import address_of, warn
-from fagtb.client.frames import FilePath, is_path, opened
+from fagtb.client.frames import FilePath, is_id, is_path, opened
 from fagtb.client.jobs import Job, polls, read_card
 from fagtb.client.predicting import Prediction
 from fagtb.client.progress import progress_line
@@ -80,7 +80,7 @@ class Client:
         """Store a table or a file. `options` say how to read it, such as `sheet`."""
         source = Path(data).expanduser().resolve() if is_path(data) else as_table(data)
         name = name or (Path(data).name if is_path(data) else None)
-        with opened(source) as file:
+        with opened(source if is_path(data) else source.reset_index(drop=True)) as file:
             reply = self._call("POST", "/datasets", params=options | {"name": name}, content=file)
         return Dataset(reply, source, options)
 
@@ -126,10 +126,9 @@ class Client:
         A fitted model is converted here, and refused unless it then gives its own scores to 1e-5
         on the rows of `data`, or on `sample` if those are not at hand. It goes live as in `train`.
         """
-        dataset = self._dataset(data)
         with TemporaryDirectory() as folder:
-            path, fields = model_file(model, dataset, sample, _stated(**fields), Path(folder))
-            spec = to_json(self._job_fields(dataset, deploy, fields))
+            path, fields = model_file(model, data, sample, _stated(**fields), Path(folder))
+            spec = to_json(self._job_fields(data, deploy, fields))
             with opened(path) as file:
                 parts = {"spec": (None, spec), "file": (path.name, file)}
                 job = self._submit(path_of("models", name, "versions"), False, files=parts)
@@ -156,7 +155,7 @@ class Client:
         self, name: str, versions: Sequence[int], data: Data, *, wait: bool = True, **fields: Any
     ) -> Job:
         """Judge versions on the same labelled rows, against the first."""
-        body = _stated(model=name, versions=versions, dataset=self._dataset(data), **fields)
+        body = _stated(model=name, versions=versions, dataset=data, **fields)
         return self._submit("/jobs/comparison", wait, json=self._with_ids(body))
 
     def job(self, id: str) -> Job:
@@ -322,14 +321,14 @@ class Client:
         params = _with_lists(query) | {"model": name, "by": by}
         return Result(self._call("GET", path, params=params), table)
 
-    def _dataset(self, data: Any) -> Dataset | str:
-        """A string is a dataset's id, unless it names a file."""
-        is_id = isinstance(data, str) and data.isalnum() and not Path(data).is_file()
-        return data if is_id or isinstance(data, Dataset) else self.upload(data)
+    def _dataset_id(self, data: Any) -> str:
+        if is_id(data):
+            return str(data)
+        return (data if isinstance(data, Dataset) else self.upload(data)).id
 
     def _with_ids(self, fields: Json) -> Json:
-        datasets = {k: self._dataset(fields[k]) for k in ("dataset", "test_dataset") if k in fields}
-        return fields | {k: v if isinstance(v, str) else v.id for k, v in datasets.items()}
+        named = (key for key in ("dataset", "test_dataset") if key in fields)
+        return fields | {key: self._dataset_id(fields[key]) for key in named}
 
     def _job_fields(self, data: Any, deploy: Deploy, fields: Json) -> Json:
         usual = {"deploy": "unless_missed", "keep_live": True} if deploy is None else {}

@@ -23,6 +23,11 @@ def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
+def is_id(data: object) -> bool:
+    """A dataset's id, as against a file's name."""
+    return isinstance(data, str) and data.isalnum() and not os.path.isfile(data)
+
+
 def to_arrow(data: Any) -> pa.Table:
     """The index is left out, unless it holds the prediction ids."""
     frame = as_table(data)

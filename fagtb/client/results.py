@@ -13,7 +13,7 @@ from fagtb.errors import InputError, show, show_all
 _HIDDEN = (
     *("history", "explanation_reference", "input_schema", "settings", "read_as", "by_cut_off"),
     *("request", "preview", "denominators", "reference_chosen", "webhook_secret"),
-    *("sha256", "data_hash", "onnx_sha256", "score_histogram"),
+    *("sha256", "data_hash", "onnx_sha256", "score_histogram", "input_reference"),
 )
 
 

@@ -11,6 +11,7 @@ Document = Mapping[str, Any]
 
 # Their fields are columns under their own names; any other part's get a prefix.
 _MERGED = ("metrics", "evaluation", "performance")
+_FIRST_PARTS = ("evaluation", "metrics", "conditional")
 _BOUNDS = ("value", "low", "high")
 _MOST_ROWS = 60
 
@@ -72,47 +73,51 @@ def _is_table(value: object) -> bool:
 
 def sections(document: Document, hidden: Sequence[str], title: str = "") -> Iterator[Section]:
     """Its plain fields, its figures with their verdicts, and then each of its parts."""
-    shown = {k: v for k, v in document.items() if k not in hidden and v not in (None, [], {})}
-    figures = {key: value for key, value in shown.items() if _is_estimate(value)}
-    parts = {
-        key: value
-        for key, value in shown.items()
-        if _is_table(value) or (isinstance(value, Mapping) and not _is_label(value))
-        if key not in figures
-    }
-    plain = [(k, _text(v)) for k, v in shown.items() if k not in figures and k not in parts]
-    if plain:
-        yield Section(title, pd.DataFrame(plain, columns=["field", "value"]))
-    if figures:
-        rows = [
-            {
-                "metric": name,
-                "value": _number(figure),
-                "threshold": _text(figure.get("threshold")),
-                "verdict": _text(figure.get("verdict")),
-                "summary": _text(figure.get("summary") or figure.get("reason")),
-            }
-            for name, figure in figures.items()
-        ]
-        yield Section("" if plain else title, _without_empty_columns(rows))
-    for key, part in parts.items():
-        inner = f"{title}.{key}" if title else key
-        if isinstance(part, Mapping):
-            yield from sections(part, hidden, inner)
+    plain, figures, parts = [], [], {}
+    for key, value in document.items():
+        if key in hidden or value in (None, [], {}):
+            continue
+        if _is_estimate(value):
+            figures.append({"metric": key, **_judged(value)})
+        elif _is_table(value) or (isinstance(value, Mapping) and not _is_label(value)):
+            parts[key] = value
         else:
+            lines = value if key == "warnings" else [value]
+            plain += [{"field": key, "value": _text(line)} for line in lines]
+    if plain:
+        yield Section(title, pd.DataFrame(plain))
+    if figures:
+        yield Section("" if plain else title, _without_empty_columns(figures))
+    for key in sorted(parts, key=lambda key: key not in _FIRST_PARTS):
+        part, inner = parts[key], f"{title}.{key}" if title else key
+        if not isinstance(part, Mapping):
             yield Section(inner, list_table(part, hidden))
+        elif key == "fairness_cost":
+            table = pd.DataFrame({k: {n: _text(v) for n, v in part[k].items()} for k in part})
+            yield Section(inner, table.fillna("").reset_index(names="metric"))
+        # A card's `reference` is its histograms; a report's is a group, and so a plain field.
+        elif key != "reference":
+            yield from sections(part, hidden, inner)
+
+
+def _judged(figure: Document) -> dict[str, str]:
+    texts = {key: _text(figure.get(key)) for key in ("threshold", "verdict")}
+    summary = _text(figure.get("summary") or figure.get("reason"))
+    return {"value": _number(figure), **texts, "summary": summary}
 
 
 def list_table(records: Sequence[Document], hidden: Sequence[str]) -> pd.DataFrame:
     """A row a record. Tables within a record are left to `to_frame`."""
-    rows = [
-        {
+    rows = []
+    for record in records:
+        row = {
             name: _text(value)
             for name, value in sorted(_fields(record), key=lambda field: _place(*field))
             if not _is_table(value) and set(name.split(".")).isdisjoint(hidden)
         }
-        for record in records
-    ]
+        rows.append(
+            row | {"value": _number(record), "low": "", "high": ""} if _is_estimate(record) else row
+        )
     return _without_empty_columns(rows)
 
 

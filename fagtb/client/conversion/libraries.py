@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from skl2onnx import to_onnx
-from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
+from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
 from sklearn.base import is_classifier
 
 from fagtb.client.conversion.graph import Column, Graph
@@ -25,12 +25,16 @@ def by_skl2onnx(graph: Graph, step: Any, columns: Sequence[Column]) -> str:
     # These round their inputs to float32, and in float64 skl2onnx can loop forever on them.
     has_trees = any(type(m).__module__.startswith(("sklearn.tree", "sklearn.ens")) for m in members)
     options = {id(step): {"zipmap": False}} if is_classifier(step) else None
-    # With an input a column, our linear models leave their sensitive columns unread.
+    # Ours take an input a column: they read text, and leave their sensitive columns unread.
     is_ours = type(step).__module__.startswith("fagtb.")
-    inputs = [[column] for column in columns] if is_ours else [columns]
-    matrices = list(map(graph.matrix, inputs))
     for dtype in (np.float32,) if has_trees else _TYPES:
-        types = [(f"input_{at}", _TYPES[dtype]([None, len(c)])) for at, c in enumerate(inputs)]
+        inputs = [
+            (group[0].tensor, StringTensorType([None, 1]))
+            if is_ours and group[0].kind == "text"
+            else (graph.cast(graph.matrix(group), dtype), _TYPES[dtype]([None, len(group)]))
+            for group in ([[column] for column in columns] if is_ours else [columns])
+        ]
+        types = [(f"input_{at}", kind) for at, (_, kind) in enumerate(inputs)]
         try:
             with warnings.catch_warnings(action="ignore"):
                 part = to_onnx(step, initial_types=types, options=options, target_opset=_OPSETS)
@@ -38,7 +42,7 @@ def by_skl2onnx(graph: Graph, step: Any, columns: Sequence[Column]) -> str:
         except Exception as error:  # converters raise every kind
             failure = error
         else:
-            return graph.include(part, [graph.cast(matrix, dtype) for matrix in matrices])
+            return graph.include(part, [tensor for tensor, _ in inputs])
     raise cannot_convert(step, failure) from failure
 
 

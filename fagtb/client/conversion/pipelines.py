@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
-from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
@@ -30,7 +29,7 @@ def pipeline_graph(model: Any, rows: pd.DataFrame, given: Any) -> bytes:
             # A sampler acts only in the fit.
             if step not in (None, "passthrough") and not hasattr(step, "fit_resample"):
                 columns, probe = transform(graph, step, columns), step.transform(probe)
-    score = predict(graph, predictor, columns, sparse.issparse(probe))
+    score = predict(graph, predictor, columns, probe)
     whole, read = graph.model(graph.add("Identity", score))
     features = [
         Feature(each.name, "number" if each.kind == "number" else "category")

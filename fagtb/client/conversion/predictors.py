@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 
@@ -30,8 +31,11 @@ def is_from(model: object, library: str) -> bool:
     return any(base.__module__.partition(".")[0] == library for base in type(model).__mro__)
 
 
-def predict(graph: Graph, model: Any, columns: list[Column], is_sparse: bool) -> str:
-    """A regressor's prediction, or the probability of a classifier's second class."""
+def predict(graph: Graph, model: Any, columns: list[Column], probe: Any) -> str:
+    """A regressor's prediction, or the probability of a classifier's second class.
+
+    `probe` is a row as the model gets it.
+    """
     if isinstance(model, _FORESTS):
         matrix = rounded_to_float32(graph, graph.matrix(columns))
         return _sum(graph, matrix, _forest(model), "identity")
@@ -40,9 +44,10 @@ def predict(graph: Graph, model: Any, columns: list[Column], is_sparse: bool) ->
         return _sum(graph, matrix, _histogram_trees(model), _link(model, model.loss))
     if is_from(model, "lightgbm"):
         trees = read_trees(model.booster_.model_to_string())
-        return _sum(graph, graph.matrix(columns), trees, _link(model, model.objective_))
+        matrix = graph.matrix(_lightgbm_inputs(graph, model.booster_, columns, probe))
+        return _sum(graph, matrix, trees, _link(model, model.objective_))
     if is_from(model, "xgboost"):
-        scores = by_onnxmltools(graph, model, graph.matrix(columns), is_sparse)
+        scores = by_onnxmltools(graph, model, graph.matrix(columns), sparse.issparse(probe))
     else:
         scores = by_skl2onnx(graph, model, columns)
     if is_classifier(model):
@@ -64,6 +69,17 @@ def _forest(model: Any) -> Ensemble:
     members = [each.tree_ for each in getattr(model, "estimators_", [model])]
     trees = [read_tree(each) | {"value": each.value[:, 0, -1]} for each in members]
     return Ensemble.join(0, [1 / len(trees)] * len(trees), trees)
+
+
+def _lightgbm_inputs(graph: Graph, booster: Any, columns: list[Column], probe: Any) -> list[Column]:
+    """A DataFrame's categories become the codes that they had in the fit."""
+    kinds = enumerate(getattr(probe, "dtypes", ()))
+    places = (at for at, kind in kinds if kind == "category")
+    coded = list(columns)
+    for at, known in zip(places, booster.pandas_categorical or (), strict=False):
+        codes = {value: code for code, value in enumerate(known)}
+        coded[at] = Column(graph.mapped(columns[at], codes, np.nan), columns[at].name)
+    return coded
 
 
 def _histogram_inputs(graph: Graph, model: Any, columns: list[Column]) -> list[Column]:

@@ -17,7 +17,7 @@ from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from fagtb import DemographicParityClassifier, FagtbWarning, InputError
+from fagtb import DemographicParityClassifier, FAGTBClassifier, FagtbWarning, InputError
 from fagtb.client.conversion.files import convert
 from fagtb.datasets import make_lending
 from fagtb.importing.options import ImportOptions
@@ -39,11 +39,12 @@ def applications(rows, seed):
         region=" " + table["region"],
         branch=np.where(rng.random(rows) < 0.1, np.nan, rng.choice([3, 7, 40], rows)),
         owner=table["age"] > 40,
-    )
+    ).astype({"occupation": "category"})
 
 
 TRAIN, CHECKED = applications(600, 0), applications(200, 1)
-FRESH = applications(1500, 2).replace({"occupation": {"care": "pilot"}, "branch": {7: 8}})
+FRESH = applications(1500, 2).replace({"branch": {7: 8}})
+FRESH["occupation"] = FRESH["occupation"].cat.rename_categories({"care": "pilot"})
 X, Y = TRAIN.drop(columns="approved"), TRAIN["approved"]
 
 
@@ -58,6 +59,11 @@ def with_gaps(model, **options):
     encoder = preprocessing.OneHotEncoder(handle_unknown="ignore")
     columns = make_column_transformer(("passthrough", NUMBERS), (encoder, CODES), **options)
     return make_pipeline(columns, model)
+
+
+def untouched(model):
+    columns = make_column_transformer(("passthrough", [*NUMBERS, "occupation", "owner"]))
+    return make_pipeline(columns.set_output(transform="pandas"), model)
 
 
 def served(model, tmp_path, fields=YES, rows=CHECKED):
@@ -99,6 +105,8 @@ CLASSIFIERS = {
     "histograms": lambda: with_gaps(
         ensemble.HistGradientBoostingClassifier(max_iter=15), sparse_threshold=0
     ),
+    "lightgbm on categories": lambda: untouched(lightgbm.LGBMClassifier(**BOOSTER, verbose=-1)),
+    "ours": lambda: untouched(FAGTBClassifier(constraint=None, threshold=0.6, **BOOSTER)),
     "lightgbm": lambda: prepared(lightgbm.LGBMClassifier(**BOOSTER, verbose=-1)),
 }
 
