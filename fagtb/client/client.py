@@ -5,7 +5,7 @@ from datetime import date
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import httpx
 import pandas as pd
@@ -25,7 +25,7 @@ from fagtb.files import replacing
 if TYPE_CHECKING:
     from fagtb.scoring.scorer import Model
 
-Data = Dataset | str | pd.DataFrame | Path
+Data: TypeAlias = Dataset | str | Path | pd.DataFrame
 Deploy = bool | Literal["unless_missed"] | None
 Moment = date | str | None
 Names = str | Sequence[str] | None
@@ -80,7 +80,7 @@ class Client:
         """Store a table or a file. `options` say how to read it, such as `sheet`."""
         source = Path(data).expanduser().resolve() if is_path(data) else as_table(data)
         name = name or (Path(data).name if is_path(data) else None)
-        with opened(source if is_path(data) else source.reset_index(drop=True)) as file:
+        with opened(source if isinstance(source, Path) else source.reset_index(drop=True)) as file:
             reply = self._call("POST", "/datasets", params=options | {"name": name}, content=file)
         return Dataset(reply, source, options)
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
 from email.utils import parsedate_to_datetime
+from io import IOBase
 from itertools import count
 from time import sleep, time
 from typing import Any
@@ -75,7 +76,7 @@ class Connection:
         can_repeat = idempotent or method.upper() != "POST" or "Idempotency-Key" in sent
         query = _query(params) if params else None
         for attempt in count():
-            if hasattr(content := body.get("content"), "seek"):
+            if isinstance(content := body.get("content"), IOBase):
                 content.seek(0)
             asked = 0.0
             try:

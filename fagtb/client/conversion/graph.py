@@ -49,8 +49,8 @@ class Graph(Nodes):
     def as_number(self, column: Column) -> Column:
         if column.kind == "text":
             raise InputError(
-                f"the model takes {show(column.name)} as a number, but it holds text; push the "
-                "whole pipeline, with its encoder"
+                f"{show(column.name)} holds text, but reaches a step that converts only for "
+                "numbers; push a pipeline that encodes it before that step"
             )
         if column.kind == "flag":
             return Column(self.mapped(column, FLAGS, np.nan), column.name)

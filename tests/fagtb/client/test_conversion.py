@@ -96,7 +96,13 @@ CLASSIFIERS = {
     "imputed text": imputed_text,
     "target codes": lambda: prepared(logistic(), encoder=preprocessing.TargetEncoder()),
     "search": lambda: GridSearchCV(prepared(SelectKBest(), logistic()), {"selectkbest__k": [6]}),
-    "calibrated": lambda: prepared(CalibratedClassifierCV(logistic(), cv=2)),
+    "calibrated margins": lambda: prepared(CalibratedClassifierCV(LinearSVC(), cv=2)),
+    "calibrated pipeline": lambda: CalibratedClassifierCV(prepared(logistic()), cv=2),
+    "isotonic lightgbm": lambda: prepared(
+        CalibratedClassifierCV(
+            lightgbm.LGBMClassifier(**BOOSTER, verbose=-1), method="isotonic", cv=2
+        )
+    ),
     "boosting": lambda: prepared(
         ensemble.GradientBoostingClassifier(n_estimators=15),
         encoder=preprocessing.OrdinalEncoder(**ORDINAL),
