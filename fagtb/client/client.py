@@ -85,17 +85,17 @@ class Client:
         return Dataset(reply, source, options)
 
     def dataset_from_log(
-        self, name: str, *, since: Moment = None, until: Moment = None, **fields: Any
+        self, model: str, *, since: Moment = None, until: Moment = None, **fields: Any
     ) -> Dataset:
         """A model's logged rows that have an outcome, as a dataset to train on."""
-        body = _stated(model=name, since=since, until=until, **fields)
+        body = _stated(model=model, since=since, until=until, **fields)
         return Dataset(self._call("POST", "/datasets/from-log", json=body))
 
     # Versions
 
     def train(
         self,
-        name: str,
+        model: str,
         data: Data | None = None,
         *,
         deploy: Deploy = None,
@@ -107,13 +107,13 @@ class Client:
         By default it goes live unless it missed its goal or another version is live. `deploy`
         is otherwise the job's: "unless_missed" and True may replace the live version.
         """
-        body = self._job_fields(data, deploy, fields) | {"model": name}
+        body = self._job_fields(data, deploy, fields) | {"model": model}
         return self._submit("/jobs", wait, json=body)
 
     def push(
         self,
-        name: str,
-        model: Any,
+        model: str,
+        source: Any,
         data: Data,
         *,
         sample: Any = None,
@@ -121,22 +121,22 @@ class Client:
         wait: bool = True,
         **fields: Any,
     ) -> Job:
-        """Register a model file or a fitted model as a version, evaluated on `data`.
+        """Register `source`, a model file or a fitted model, as a version evaluated on `data`.
 
         A fitted model is converted here, and refused unless it then gives its own scores to 1e-5
         on the rows of `data`, or on `sample` if those are not at hand. It goes live as in `train`.
         """
         with TemporaryDirectory() as folder:
-            path, fields = model_file(model, data, sample, _stated(**fields), Path(folder))
+            path, fields = model_file(source, data, sample, _stated(**fields), Path(folder))
             spec = to_json(self._job_fields(data, deploy, fields))
             with opened(path) as file:
                 parts = {"spec": (None, spec), "file": (path.name, file)}
-                job = self._submit(path_of("models", name, "versions"), False, files=parts)
+                job = self._submit(path_of("models", model, "versions"), False, files=parts)
         return job.wait() if wait else job
 
     def new_cut_off(
         self,
-        name: str,
+        model: str,
         version: int,
         data: Data | None = None,
         *,
@@ -149,13 +149,15 @@ class Client:
         """A copy of a version with another cut-off, evaluated afresh. Nothing is trained."""
         fields |= _stated(from_version=version, threshold=threshold, selection_rate=selection_rate)
         spec = to_json(self._job_fields(data, deploy, fields))
-        return self._submit(path_of("models", name, "versions"), wait, files={"spec": (None, spec)})
+        return self._submit(
+            path_of("models", model, "versions"), wait, files={"spec": (None, spec)}
+        )
 
     def compare(
-        self, name: str, versions: Sequence[int], data: Data, *, wait: bool = True, **fields: Any
+        self, model: str, versions: Sequence[int], data: Data, *, wait: bool = True, **fields: Any
     ) -> Job:
         """Judge versions on the same labelled rows, against the first."""
-        body = _stated(model=name, versions=versions, dataset=data, **fields)
+        body = _stated(model=model, versions=versions, dataset=data, **fields)
         return self._submit("/jobs/comparison", wait, json=self._with_ids(body))
 
     def job(self, id: str) -> Job:
@@ -168,22 +170,22 @@ class Client:
         columns = ("name", "kind", "versions", "deployment.live", "deployment.shadow", "sensitive")
         return Results(map(Result, self._connection.items("/models")), columns)
 
-    def versions(self, name: str) -> Results:
+    def versions(self, model: str) -> Results:
         """Every version's card."""
-        cards = self._connection.items(path_of("models", name, "versions"))
+        cards = self._connection.items(path_of("models", model, "versions"))
         return Results((Result(card, "evaluation.groups") for card in cards), _VERSION_COLUMNS)
 
-    def card(self, name: str, version: int | None = None) -> Result:
+    def card(self, model: str, version: int | None = None) -> Result:
         """A version's card; by default the live one's. Its table has a row a group."""
-        return read_card(self._connection, name, self._version(name, version))
+        return read_card(self._connection, model, self._version(model, version))
 
     def pull(
-        self, name: str, version: int | None = None, *, path: FilePath | None = None
+        self, model: str, version: int | None = None, *, path: FilePath | None = None
     ) -> "Model":
         """A version, by default the live one, as `load_model` gives it. `path` keeps its file."""
         from fagtb.scoring.scorer import load_model
 
-        route = path_of("models", name, "versions", self._version(name, version), "file")
+        route = path_of("models", model, "versions", self._version(model, version), "file")
         content = self._connection.fetch("GET", route).content
         with TemporaryDirectory() as folder:
             target = Path(path or Path(folder, "model.fagtb")).expanduser()
@@ -193,13 +195,13 @@ class Client:
 
     # Serving
 
-    def deployment(self, name: str) -> Result:
+    def deployment(self, model: str) -> Result:
         """The live, canary and shadow versions. Its table is their history."""
-        return Result(self._call("GET", path_of("models", name, "deployment")), "history")
+        return Result(self._call("GET", path_of("models", model, "deployment")), "history")
 
     def deploy(
         self,
-        name: str,
+        model: str,
         *,
         live: int | Literal["keep"] | None = "keep",
         canary: Mapping[str, float] | None = None,
@@ -213,15 +215,15 @@ class Client:
         """
         headers = {}
         if live == "keep":
-            now = self.deployment(name)
+            now = self.deployment(model)
             live, headers["If-Match"] = now["live"], f'"{now["revision"]}"'
         body = {"live": live, **_stated(canary=canary, shadow=shadow, note=note)}
-        path, query = path_of("models", name, "deployment"), {"dry_run": dry_run or None}
+        path, query = path_of("models", model, "deployment"), {"dry_run": dry_run or None}
         return Result(self._call("PUT", path, params=query, json=body, headers=headers), "history")
 
     def predict(
         self,
-        name: str,
+        model: str,
         data: Any,
         *,
         version: int | None = None,
@@ -233,26 +235,26 @@ class Client:
         `explain` adds the columns of a local model's `explain`.
         """
         options = {"version": version, "explain": explain, "log": log}
-        with progress_line(f"predicting {name}", self._progress) as report:
-            return Prediction(self._connection, name, data, options).run(report)
+        with progress_line(f"predicting {model}", self._progress) as report:
+            return Prediction(self._connection, model, data, options).run(report)
 
     # The log
 
-    def declare(self, name: str, **definition: Any) -> Result:
+    def declare(self, model: str, **definition: Any) -> Result:
         """Declare a model that is served elsewhere, by its `sensitive` columns and its labels."""
         if isinstance(definition.get("sensitive"), str | Mapping):
             definition["sensitive"] = [definition["sensitive"]]
-        return Result(self._call("PUT", path_of("models", name), json=definition))
+        return Result(self._call("PUT", path_of("models", model), json=definition))
 
-    def log(self, name: str, data: Any, **options: Any) -> Result:
+    def log(self, model: str, data: Any, **options: Any) -> Result:
         """Log a table or a file of a declared model's decisions."""
-        path = path_of("models", name, "log")
+        path = path_of("models", model, "log")
         with opened(data) as file:
             return Result(self._call("POST", path, params=options, content=file, keyed=True))
 
-    def outcomes(self, name: str, data: Any, **options: Any) -> Result:
+    def outcomes(self, model: str, data: Any, **options: Any) -> Result:
         """Attach each `prediction_id`'s `outcome`, or its groups, from a table or a file."""
-        path = path_of("models", name, "outcomes")
+        path = path_of("models", model, "outcomes")
         with opened(data) as file:
             reply = self._call("POST", path, params=options, content=file, idempotent=True)
         if reply["unknown"]:
@@ -260,42 +262,42 @@ class Client:
             warn([f"{reply['unknown']:,} rows changed nothing, as the log lacks their ids: {ids}"])
         return Result(reply)
 
-    def predictions(self, name: str, *, where: Where = None, **filters: Any) -> pd.DataFrame:
+    def predictions(self, model: str, *, where: Where = None, **filters: Any) -> pd.DataFrame:
         """The log's rows: all, or those that `since`, `labeled` and the like choose."""
         query = filters | {"where": _conditions(where), "format": "parquet"}
-        reply = self._connection.fetch("GET", path_of("models", name, "predictions"), params=query)
+        reply = self._connection.fetch("GET", path_of("models", model, "predictions"), params=query)
         return pd.read_parquet(BytesIO(reply.content))
 
     # Reports. Each also takes `since`, `until` and `where`.
 
-    def fairness(self, name: str, *, by: Names = None, **query: Any) -> Result:
+    def fairness(self, model: str, *, by: Names = None, **query: Any) -> Result:
         """Rates by group, disparities and verdicts. Its table has a row a group.
 
         `given` adds "conditional", within strata, and `interval` adds "series".
         """
-        return self._report("/fairness", "groups", name, by, query)
+        return self._report("/fairness", "groups", model, by, query)
 
-    def fairness_by_version(self, name: str, *, by: Names = None, **query: Any) -> Result:
+    def fairness_by_version(self, model: str, *, by: Names = None, **query: Any) -> Result:
         """A report for each version that served or shadowed. Its table has a row a version."""
-        return self._report("/fairness/versions", "versions", name, by, query)
+        return self._report("/fairness/versions", "versions", model, by, query)
 
-    def causes(self, name: str, *, by: Names = None, **query: Any) -> Result:
+    def causes(self, model: str, *, by: Names = None, **query: Any) -> Result:
         """The worst gap, or its change since a baseline window, shared among the inputs."""
-        return self._report("/fairness/causes", "inputs", name, by, query)
+        return self._report("/fairness/causes", "inputs", model, by, query)
 
-    def drift(self, name: str, *, by: Names = None, **query: Any) -> Result:
+    def drift(self, model: str, *, by: Names = None, **query: Any) -> Result:
         """What has shifted since training, or since a baseline window. A row an input."""
-        return self._report("/fairness/drift", "inputs", name, by, query)
+        return self._report("/fairness/drift", "inputs", model, by, query)
 
     # Monitors and alerts
 
-    def add_monitor(self, name: str, **rule: Any) -> Result:
+    def add_monitor(self, model: str, **rule: Any) -> Result:
         """A standing rule on a model's log; by default, a p-rule of 0.8 over all its groups."""
-        return Result(self._call("POST", "/monitors", json={"model": name, **_with_lists(rule)}))
+        return Result(self._call("POST", "/monitors", json={"model": model, **_with_lists(rule)}))
 
-    def monitors(self, name: str | None = None) -> Results:
+    def monitors(self, model: str | None = None) -> Results:
         """One model's monitors or all, each with its `state`."""
-        items = self._connection.items("/monitors", model=name)
+        items = self._connection.items("/monitors", model=model)
         return Results(map(Result, items), (*_RULE_COLUMNS, "fault", "caught_up", "warnings"))
 
     def update_monitor(self, id: str, **changes: Any) -> Result:
@@ -304,11 +306,11 @@ class Client:
     def delete_monitor(self, id: str) -> None:
         self._connection.fetch("DELETE", path_of("monitors", id))
 
-    def alerts(self, name: str | None = None, *, wait: float = 0, **filters: Any) -> Results:
+    def alerts(self, model: str | None = None, *, wait: float = 0, **filters: Any) -> Results:
         """Alerts, newest first, by `state` or `monitor`. If there is none, this waits up to
         `wait` seconds for one."""
         for _ in polls(wait):
-            if items := self._connection.items("/alerts", model=name, **filters):
+            if items := self._connection.items("/alerts", model=model, **filters):
                 break
         return Results(map(Result, items), (*_RULE_COLUMNS, "began_at", "acknowledged"))
 
@@ -317,8 +319,8 @@ class Client:
         body = _stated(acknowledged=True, note=note)
         return Result(self._call("PATCH", path_of("alerts", id), json=body))
 
-    def _report(self, path: str, table: str, name: str, by: Names, query: Json) -> Result:
-        params = _with_lists(query) | {"model": name, "by": by}
+    def _report(self, path: str, table: str, model: str, by: Names, query: Json) -> Result:
+        params = _with_lists(query) | {"model": model, "by": by}
         return Result(self._call("GET", path, params=params), table)
 
     def _dataset_id(self, data: Any) -> str:
@@ -340,10 +342,10 @@ class Client:
         job._warn(job["warnings"])
         return job.wait() if wait else job
 
-    def _version(self, name: str, version: int | None) -> int:
-        number: int | None = self.deployment(name)["live"] if version is None else version
+    def _version(self, model: str, version: int | None) -> int:
+        number: int | None = self.deployment(model)["live"] if version is None else version
         if number is None:
-            raise InputError(f"{show(name)} has no live version; name the version that you want")
+            raise InputError(f"{show(model)} has no live version; name the version that you want")
         return number
 
 
