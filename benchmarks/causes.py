@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks import protocol
 from fagtb import FAGTBClassifier
 from fagtb.datasets import make_lending
-from fagtb.metrics.causes import share_gap
+from fagtb.metrics.causes import gap_between, share_gap
 from fagtb.metrics.drift import WINDOWS
 from fagtb.metrics.input_bins import InputBins
 from fagtb.metrics.input_drift import InputCounts, input_drift
@@ -79,7 +79,7 @@ class Population:
                 random.choice(np.flatnonzero(self.smaller == own), rows)
                 for own, rows in ((True, few), (False, ROWS_PER_WINDOW - few))
             ]
-            sides.append((tuple(contributions[rows] for rows in pair), columns, pair))
+            sides.append((gap_between(*(contributions[rows] for rows in pair)), columns, pair))
         inputs = []
         for place, feature in enumerate(self.features):
             values = [[columns[place][rows] for rows in pair] for _, columns, pair in sides]

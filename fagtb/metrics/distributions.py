@@ -50,7 +50,9 @@ def distributions_from_rows(rows: Rows, groups: Groups) -> Distributions:
     kept = ~np.isnan(rows.scores)
     scores, weights = rows.scores[kept], rows.weights[kept]
     edges = score_edges(*map(float, (scores.min(), scores.max()) if kept.any() else (0, 1)))
-    places = codes[kept], bin_scores(scores, edges), rows.outcomes[kept]
+    # A regression's outcomes are numbers, so no bin has a rate of positive ones.
+    outcomes = rows.outcomes if rows.numbers is None else np.full_like(rows.outcomes, -1)
+    places = codes[kept], bin_scores(scores, edges), outcomes[kept]
     with np.errstate(over="ignore"):
         amounts = np.transpose([weights, rows.squared_weights[kept], scores * weights])
     return _distributions(places, amounts, ordered, groups.columns, edges)

@@ -38,7 +38,7 @@ class GroupScores(NamedTuple):
 
     group: Group | None
     rows: float
-    histogram: Sequence[float] | Floats
+    histogram: Floats
 
 
 def score_drift(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple, NotRequired
+from typing import Annotated, NamedTuple, NotRequired, cast
 
 import numpy as np
 from pydantic import Field
@@ -78,7 +78,7 @@ def _shift(bins: InputBins, counts: Floats, alpha: float, sides: Sides) -> _Judg
     """The largest change in the share of any set of categories, or of numbers under a cut."""
     name = bins.seen.name
     if missing := missing_side(counts, sides, "rows with this input"):
-        return _Judged({"input": name, **missing}, -math.inf)
+        return _Judged(cast("InputShift", {"input": name, **missing}), -math.inf)
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / totals
     if bins.is_number:
@@ -123,13 +123,11 @@ def _shift(bins: InputBins, counts: Floats, alpha: float, sides: Sides) -> _Judg
             size, fault_floors[fault], size + margin, sentence(fault), counts, MAX_FAULT_SHIFT
         )
     (unseen_before, missing_before), (unseen_after, missing_after) = shares[:, UNSEEN:].tolist()
-    return _Judged(
-        {
-            "input": name,
-            **shift,
-            "rows": round(totals[1, 0]),
-            "missing": {"before": missing_before, "after": missing_after},
-            "unseen": {"before": unseen_before, "after": unseen_after},
-        },
-        evidence,
-    )
+    found = {
+        "input": name,
+        **shift,
+        "rows": round(totals[1, 0]),
+        "missing": {"before": missing_before, "after": missing_after},
+        "unseen": {"before": unseen_before, "after": unseen_after},
+    }
+    return _Judged(cast("InputShift", found), evidence)

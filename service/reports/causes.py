@@ -1,20 +1,22 @@
 """Which inputs carry the gap between two groups, and which of them changed it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import takewhile
 
 from sqlalchemy import Connection
 
 from fagtb.errors import InputError, show, show_all
-from fagtb.figures import Fields, GroupLabel
-from fagtb.metrics.causes import Cause, SharedGap, is_clear, share_gap
+from fagtb.figures import Fields, GroupLabel, Report
+from fagtb.metrics.causes import Cause, Gap, SharedGap, is_clear, share_gap
 from fagtb.metrics.counts import group_name
 from fagtb.metrics.small_groups import FEW_ROWS
 from service.log.query.scope import Scope
 from service.platform.context import Platform
 from service.platform.exceptions import Conflict, DamagedFile
-from service.reports.contributions import Contributions, PairExplainer
+from service.reports.contributions import LEAST_ROWS, Contributions, PairExplainer
+from service.reports.counting import whole_report
 from service.reports.drift import shifted_inputs
-from service.reports.fairness import heading, whole_report
 from service.reports.queries import BaselineQuery, scopes_of
 from service.reports.samples import describe_sample
 from service.reports.schemas import AlertCause, CauseReport, Unit
@@ -22,7 +24,6 @@ from service.reports.schemas import AlertCause, CauseReport, Unit
 # Where groups met different versions, the versions' base values are a part of the gap.
 VERSION_PART = "(version)"
 _ROWS_PER_GROUP, _ROWS_FOR_AN_ALERT = 5000, 1500
-_LEAST_ROWS = 10
 _MOST_NAMED = 3
 _WINDOWS = ("the window", "the baseline window")
 _ADVICE = "/fairness/drift with baseline_since and baseline_until shows which inputs have shifted"
@@ -36,36 +37,43 @@ def cause_report(platform: Platform, query: BaselineQuery) -> CauseReport:
                 f"{show(scope.model.name)} is served elsewhere, and only the model itself can "
                 f"share a score among its inputs; if it logs its features, {_ADVICE}"
             )
+        whole = whole_report(connection, scope)
+        pair, why = _worst_pair(whole)
         report: CauseReport = {
-            **heading(scope),
-            "pair": _worst_pair(connection, scope),
+            "model": scope.model.name,
+            "by": whole["by"],
+            "warnings": list(scope.warnings),
+            "pair": pair,
             "gap": None,
             "inputs": [],
-            "summary": "There is no gap to explain: fewer than two groups have rows.",
+            "summary": f"There is no gap to explain: {why}.",
         }
-        if not (pair := report["pair"]):
+        if "probabilities" in whole:
+            report["probabilities"] = whole["probabilities"]
+        if not pair:
             return report
         explainer = PairExplainer(platform, connection, pair, _ROWS_PER_GROUP)
         windows = [explainer.explain(each) for each in (scope, baseline) if each]
 
-    report["warnings"] += _cautions(windows)
-    report["window"] = windows[0].rows
-    if baseline:
-        report["baseline_window"] = windows[1].rows
     for window, name in zip(windows, _WINDOWS, strict=False):
-        if window.left_out and not window.rows["versions"]:
+        if window.left_out and not window.runs:
             reason = next(iter(window.left_out))
             raise Conflict(
                 f"the rows of {name} cannot be explained: {reason}", kind="no-explanation"
             )
-        if not _is_enough(window):
-            report["summary"] = (
-                f"Nothing could be explained: {name} needs {_LEAST_ROWS} rows from each of "
-                f"{show_all(map(group_name, pair))}."
-            )
-            return report
-    assert explainer.unit
-    shared = _share(windows)
+    report["warnings"] += _cautions(windows)
+    report["window"] = windows[0].rows
+    if baseline:
+        report["baseline_window"] = windows[1].rows
+    names, gaps = _gaps(windows)
+    if len(gaps) < len(windows) or not explainer.unit:
+        report["summary"] = (
+            f"Nothing could be explained: {_WINDOWS[len(gaps)]} needs {LEAST_ROWS} rows from each "
+            f"of {show_all(map(group_name, pair))}"
+            + (", and probabilities that tell them apart." if scope.by_probabilities else ".")
+        )
+        return report
+    shared = share_gap(names, *gaps)
     summary = _summary(shared, pair, explainer.unit)
     return {**report, **shared, "unit": explainer.unit, "summary": summary}
 
@@ -82,53 +90,48 @@ def alert_causes(
     Where no version can explain its scores, those that clearly shifted for either group.
     """
     explainer, windows = PairExplainer(platform, connection, pair, _ROWS_FOR_AN_ALERT), []
-    try:
-        for each in (scope, baseline) if scope.model.kind == "trained" else ():
-            if not (each and _is_enough(window := explainer.explain(each))):
-                break
-            windows.append(window)
-    except DamagedFile:
-        pass
-    if not (windows and explainer.unit):
+    if scope.model.kind == "trained":
+        with suppress(DamagedFile):
+            windows = [explainer.explain(each) for each in (scope, baseline) if each]
+    names, gaps = _gaps(windows)
+    if not (gaps and explainer.unit):
         return shifted_inputs(connection, scope, baseline, pair)[:_MOST_NAMED]
-    widened = _named(_share(windows), explainer.unit) if windows[1:] else []
-    return widened or _named(_share(windows[:1]), explainer.unit)
+    widened = _named(share_gap(names, *gaps), explainer.unit) if gaps[1:] else []
+    return widened or _named(share_gap(names, gaps[0]), explainer.unit)
 
 
-def _worst_pair(connection: Connection, scope: Scope) -> list[GroupLabel] | None:
-    """The lowest selection rate and the highest or, without decisions, mean score."""
-    report = whole_report(connection, scope)
+def _worst_pair(report: Report) -> tuple[list[GroupLabel] | None, str | None]:
+    """The lowest selection rate and the highest or, without decisions, mean score; or why not."""
     rate = "selection_rate" if report["decided"] else "mean_score"
     listed: Sequence[Fields] = report["groups"]
     groups = [g for g in listed if g[rate]["value"] is not None and not g["excluded"]]
+    if len(groups) < 2:
+        reasons = (group[rate]["reason"] for group in listed if group[rate]["value"] is None)
+        return None, next(reasons, "fewer than two groups have rows")
     # A stray value with a few rows is nearly always at one end, and explains nothing.
     large = [group for group in groups if group["rows"] >= FEW_ROWS]
     ranked = sorted(
         large if len(large) > 1 else sorted(groups, key=lambda group: group["rows"])[-2:],
         key=lambda group: (group[rate]["value"], group["mean_score"]["value"] or 0),
     )
-    return [ranked[0]["group"], ranked[-1]["group"]] if len(ranked) > 1 else None
+    return [ranked[0]["group"], ranked[-1]["group"]], None
 
 
-def _is_enough(window: Contributions) -> bool:
-    return min(window.rows["explained"]) >= _LEAST_ROWS
-
-
-def _share(windows: Sequence[Contributions]) -> SharedGap:
+def _gaps(windows: Sequence[Contributions]) -> tuple[list[str], list[Gap]]:
+    """The parts' names, and each window's gap, up to the first window that has none."""
     keys: list[str | None] = [*dict.fromkeys(name for each in windows for name in each.names)]
     if any(len(each.rows["versions"]) > 1 for each in windows):
         keys.append(None)
-    names = [VERSION_PART if key is None else key for key in keys]
-    return share_gap(names, *(each.matrices(keys) for each in windows))
+    gaps = filter(None, takewhile(bool, (each.gap(keys) for each in windows)))
+    return [VERSION_PART if key is None else key for key in keys], list(gaps)
 
 
 def _cautions(windows: Sequence[Contributions]) -> Iterator[str]:
     for window, name in zip(windows, _WINDOWS, strict=False):
-        drawn = sum(window.rows["explained"]) + window.left_out.total()
         if window.rows["sampled"]:
-            yield describe_sample(drawn, sum(window.rows["rows"]), name)
+            yield describe_sample(window.drawn, window.rows["rows"], name)
         for reason, rows in window.left_out.items():
-            yield f"{rows / drawn:.1%} of the rows of {name} are left out: {reason}"
+            yield f"{rows / window.drawn:.1%} of the rows of {name} are left out: {reason}"
     versions = sorted({version for window in windows for version in window.rows["versions"]})
     if len(versions) > 1:
         yield (

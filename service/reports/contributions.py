@@ -1,19 +1,23 @@
 """Two groups' logged rows, each explained by the version that scored it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from fagtb.errors import InputError
 from fagtb.figures import GroupLabel
-from fagtb.metrics.causes import Pair
-from fagtb.metrics.counts import group_key
+from fagtb.metrics.causes import Gap, estimated_gap, gap_between
+from fagtb.metrics.counts import Group, group_key
 from fagtb.metrics.intervals import Floats
+from fagtb.model.encoder import Columns
 from fagtb.model.task import Regression
+from fagtb.probabilities import GroupProbabilities
 from fagtb.scoring.scorer import Scorer
+from service.log.probabilities import area_key, probability_matrix
 from service.log.query.sample import Part, read_sample
 from service.log.query.scope import Scope
 from service.platform.context import Platform
@@ -21,32 +25,33 @@ from service.registry.versions import get_stored_model
 from service.reports.samples import UNLOGGED, group_sizes
 from service.reports.schemas import ExplainedRows, Unit
 
+LEAST_ROWS = 10
 _MOST_VERSIONS = 10
 
 # Some rows' contributions by input. None has the base value, which differs between versions.
 Run = dict[str | None, Floats]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Contributions:
-    """Of the lower group and of the higher. `left_out` counts sampled rows by reason."""
+    """`left_out` counts sampled rows by reason. `compare` takes all the runs as one matrix."""
 
     rows: ExplainedRows
-    runs: tuple[list[Run], list[Run]] = field(default_factory=lambda: ([], []))
-    left_out: Counter[str] = field(default_factory=Counter)
+    runs: Sequence[Run]
+    drawn: int
+    left_out: Counter[str]
+    compare: Callable[[Floats], Gap | None]
 
     @property
     def names(self) -> list[str]:
-        return [name for runs in self.runs for run in runs for name in run if name is not None]
+        return [name for run in self.runs for name in run if name is not None]
 
-    def matrices(self, names: Sequence[str | None]) -> Pair:
-        """An input that a version lacks adds nothing to its scores."""
-
-        def matrix(run: Run) -> Floats:
-            return np.column_stack([run.get(name, np.zeros_like(run[None])) for name in names])
-
-        lower, higher = (np.concatenate(list(map(matrix, runs))) for runs in self.runs)
-        return lower, higher
+    def gap(self, names: Sequence[str | None]) -> Gap | None:
+        """An input that a version lacks adds nothing to its scores. None if rows are too few."""
+        if min(self.rows["explained"]) < LEAST_ROWS:
+            return None
+        runs = ([run.get(name, np.zeros_like(run[None])) for name in names] for run in self.runs)
+        return self.compare(np.concatenate(list(map(np.column_stack, runs))))
 
 
 class PairExplainer:
@@ -61,28 +66,47 @@ class PairExplainer:
         self.unit: Unit | None = None
 
     def explain(self, scope: Scope) -> Contributions:
-        sizes = group_sizes(self._connection, scope)
-        strata = [[g for g in sizes if g and group_key(g) == key] for key in self._keys]
-        sample = read_sample(self._connection, scope, sizes, strata, self._most)
-        rows = [int(sum(sizes[group] for group in groups)) for groups in strata]
-        found = Contributions(
-            {"rows": rows, "explained": [0, 0], "sampled": not sample.is_whole, "versions": []}
-        )
-        higher = [number for number, group in scope.groups.items() if group in strata[1]]
-        by_version, used = Counter(sample.rows["version"].tolist()), set[int]()
+        """By probabilities, the sample is of all rows; otherwise each group has its own."""
+        sizes, strata = group_sizes(self._connection, scope), list[list[Group | None]]()
+        for key in self._keys:
+            strata.append([group for group in sizes if group and group_key(group) == key])
+        most = self._most * (2 if scope.by_probabilities else 1)
+        strata = [[None]] if scope.by_probabilities else strata
+        sample = read_sample(self._connection, scope, sizes, strata, most)
+        by_version, left_out = Counter(sample.rows["version"].tolist()), Counter[str]()
+        runs, parts = [], []
         for part in sorted(sample.parts, key=lambda part: -by_version[part.version]):
             try:
-                run = self._explain_part(scope, part)
+                runs.append(self._explain_part(scope, part))
+                parts.append(part)
             except InputError as error:
-                found.left_out[str(error)] += len(part.rows)
-                continue
-            used.add(part.version)
-            is_higher = np.isin(part.rows["cohort_id"], higher)
-            for side, own in enumerate((~is_higher, is_higher)):
-                found.runs[side].append({name: values[own] for name, values in run.items()})
-                found.rows["explained"][side] += int(own.sum())
-        found.rows["versions"] = sorted(used)
-        return found
+                left_out[str(error)] += len(part.rows)
+        explained, compare = self._split(scope, replace(sample, parts=parts).rows, strata[-1])
+        rows: ExplainedRows = {
+            "rows": sum(sizes[group] for groups in strata for group in groups),
+            "explained": explained,
+            "sampled": not sample.is_whole,
+            "versions": sorted({part.version for part in parts}),
+        }
+        return Contributions(rows, runs, len(sample.rows), left_out, compare)
+
+    def _split(
+        self, scope: Scope, rows: NDArray[np.void], higher: Sequence[Group | None]
+    ) -> tuple[list[int], Callable[[Floats], Gap | None]]:
+        """Each group's rows, or its expected rows, and the way from contributions to the gap."""
+        entry = scope.model.probabilities
+        if not (entry and scope.by_probabilities):
+            own = np.isin(rows["cohort_id"], [n for n, g in scope.groups.items() if g in higher])
+            explained = [int((~own).sum()), int(own.sum())]
+            return explained, lambda values: gap_between(values[~own], values[own])
+        known = rows["probabilities"].astype(bool)
+        if not known.any():
+            return [0, 0], lambda _: None
+        matrix = probability_matrix(rows["probabilities"][known].tolist(), len(entry.groups))
+        groups = GroupProbabilities(matrix, [area_key(area) for area in rows["area"][known]])
+        pair = [[group_key([name]) for name in entry.groups].index(key) for key in self._keys]
+        explained = [round(matrix[:, group].sum()) for group in pair]
+        return explained, lambda values: estimated_gap(values[known], groups, pair)
 
     def _explain_part(self, scope: Scope, part: Part) -> Run:
         if not part.inputs:
@@ -107,7 +131,7 @@ class PairExplainer:
         return run | {None: np.full(len(matrix), first["base_value"])}
 
 
-def _columns(scorer: Scorer, part: Part, *, is_own: bool) -> Sequence[np.ndarray]:
+def _columns(scorer: Scorer, part: Part, *, is_own: bool) -> Columns:
     """The log holds the inputs as the version that served read them; a shadow reads them anew."""
     encoder = scorer.encoder
     if is_own:

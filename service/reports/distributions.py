@@ -1,7 +1,6 @@
 """Score distributions and calibration by group."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -10,10 +9,10 @@ from fagtb.metrics.distributions import ScoreCell, distributions_from_cells
 from service.log.codes import NONE
 from service.log.query.histograms import bin_rows, is_beyond_unit, read_score_cells, score_range
 from service.log.query.scope import Scope
-from service.log.query.shadows import withheld_outcomes
 from service.platform.context import Platform
+from service.reports.counting import no_groups, withheld
 from service.reports.fairness import heading
-from service.reports.queries import RowsQuery, scope_of
+from service.reports.queries import RowsQuery, scope_of, warned
 from service.reports.schemas import ScoreReport
 
 
@@ -21,10 +20,11 @@ def score_report(platform: Platform, query: RowsQuery) -> ScoreReport:
     with platform.database.read() as connection:
         scope = scope_of(connection, query)
         cells, edges = histogram_cells(connection, scope)
-        withheld = withheld_outcomes(connection, scope)
-    if withheld:
-        caution = f"calibration is withheld: {next(iter(withheld.values()))}"
-        cells, scope = without_outcomes(cells), replace(scope, warnings=[*scope.warnings, caution])
+        reason = why_no_calibration(connection, scope)
+    if reason:
+        cells, scope = without_outcomes(cells), warned(scope, f"calibration is withheld: {reason}")
+    if scope.by_probabilities:
+        scope = warned(scope, no_groups(scope, "histograms"))
     return {**heading(scope), **distributions_from_cells(cells, scope.columns, edges)}
 
 
@@ -37,6 +37,12 @@ def histogram_cells(
         return cells, PROBABILITY_EDGES
     edges = score_edges(*score_range(connection, scope))
     return bin_rows(connection, scope, edges[1:-1]), edges
+
+
+def why_no_calibration(connection: Connection, scope: Scope) -> str | None:
+    if scope.model.is_regression:
+        return "the outcomes are numbers, so see each group's mean_error in /fairness"
+    return next(iter(withheld(connection, scope).values()), None)
 
 
 def without_outcomes(cells: Sequence[ScoreCell]) -> list[ScoreCell]:

@@ -9,22 +9,25 @@ from sqlalchemy import Connection
 
 from fagtb.errors import InputError, show, show_all
 from fagtb.figures import Drift, GroupLabel
+from fagtb.groups import SensitiveColumn
 from fagtb.metrics.bins import SCORE_BINS
 from fagtb.metrics.counts import Group, group_key, group_name
-from fagtb.metrics.drift import TRAINING, WINDOWS, GroupScores, score_drift
+from fagtb.metrics.drift import TRAINING, WINDOWS, GroupScores, score_drift, unknown_shift
 from fagtb.metrics.input_bins import MOST_GROUPS, InputBins, cut_points, reference_bins
 from fagtb.metrics.input_drift import InputCounts, InputShift, input_drift
 from fagtb.model.card import Card, features_of
 from fagtb.model.features import Feature
+from fagtb.probabilities import sensitive_entry
+from service.log.inputs import logged_features
 from service.log.query.histograms import is_beyond_unit, read_score_cells
-from service.log.query.sample import logged_features
 from service.log.query.scope import Scope
 from service.platform.context import Platform
 from service.registry.deployments import current_deployment
 from service.registry.store import get_model
 from service.registry.versions import get_stored_model
+from service.reports.counting import EVERYONE, as_known_groups, no_groups
 from service.reports.fairness import heading
-from service.reports.queries import BaselineQuery, scope_of, scopes_of
+from service.reports.queries import BaselineQuery, scope_of, scopes_of, warned
 from service.reports.samples import GroupSample, group_sizes
 from service.reports.schemas import AlertCause, Baseline, DriftReport
 
@@ -98,17 +101,23 @@ def _since_training(connection: Connection, query: BaselineQuery) -> DriftReport
         raise InputError(f"version: {show(model.name)} has no {part} version, so name one")
     card = get_stored_model(connection, model, version).card
     reference: Mapping[str, Any] = card["reference"]
-    known = list(reference["groups"][0]["group"]) if reference["groups"] else []
-    scope = scope_of(
-        connection, query.model_copy(update={"version": version, "by": query.by or known})
-    )
-    if not set(scope.columns) <= set(known):
-        raise InputError(f"drift since training can be grouped only by {show_all(known)}")
+    entries = map(sensitive_entry, card["sensitive"])
+    known = [entry.column for entry in entries if isinstance(entry, SensitiveColumn)]
+    by = query.by or known or ([model.probabilities.name] if model.probabilities else [])
+    scope = scope_of(connection, query.model_copy(update={"version": version, "by": by}))
+    if not (scope.by_probabilities or set(scope.columns) <= set(known)):
+        raise InputError(
+            f"by: version {version} was not trained with {show_all(scope.columns)}; {_ADVICE}"
+        )
     before = [
-        GroupScores(tuple(map(e["group"].get, scope.columns)), e["rows"], e["score_histogram"])
-        for e in reference["groups"]
+        GroupScores(
+            EVERYONE if scope.by_probabilities else tuple(map(entry["group"].get, scope.columns)),
+            entry["rows"],
+            np.array(entry["score_histogram"]),
+        )
+        for entry in reference["groups"]
     ]
-    groups = _largest(group_sizes(connection, scope))
+    groups, scope = _largest(group_sizes(connection, scope)), as_known_groups(scope)
     now = GroupSample(connection, scope, groups, _ROWS_PER_GROUP)
     if "cuts" in reference:
         after = now.scores(reference["cuts"])
@@ -138,6 +147,7 @@ def _since_training(connection: Connection, query: BaselineQuery) -> DriftReport
 
 def _between_windows(connection: Connection, scope: Scope, baseline: Scope) -> DriftReport:
     groups = _largest(group_sizes(connection, scope))
+    scope, baseline = as_known_groups(scope), as_known_groups(baseline)
     samples = [GroupSample(connection, s, groups, _ROWS_PER_GROUP) for s in (baseline, scope)]
     before, after = (_stored_scores(connection, each) for each in (baseline, scope))
     if before is None or after is None:
@@ -172,6 +182,10 @@ def _between_windows(connection: Connection, scope: Scope, baseline: Scope) -> D
 def _report(
     scope: Scope, baseline: Baseline, drift: Drift, groups: Sequence[Group], shifts: Shifts
 ) -> DriftReport:
+    if scope.by_probabilities:
+        reason = no_groups(scope, "these shifts")
+        scope, drift = warned(scope, reason), {**drift, "group_mix": unknown_shift(reason)}
+        drift["groups"] = []
     by_group = dict(zip(map(group_key, groups), shifts[1:], strict=False))
     return {
         **heading(scope),

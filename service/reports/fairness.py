@@ -1,28 +1,31 @@
 """Fairness reports over the log."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
 from sqlalchemy import Connection
 
 from fagtb.errors import InputError, show
-from fagtb.figures import Report
-from fagtb.metrics.audit_figures import AnyReport, add_audit_figures
-from fagtb.metrics.counts import Cell
-from fagtb.metrics.report import ReportOptions, Withheld, report_from_cells, reports_from_parts
+from fagtb.metrics.audit_figures import AnyReport, add_audit_figures, add_estimated_audit_figures
+from fagtb.metrics.report import ReportOptions, report_from_cells, report_from_probability_cells
 from fagtb.metrics.wording import describe_set_aside
-from service.log.query.cells import read_cells, read_version_cells
-from service.log.query.histograms import recent_score_range
-from service.log.query.median import MedianSplit, split_at_median
+from service.log.query.median import MedianSplit, SplitScope, split_at_median
+from service.log.query.probabilities import read_timed_probability_cells
 from service.log.query.scope import ROLE_CODES, Scope
-from service.log.query.shadows import selected_by_live_model, served_cells, withheld_outcomes
 from service.log.schemas import Role
 from service.platform.clock import DAY
 from service.platform.context import Platform
 from service.registry.deployments import current_deployment
-from service.reports.queries import ReportQuery, ThresholdQuery, scope_of
+from service.reports.counting import (
+    part_reports,
+    version_cells,
+    whole_report,
+    withheld,
+    withheld_by_period,
+)
+from service.reports.queries import ReportQuery, ThresholdQuery, scope_of, with_shadow_failures
 from service.reports.schemas import (
     Deployed,
     FairnessReport,
@@ -31,39 +34,38 @@ from service.reports.schemas import (
     VersionComparison,
 )
 from service.reports.series import Period, cells_by_period
+from service.reports.strata import Strata
 
-_DEFAULTS = ReportOptions()
+# A period that holds every date.
+_ALL_TIME = 10_000 * 366 * DAY
 
 
 def fairness(platform: Platform, query: ReportQuery) -> FairnessReport:
     with platform.database.read() as connection:
-        scope = scope_of(connection, query)
-        whole = whole_report(connection, scope, query.options)
+        scope, options = scope_of(connection, query), query.options
+        whole = whole_report(connection, scope, options)
         report = cast("FairnessReport", {**heading(scope), **whole})
         if "set_aside" in whole:
             report["warnings"].append(describe_set_aside(whole["set_aside"]))
+        if query.given:
+            strata = Strata(connection, scope, query.given)
+            report = strata.add_to(report, options)
+            report["warnings"] += strata.warnings
         if query.interval:
             periods = cells_by_period(connection, scope, query.interval, platform.settings)
             report["interval"] = query.interval
-            report["series"] = _series(connection, scope, periods, query.options)
+            report["series"] = _series(connection, scope, periods, options)
         if query.audit:
-            report = with_audit_figures(report, scope, split_at_median(connection, scope))
+            split = split_at_median(connection, scope)
+            report = with_audit_figures(connection, report, scope, options, split)
     return report
 
 
 def _series(
     connection: Connection, scope: Scope, periods: Sequence[Period], options: ReportOptions
 ) -> list[PeriodReport]:
-    served = defaultdict(list)
-    for day, cell in served_cells(connection, scope):
-        served[day].append(cell)
-    # An hour goes by its day.
-    days = (range(period.start // DAY * DAY, period.end, DAY) for period in periods if served)
-    withheld = [
-        selected_by_live_model((cell for day in some for cell in served[day]), scope)
-        for some in days
-    ]
-    reports = _part_reports(connection, scope, [each.cells for each in periods], options, withheld)
+    refused = withheld_by_period(connection, scope, [(each.start, each.end) for each in periods])
+    reports = part_reports(connection, scope, [each.cells for each in periods], options, refused)
     return [
         cast("PeriodReport", {**period.bounds(), **report})
         for period, report in zip(periods, reports, strict=True)
@@ -78,7 +80,7 @@ def compare_versions(platform: Platform, query: ThresholdQuery) -> VersionCompar
         deployment = current_deployment(connection, scope.model)
         cells = defaultdict(list)
         for role in ROLE_CODES:
-            for version, cell in read_version_cells(connection, replace(scope, role=role)):
+            for version, cell in version_cells(connection, replace(scope, role=role)):
                 cells[version, role].append(cell)
         parts: list[tuple[int | None, Role, Deployed]] = [
             (deployment.live, "served", "live"),
@@ -87,14 +89,16 @@ def compare_versions(platform: Platform, query: ThresholdQuery) -> VersionCompar
         ]
         deployed = {(version, role): part for version, role, part in parts if version}
         listed = sorted({*cells, *deployed})
-        withheld = [
-            withheld_outcomes(connection, replace(scope, version=version, role=role))
+        refused = [
+            withheld(connection, replace(scope, version=version, role=role))
             for version, role in listed
         ]
         by_version = [cells[key] for key in listed]
-        reports = _part_reports(connection, scope, by_version, query.options, withheld)
-    # Only for its check that `reference` names a group of some version.
-    report_from_cells([cell for some in by_version for cell in some], scope.columns, query.options)
+        reports = part_reports(connection, scope, by_version, query.options, refused)
+        scope = with_shadow_failures(connection, scope)
+    if not scope.by_probabilities:
+        # Only for its check that `reference` names a group of some version.
+        report_from_cells([c for some in by_version for c in some], scope.columns, query.options)
     return {
         **heading(scope),
         "versions": [
@@ -108,36 +112,22 @@ def heading(scope: Scope) -> Heading:
     return {"model": scope.model.name, "by": list(scope.columns), "warnings": list(scope.warnings)}
 
 
-def whole_report(
-    connection: Connection, scope: Scope, options: ReportOptions = _DEFAULTS
-) -> Report:
-    return report_from_cells(
-        read_cells(connection, scope),
-        scope.columns,
-        scope.report_options(options),
-        positive_label=scope.model.definition.positive_label,
-        score_range=recent_score_range(connection, scope),
-        withheld=withheld_outcomes(connection, scope),
-    )
-
-
-def _part_reports(
+def with_audit_figures(
     connection: Connection,
+    report: AnyReport,
     scope: Scope,
-    parts: Sequence[Iterable[Cell]],
     options: ReportOptions,
-    withheld: Sequence[Withheld],
-) -> list[Report]:
-    return reports_from_parts(
-        parts,
-        scope.columns,
-        scope.report_options(options),
-        positive_label=scope.model.definition.positive_label,
-        score_range=recent_score_range(connection, scope),
-        withheld=withheld,
-    )
-
-
-def with_audit_figures(report: AnyReport, scope: Scope, split: MedianSplit) -> AnyReport:
-    above = ((scope.groups[cohort_id], rows) for cohort_id, rows in split.above.items())
-    return add_audit_figures(report, split.median, above)
+    split: MedianSplit,
+) -> AnyReport:
+    options = scope.report_options(options)
+    if (entry := scope.model.probabilities) and scope.by_probabilities:
+        sides = SplitScope(
+            **vars(scope), median=split.median or 0.0, lower_is_better=options.lower_is_better
+        )
+        cells = (cell for _, cell in read_timed_probability_cells(connection, sides, _ALL_TIME))
+        plain = replace(options, regression=False, blank_as_negative=False)
+        second = report_from_probability_cells(cells, entry.name, entry.groups, plain)
+        return add_estimated_audit_figures(report, split.median, second)
+    better = split.below if options.lower_is_better else split.above
+    by_group = ((scope.groups[cohort_id], rows) for cohort_id, rows in better.items())
+    return add_audit_figures(report, split.median, by_group)

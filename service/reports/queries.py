@@ -1,16 +1,19 @@
 """Query strings. An unknown parameter is refused, since ignoring it would change the answer."""
 
 import math
+from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlalchemy import Connection
 
-from fagtb.errors import InputError
+from fagtb.errors import InputError, show
 from fagtb.figures import DisparityName
+from fagtb.metrics.counts import group_name
 from fagtb.metrics.report import ReportOptions
 from service.log.query.scope import Scope, resolve_scope
+from service.log.query.shadows import shadow_failures
 from service.log.schemas import By, Role, Where
 from service.platform.clock import to_micros
 from service.registry.store import get_model
@@ -18,6 +21,11 @@ from service.web.queries import Moment, Text
 from service.web.routing import VersionNumber
 
 Interval = Literal["hour", "day", "week", "month"]
+_FAILURES = {
+    "inputs": "it could not read their inputs",
+    "graph": "its graph failed",
+    "unavailable": "it could not be loaded",
+}
 
 
 class WindowQuery(BaseModel):
@@ -57,6 +65,10 @@ class ThresholdQuery(WindowQuery):
     max_gap: float = Field(ReportOptions.max_gap, ge=0)
     max_score_gap: float | None = Field(None, ge=0, description="In the score's own units.")
     blank_as_negative: bool = Field(False, description="A row with no decision is not selected.")
+    max_standardized_gap: float | None = Field(
+        None, ge=0, description="For a regression, in standard deviations of its scores."
+    )
+    lower_is_better: bool = Field(False, description="As for prices; a model can declare it.")
 
     @property
     def options(self) -> ReportOptions:
@@ -67,15 +79,26 @@ class ThresholdQuery(WindowQuery):
             self.min_share,
             self.max_score_gap,
             self.blank_as_negative,
+            lower_is_better=self.lower_is_better,
+            max_standardized_gap=self.max_standardized_gap,
         )
 
 
-class ReportQuery(RowsQuery, ThresholdQuery):
+class StrataQuery(RowsQuery, ThresholdQuery):
+    given: list[Text] = Field(
+        [],
+        max_length=8,
+        description="Also compare within the values of these segments or logged inputs; "
+        "`ltv:0.8,0.95` makes bands.",
+    )
+
+
+class ReportQuery(StrataQuery):
     interval: Interval | None = Field(None, description="Add a report for each period, in UTC.")
     audit: bool = Field(False, description="Add the figures that need a pass over the rows.")
 
 
-class AuditQuery(RowsQuery, ThresholdQuery):
+class AuditQuery(StrataQuery):
     format: Literal["html", "csv"] = "html"
 
 
@@ -87,9 +110,34 @@ class SegmentQuery(RowsQuery):
 def scope_of(connection: Connection, query: WindowQuery) -> Scope:
     version, role = (query.version, query.role) if isinstance(query, RowsQuery) else (None, None)
     since, until = (to_micros(time) if time else None for time in (query.since, query.until))
-    model = get_model(connection, query.model)
-    return resolve_scope(
+    model, audited = get_model(connection, query.model), isinstance(query, AuditQuery)
+    scope = resolve_scope(
         connection, model, query.by, query.where, version, role or "served", since, until
+    )
+    if model.probabilities and not (query.by or scope.by_probabilities or audited):
+        name = model.probabilities.name
+        scope = warned(scope, f"{show(name)} is known only as probabilities; see by={name}")
+    return with_shadow_failures(connection, scope) if role == "shadow" else scope
+
+
+def warned(scope: Scope, *warnings: str) -> Scope:
+    return replace(scope, warnings=[*scope.warnings, *warnings])
+
+
+def with_shadow_failures(connection: Connection, scope: Scope) -> Scope:
+    """Rows that a shadow could not score are in none of its figures, and may be one group's."""
+    failed: defaultdict[tuple[int, str], Counter[str]] = defaultdict(Counter)
+    for version, group, cause, rows in shadow_failures(connection, scope):
+        label = dict(zip(scope.columns, group or (), strict=False))
+        failed[version, cause][group_name(label) or "unknown group"] += rows
+    return warned(
+        scope,
+        *(
+            f"as a shadow, version {version} could not score {rows.total():,} rows "
+            f"({_FAILURES[cause]}), which its figures leave out: "
+            + ", ".join(f"{count:,} of {name}" for name, count in rows.most_common(5))
+            for (version, cause), rows in sorted(failed.items())
+        ),
     )
 
 
@@ -108,5 +156,5 @@ def scopes_of(connection: Connection, query: BaselineQuery) -> tuple[Scope, Scop
     )
     if max(starts, default=-math.inf) < min(stops, default=math.inf):
         caution = "the window and the baseline window overlap, which hides part of any change"
-        scope = replace(scope, warnings=[*scope.warnings, caution])
+        scope = warned(scope, caution)
     return scope, replace(scope, since=since, until=until)

@@ -25,7 +25,7 @@ async def get_fairness(
     query: Annotated[ReportQuery, Query()], platform: CurrentPlatform, turns: CurrentTurns
 ) -> Response:
     """Rates by group and the disparities between them, counting each decision once."""
-    reads_rows = query.audit or query.interval == "hour"
+    reads_rows = query.audit or query.interval == "hour" or bool(query.given)
     return await turns.take(
         lambda: json_response(fairness.fairness(platform, query)), reads_rows=reads_rows
     )

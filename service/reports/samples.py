@@ -35,7 +35,7 @@ class GroupSample:
         self.scope, self.groups, self.sizes = scope, groups, group_sizes(connection, scope)
         self.labels = [dict(zip(scope.columns, group, strict=True)) for group in groups]
         others = [group for group in self.sizes if group not in groups]
-        strata = [*([group] for group in groups), others]
+        strata: list[Sequence[Group | None]] = [*([group] for group in groups), others]
         most = min(most, _MOST_ROWS // len(strata))
         self.sample = read_sample(connection, scope, self.sizes, strata, most)
         self._listed = [*groups, *others]

@@ -5,7 +5,16 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from fagtb.figures import Count, Distributions, Drift, GroupLabel, GroupShift, Report, SegmentSearch
+from fagtb.figures import (
+    Count,
+    Distributions,
+    Drift,
+    Estimation,
+    GroupLabel,
+    GroupShift,
+    Report,
+    SegmentSearch,
+)
 from fagtb.metrics.causes import Cause
 from fagtb.metrics.input_drift import InputShift
 from service.log.schemas import Role
@@ -64,8 +73,8 @@ class DriftReport(Drift, Heading):
 
 
 class ExplainedRows(TypedDict):
-    rows: Annotated[list[int], Field(description="Of each group of the pair.")]
-    explained: list[int]
+    rows: Annotated[int, Field(description="The pair's rows or, by probabilities, all rows.")]
+    explained: Annotated[list[int], Field(description="Of each group of the pair.")]
     sampled: bool
     versions: list[int]
 
@@ -80,6 +89,7 @@ class CauseReport(Heading):
     change_interval: NotRequired[list[float]]
     unit: NotRequired[Unit]
     inputs: Annotated[list[Cause], Field(description="The largest first, whatever the sign.")]
+    probabilities: NotRequired[Estimation]
     window: NotRequired[ExplainedRows]
     baseline_window: NotRequired[ExplainedRows]
     summary: str

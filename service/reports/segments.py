@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fagtb.errors import InputError
+from fagtb.errors import InputError, show
 from fagtb.metrics.counts import Group
 from fagtb.metrics.rates import selective_groups
 from fagtb.metrics.report import report_from_cells
@@ -28,6 +28,16 @@ def search_segments(platform: Platform, query: SegmentQuery) -> SegmentReport:
         raise InputError("metric: segments are searched by decisions, not by scores")
     with platform.database.read() as connection:
         scope = scope_of(connection, query)
+        if scope.model.is_regression:
+            raise InputError(
+                f"{show(scope.model.name)} is a regression, and segments are found by decisions; "
+                "compare within its inputs with /fairness?given="
+            )
+        if scope.by_probabilities:
+            raise InputError(
+                f"by: {show(scope.columns[0])} is known only as probabilities, which hold for all "
+                "rows and not within a segment"
+            )
         cells = read_cells(connection, scope)
         withheld = withheld_outcomes(connection, scope) if rule.needs_outcomes else {}
         report = report_from_cells(cells, scope.columns, withheld=withheld)

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from fagtb.metrics.counts import Cell, Group
-from service.log.query.cells import logged_days, read_daily_cells, read_timed_cells
+from service.log.query.cells import logged_days
 from service.log.query.scope import Scope
 from service.platform.clock import DAY, rfc3339, to_micros
 from service.platform.settings import Settings
+from service.reports.counting import AnyCell, dated_cells
 from service.reports.queries import Interval
 
+_AREAS_PER_POINT = 10
 _HOURS_PER_DAY = 24
 _HOUR = DAY // _HOURS_PER_DAY
 _FIRST_DAY = date(1970, 1, 1).toordinal()
@@ -26,7 +27,7 @@ _ADVICE = "narrow since and until, or choose a longer interval"
 class Period(NamedTuple):
     start: int
     end: int
-    cells: list[Cell]
+    cells: list[AnyCell]
 
     def bounds(self) -> dict[str, str]:
         return {"start": rfc3339(self.start), "end": rfc3339(min(self.end, _LAST_MOMENT))}
@@ -46,19 +47,18 @@ def cells_by_period(
         cause = f"interval: the window's rows span {periods:,} {interval}s ({_ADVICE})"
         raise settings.exceeded("max_periods", cause)
 
-    if interval == "hour":
-        timed = read_timed_cells(connection, scope, _HOUR)
-    else:
-        timed = read_daily_cells(connection, scope)
-    by_period: dict[tuple[int, int], list[Cell]] = {}
-    points: set[tuple[tuple[int, int], Group]] = set()
+    timed = dated_cells(connection, scope, _HOUR if interval == "hour" else DAY)
+    by_period: dict[tuple[int, int], list[AnyCell]] = {}
+    points: set[tuple[tuple[int, int], object]] = set()
+    # An area is summed where a group is judged, which takes far less.
+    kind, weight = ("areas", 1 / _AREAS_PER_POINT) if scope.by_probabilities else ("groups", 1)
     for time, run in groupby(timed, itemgetter(0)):
         period, cells = period_of(time), [cell for _, cell in run]
         by_period.setdefault(period, []).extend(cells)
         # A group counts only where it has rows, so a stray value costs one point.
-        points.update((period, group) for group in {cell.group for cell in cells} if group)
-        if len(points) > settings.max_series_points:
-            cause = f"interval: the groups of {periods:,} {interval}s are too many ({_ADVICE})"
+        points.update((period, group) for group in {cell[0] for cell in cells} if group)
+        if weight * len(points) > settings.max_series_points:
+            cause = f"interval: the {kind} of {periods:,} {interval}s are too many ({_ADVICE})"
             raise settings.exceeded("max_series_points", cause)
     return [Period(*period, cells) for period, cells in sorted(by_period.items())]
 

@@ -59,7 +59,7 @@ def score_range(connection: Connection, scope: Scope) -> tuple[float, float]:
 
 def recent_score_range(connection: Connection, scope: Scope) -> ScoreRange | None:
     """The scale of the model's scores, going by the window's latest rows of any group."""
-    if scope.model.kind == "trained":
+    if scope.model.kind == "trained" and not scope.model.is_regression:
         return UNIT_RANGE
     columns = predictions.c
     latest = select(columns.score).where(*replace(scope, where=()).row_conditions())

@@ -6,14 +6,16 @@ from the nearer end of that bin to there are counted, and only those around the 
 
 import math
 from collections import Counter
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, case, func, select
+from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from fagtb.metrics.audit_figures import midpoint
 from fagtb.metrics.bins import BIN_STARTS
+from service.log.codes import NONE
 from service.log.query.histograms import read_score_cells
 from service.log.query.scope import Scope
 from service.log.tables import predictions
@@ -26,10 +28,29 @@ _COUNTED = np.dtype([("score", np.float64), ("cohort_id", np.int64), ("rows", np
 
 
 class MedianSplit(NamedTuple):
-    """`above` counts each cohort's rows that score strictly higher than the median."""
+    """Each cohort's rows that score strictly higher than the median, and strictly lower."""
 
     median: float | None
     above: dict[int, int]
+    below: dict[int, int]
+
+
+@dataclass(frozen=True)
+class SplitScope(Scope):
+    """Reads each row as selected if its score is on the better side of `median`.
+
+    The daily counts know nothing of that, so it suits only what reads rows.
+    """
+
+    median: float = 0.0
+    lower_is_better: bool = False
+
+    def logged(self, field: str) -> ColumnElement[Any]:
+        if field != "decision":
+            return super().logged(field)
+        score = super().logged("score")
+        is_better = score < self.median if self.lower_is_better else score > self.median
+        return case((score.is_(None), NONE), (is_better, 1), else_=0)
 
 
 def split_at_median(connection: Connection, scope: Scope) -> MedianSplit:
@@ -40,7 +61,7 @@ def split_at_median(connection: Connection, scope: Scope) -> MedianSplit:
         by_bin[cell.bin] += int(cell.rows)
     total = by_bin.total()
     if not total:
-        return MedianSplit(None, {})
+        return MedianSplit(None, {}, {})
 
     def rows_below(number: int) -> int:
         return sum(rows for other, rows in by_bin.items() if other < number)
@@ -69,8 +90,9 @@ def split_at_median(connection: Connection, scope: Scope) -> MedianSplit:
         raise RuntimeError("the log's score bins do not agree with its rows")
 
     median = midpoint(*middle.tolist())
-    above: Counter[int] = Counter()
+    above, scored = Counter[int](), Counter[int]()
     for (cohort_id, number), rows in histogram.items():
+        scored[cohort_id] += rows
         above[cohort_id] += rows if number >= (first if from_start else last + 1) else 0
     beside = found[(found["score"] <= median) == from_start]
     cohort_ids, places = np.unique(beside["cohort_id"], return_inverse=True)
@@ -78,7 +100,9 @@ def split_at_median(connection: Connection, scope: Scope) -> MedianSplit:
         cohort_ids.tolist(), np.bincount(places, beside["rows"]), strict=True
     ):
         above[cohort_id] += -int(rows) if from_start else int(rows)
-    return MedianSplit(median, dict(+above))
+    tied = found[found["score"] == median]
+    at_median = Counter(dict(zip(tied["cohort_id"].tolist(), tied["rows"].tolist(), strict=True)))
+    return MedianSplit(median, dict(+above), dict(scored - above - at_median))
 
 
 class _Scores:

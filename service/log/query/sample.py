@@ -16,13 +16,11 @@ from sqlalchemy import Connection, case, func, select
 
 from fagtb.metrics.counts import Group
 from fagtb.model.features import Feature
-from fagtb.values import exact_text
-from service.log.codes import NONE
+from service.log.codes import EXTERNAL_VERSION, NONE
+from service.log.inputs import logged_features, stored_inputs
 from service.log.query.scope import SCRAMBLE_RANGE, Conditions, Scope, scrambled
 from service.log.rows import among
 from service.log.tables import predictions
-from service.registry.model import Model
-from service.registry.versions import features_by_version
 
 _MOST_VALUES = 2_000_000
 _VALUES_PER_FETCH = 100_000
@@ -31,7 +29,15 @@ _MOST_VISITS = 200_000
 # Looking one row up costs about as much as passing this many in the index.
 _LOOK_UP_COST = 8
 _ROW = np.dtype(
-    [("version", "i8"), ("cohort_id", "i8"), ("decision", "i1"), ("outcome", "i1"), ("score", "f8")]
+    [
+        ("version", "i8"),
+        ("cohort_id", "i8"),
+        ("decision", "i1"),
+        ("outcome", "i1"),
+        ("score", "f8"),
+        ("probabilities", "O"),
+        ("area", "O"),
+    ]
 )
 
 # By name and type, since versions can read one column in different ways.
@@ -95,7 +101,7 @@ def read_sample(
     first, last = (connection.scalar(select(end(columns.seq))) or 0 for end in (func.min, func.max))
     span = last - first + 1
     affordable = 1 if total <= _MOST_VISITS else max(_MOST_VISITS / span, most / total)
-    by_group = {}
+    by_group: dict[Group | None, float] = {}
     for groups in strata:
         if rows := sum(sizes.get(group, 0) for group in groups):
             by_group |= dict.fromkeys(groups, min(1.0, most / rows, affordable))
@@ -120,16 +126,12 @@ def read_sample(
     query = select(
         columns.features, columns.version, version, columns.cohort_id, decision, columns.outcome
     )
-    query = query.add_columns(score).where(*conditions).order_by(columns.decided_at, columns.seq)
+    query = query.add_columns(score, columns.probabilities, columns.area)
+    query = query.where(*conditions).order_by(columns.decided_at, columns.seq)
     fetched = connection.execute(query.execution_options(yield_per=_VALUES_PER_FETCH // width + 1))
     return Sample(
         [part for rows in fetched.partitions() for part in _parts(rows, schemas)], chances
     )
-
-
-def logged_features(connection: Connection, model: Model) -> Mapping[int, Sequence[Feature]]:
-    """By the version that served a row, the features that it holds, in their order."""
-    return features_by_version(connection, model) or {0: model.declared_features}
 
 
 def _thinning(connection: Connection, chances: Mapping[int, float], drawn: float) -> Conditions:
@@ -145,7 +147,14 @@ def _thinning(connection: Connection, chances: Mapping[int, float], drawn: float
 
 def _parts(fetched: Sequence[Any], schemas: Mapping[int, Sequence[Feature]]) -> Iterator[Part]:
     """A row from before a feature was declared holds fewer values."""
-    read = [(orjson.loads(row[0] or "[]"), *row[1:]) for row in fetched]
+
+    def values_of(stored: str | None, served: int) -> list[Any]:
+        values: list[Any] = orjson.loads(stored or "[]")
+        if stored and served == EXTERNAL_VERSION:
+            return stored_inputs(stored, schemas[served][: len(values)])
+        return values
+
+    read = [(values_of(*row[:2]), *row[1:]) for row in fetched]
 
     def layout(row: tuple[Any, ...]) -> tuple[int, int, int]:
         return row[1], row[2], len(row[0])
@@ -153,7 +162,7 @@ def _parts(fetched: Sequence[Any], schemas: Mapping[int, Sequence[Feature]]) -> 
     for (served, version, _), run in groupby(sorted(read, key=layout), layout):
         some = list(run)
         values = zip(*(row[0] for row in some), strict=True)
-        inputs = {
+        inputs: Inputs = {
             (feature.name, feature.type): _as_array(feature.type, column)
             for feature, column in zip(schemas.get(served, ()), values, strict=False)
         }
@@ -161,8 +170,6 @@ def _parts(fetched: Sequence[Any], schemas: Mapping[int, Sequence[Feature]]) -> 
 
 
 def _as_array(kind: str, values: Sequence[Any]) -> NDArray[Any]:
-    """A declared feature's type can change. Text then counts as a number out of all range."""
     if kind == "number":
-        return np.array([math.inf if type(v) is str else v for v in values], dtype=np.float64)
-    texts = (value if type(value) is str else exact_text(value) or "" for value in values)
-    return np.array(list(map(sys.intern, texts)), dtype=object)
+        return np.array(values, dtype=np.float64)
+    return np.array(list(map(sys.intern, values)), dtype=object)

@@ -144,8 +144,7 @@ def test_a_sample_keeps_a_rare_group_and_the_mix_of_all_rows(bench, monkeypatch,
     serve(api, name, [r | {"income": None} if r["sex"] == "female" else r for r in records])
 
     found = checked(api, name, "/causes", until=cut)
-    (women, men), explained = found["window"]["rows"], found["window"]["explained"]
-    assert (women, men) == tuple(before.sex.value_counts().sort_index())
+    women, explained = (before.sex == "female").sum(), found["window"]["explained"]
     assert explained == [women, pytest.approx(300, abs=50)]
     assert found["interval"][0] < gap_of(before, logit(before.score)) < found["interval"][1]
     assert f"a sample of {sum(explained)} of the {len(records):,} rows" in found["warnings"][0]

@@ -11,6 +11,7 @@ from tests.reports import values
 from tests.support.decisions import report
 from tests.support.log import send, stored
 from tests.support.models import lending_model, lending_records, register
+from tests.support.variants import brittle_model
 
 
 @pytest.fixture
@@ -111,3 +112,17 @@ def test_a_shadow_is_not_judged_on_outcomes_that_the_live_model_selected(
     label(rows)
     assert all(values(report(api, name, role="shadow"), "precision"))
     assert report(api, name, "/scores", role="shadow")["calibration"]
+
+
+def test_rows_that_a_shadow_could_not_score_are_shown_by_group(api, platform):
+    name = register(platform, lending_model(), brittle_model("income"))
+    api.put(f"/models/{name}/deployment", json={"live": 1, "shadow": 2}).raise_for_status()
+    records = [r | {"income": None} if r["sex"] == "female" else r for r in lending_records(40)]
+    for sex in ("male", "female"):
+        send(api, name, "predict", [record for record in records if record["sex"] == sex])
+    women = sum(record["sex"] == "female" for record in records)
+    for route, query in [("", {"role": "shadow"}), ("/versions", {})]:
+        (warning,) = report(api, name, route, **query)["warnings"]
+        assert warning.endswith(
+            f"(its graph failed), which its figures leave out: {women} of female"
+        )
