@@ -86,6 +86,7 @@ def group_tables(report: Report) -> dict[str, GroupTable]:
     groups = report["groups"]
     # The rate's denominator needs a column only where it is not the rows.
     counted = ("rows", "decided") if report["decided"] != report["rows"] else ("rows",)
+    tested = () if "probabilities" in report else ("p_value",)
     is_regression = "task" in report
     outcomes = "labeled", "mean_outcome", "mean_error"
     mean_score = () if is_regression else ("mean_score",)
@@ -93,7 +94,7 @@ def group_tables(report: Report) -> dict[str, GroupTable]:
         "selection": (
             "Selection",
             report["decided"],
-            (*counted, "selected", "selection_rate", "impact_ratio", "shortfall", "p_value"),
+            (*counted, "selected", "selection_rate", "impact_ratio", "shortfall", *tested),
         ),
         "errors": (
             "Errors",

@@ -242,7 +242,10 @@ class _Strata:
             higher, lower = divmod(int(clear.argmax()), len(values))
             metric["clearest_pair"] = [self.groups[lower], self.groups[higher]]
         ends = float(values[first, last]), float(values[last, first])
-        metric["summary"] = summarise(rate, is_ratio, metric, ends, aside, self._given, doubt)
+        summary = summarise(rate, is_ratio, metric, ends, aside, self._given, doubt)
+        if alone := self.rows[np.count_nonzero(self.rows, axis=1) == 1].sum():
+            summary += f" {alone:,.0f} rows are in strata of one group, and are not compared."
+        metric["summary"] = summary
         return metric
 
     def impact_ratios(self) -> list[Estimate]:

@@ -123,7 +123,7 @@ def fairness_report(
     elif exposure is not None:
         raise InputError("exposure is for regression; weight decisions with sample_weight")
     else:
-        rows = read_rows(y_pred, y_true, scores, None, pos_label, neg_labels)
+        rows = read_rows(y_pred, y_true, scores, pos_label, neg_labels)
     if sample_weight is not None:
         rows = rows.weighted(sample_weight, weights_are_counts, "sample_weight")
     if weights_are_counts is None and (doubt := rows.doubt_about_counts("sample_weight")):

@@ -196,10 +196,8 @@ def read_rows(
     y_pred: Any,
     y_true: Any = None,
     scores: Any = None,
-    sample_weight: Any = None,
     pos_label: Label | None = None,
     neg_labels: Collection[Label] | None = None,
-    weights_are_counts: bool | None = None,
 ) -> Rows:
     if y_pred is None and scores is None:
         raise InputError("give y_pred, scores or both")
@@ -217,16 +215,13 @@ def read_rows(
         else np.full(size, -1, dtype=np.int8)
         for name in ("y_pred", "y_true")
     )
-    rows = Rows(
+    return Rows(
         decisions,
         outcomes,
         np.full(size, np.nan) if scores is None else read_numbers(scores, "scores", size),
         np.ones(size),
         positive,
     )
-    if sample_weight is None:
-        return rows
-    return rows.weighted(sample_weight, weights_are_counts, "sample_weight")
 
 
 def read_numbers(values: Any, name: str, size: int) -> Floats:

@@ -99,6 +99,7 @@ def test_strata_of_one_group_are_counted_and_named():
     named = [{"product": "z"}, {"product": "y"}]
     assert figures["single_group"] == {"count": 2, "rows": 100, "strata": named}
     assert (figures["p_rule"]["verdict"], figures["p_rule"]["value"]) == ("within", 1)
+    assert "100 rows are in strata of one group" in figures["p_rule"]["summary"]
     assert figures["compared_share"] == pytest.approx(2000 / 2100)
 
 
