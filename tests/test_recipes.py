@@ -26,6 +26,21 @@ def monitor_a_model(alert, months, drift, **_):
     assert drift["inputs"][0]["input"] == "credit_score"
 
 
+def answer_an_alert(client, alert, causes, report, recent, new, resolved, **_):
+    assert causes["input"][0] == "credit_score"
+    assert causes["change_low"][0] > 0
+    assert report["conditional"]["p_rule"]["verdict"] == "breach"
+    assert set(report.to_frame("conditional.strata")["region"]) == {
+        "north",
+        "south",
+        "east",
+        "west",
+    }
+    assert recent.rows == report.rows
+    assert client.deployment("mortgages")["live"] == new.version
+    assert (resolved.id, resolved.acknowledged) == (alert.id, True)
+
+
 @pytest.mark.parametrize("page", SERVED_PAGES, ids=lambda page: page.stem)
 def test_the_page_does_what_it_says(page, shared_services, tmp_path, monkeypatch):
     monkeypatch.setenv("FAGTB_URL", shared_services("sqlite")[0].url)

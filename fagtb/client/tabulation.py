@@ -38,9 +38,13 @@ def _row(record: Document) -> dict[str, Any]:
     fields = dict(_fields(record))
     row: dict[str, Any] = {}
     for name, value in fields.items():
-        if name == "group" and isinstance(value, Mapping):
-            taken = fields.keys() - {"group"}
-            row = {f"group.{k}" if k in taken else k: v for k, v in value.items()} | row
+        if name in ("group", "stratum") and isinstance(value, Mapping):
+            row = {
+                f"{name}.{k}" if k in fields.keys() - {name} else k: v for k, v in value.items()
+            } | row
+        elif name.endswith("interval") and isinstance(value, list):
+            stem = name.removesuffix("interval")
+            row[f"{stem}low"], row[f"{stem}high"] = value
         elif _is_estimate(value):
             row |= {name if key == "value" else f"{name}_{key}": value.get(key) for key in _BOUNDS}
             row |= {f"{name}_{key}": value[key] for key in ("verdict", "reason") if value.get(key)}
@@ -151,7 +155,8 @@ def _text(value: Any) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{key}: {_text(each)}" for key, each in value.items())
     if isinstance(value, list):
-        return "; ".join(map(_text, value))
+        is_interval = len(value) == 2 and all(isinstance(each, float) for each in value)
+        return (" to " if is_interval else "; ").join(map(_text, value))
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.4g}"
     return "" if value is None else str(value)
