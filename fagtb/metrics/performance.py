@@ -34,6 +34,7 @@ class Measure(NamedTuple):
     trials: float | None = None
     least: float = -np.inf
     bias: float = 0.0
+    most: float = np.inf
 
     @property
     def error(self) -> float:
@@ -52,28 +53,43 @@ def measures(
     payoffs: Mapping[Any, float] | None = None,
 ) -> dict[str, Measured]:
     """Every measure of probabilities and their decisions. A payoff is the mean over rows."""
-    chances = np.clip(np.where(positive, scores, 1 - scores), _EPSILON, 1)
-    values = np.array([[(payoffs or {}).get(kind, 0.0) for kind in row] for row in _KINDS])
-    payoff = values[selected.astype(np.intp), positive.astype(np.intp)]
+    rows = row_losses(scores, selected, positive, payoffs)
     area, separation = _ranking(scores, positive, weights)
     return {
         "auc": area,
         "ks": separation,
-        "log_loss": mean(-np.log(chances), weights, least=0.0),
-        "brier": mean((scores - positive) ** 2, weights, least=0.0),
+        "log_loss": mean(rows["log_loss"], weights, least=0.0),
+        "brier": mean(rows["brier"], weights, least=0.0),
         "calibration_error": _calibration_error(scores, positive, weights),
         "selection_rate": rate(selected, weights),
         "precision": rate(positive, weights * selected, "no row is selected"),
-        "payoff": mean(payoff, weights) if payoffs else "no payoffs were given",
+        "payoff": mean(rows["payoff"], weights) if payoffs else "no payoffs were given",
     }
+
+
+def row_losses(
+    scores: Floats, selected: Flags, positive: Flags, payoffs: Mapping[Any, float] | None
+) -> dict[str, Floats]:
+    """Each row's part in the measures that are plain means."""
+    chances = np.clip(np.where(positive, scores, 1 - scores), _EPSILON, 1)
+    rows = {"log_loss": -np.log(chances), "brier": (scores - positive) ** 2}
+    if payoffs:
+        values = np.array([[payoffs.get(kind, 0.0) for kind in row] for row in _KINDS])
+        rows["payoff"] = values[selected.astype(np.intp), positive.astype(np.intp)]
+    return rows
 
 
 def mean(values: Floats, weights: Floats, least: float = -np.inf) -> Measured:
     if np.count_nonzero(weights) < 2:
         return "there are too few rows"
+    return average(values, weights)._replace(least=least)
+
+
+def average(values: Floats, weights: Floats) -> Measure:
+    """Of one row or more."""
     shares = weights / weights.sum()
     value = float(shares @ values)
-    return Measure(value, shares * (values - value), least=least)
+    return Measure(value, shares * (values - value))
 
 
 def rate(hits: Flags, weights: Floats, when_empty: str = "there are no rows") -> Measured:
@@ -97,7 +113,7 @@ def interval(measured: Measured) -> Estimate:
     if measured.trials is not None:
         trials = np.array(measured.trials)
         low, high = map(float, wilson(value * trials, trials))
-    return estimate(value, max(low - measured.bias, measured.least), high)
+    return estimate(value, max(low - measured.bias, measured.least), min(high, measured.most))
 
 
 def difference(after: Measured, before: Measured) -> Estimate:

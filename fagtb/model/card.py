@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from fagtb.figures import Estimate, GoalStatus, GroupFigures, GroupLabel, Report, Verdict
+from fagtb.figures import Estimate, Fields, GoalStatus, GroupFigures, GroupLabel, Report, Verdict
 from fagtb.model.features import Feature, FeatureJson
 from fagtb.model.task import Classification, Link, Regression, Task
 from fagtb.values import Label
@@ -51,6 +51,10 @@ class Evaluation(Report):
     unchecked_groups: NotRequired[list[GroupLabel]]
     performance: NotRequired[dict[str, Estimate]]
     by_cut_off: NotRequired[list[CutOff]]
+    goal_figures: NotRequired[
+        Annotated[dict[str, Estimate], Field(description="What each goal of a regressor measures.")]
+    ]
+    label_deviation: NotRequired[Annotated[float, Field(description="The unit of `mean_gap`.")]]
 
 
 class Parity(TypedDict):
@@ -82,6 +86,7 @@ class ScoreReference(TypedDict):
 
     rows: int
     groups: list[GroupScores]
+    cuts: NotRequired[Annotated[list[float], Field(description="Between a regression's bins.")]]
 
 
 class ExplanationReference(TypedDict):
@@ -123,7 +128,11 @@ class SegmentChange(TypedDict):
 
 
 class Changes(TypedDict):
-    """How selection differs from a baseline's: `plain`, a version's number or a file's name."""
+    """How selection differs from a baseline's: `plain`, a version's number or a file's name.
+
+    For a regression, rates are mean scores, and a row changes when its score moves by more than
+    `least_change`.
+    """
 
     baseline: int | str
     changed_decisions: float
@@ -131,6 +140,8 @@ class Changes(TypedDict):
     drivers: list[Driver]
     segments: list[SegmentChange]
     group_reliance: float
+    least_change: NotRequired[float]
+    lower_is_better: NotRequired[bool]
 
 
 class Origin(TypedDict):
@@ -144,14 +155,14 @@ class Origin(TypedDict):
 class Card(TypedDict):
     algorithm: str
     label: str
-    positive_label: Label
+    positive_label: Label | None
     sensitive: list[str | dict[str, Any]]
     segments: list[str]
     unknown_values: list[str]
-    negative_label: Label
+    negative_label: Label | None
     settings: dict[str, Any]
     input_schema: list[FeatureJson]
-    threshold: float
+    threshold: float | None
     goal: Goal | None
     training_rows: int
     parity: Parity
@@ -185,9 +196,24 @@ def task_of(card: Card) -> Task:
         return Regression(
             card["link"], card["typical_score"], card["lower_is_better"], card["exposure"]
         )
-    return Classification(card["negative_label"], card["positive_label"], card["threshold"])
+    fields: Fields = card
+    return Classification(fields["negative_label"], fields["positive_label"], fields["threshold"])
+
+
+def task_fields(task: Task) -> dict[str, Any]:
+    """What `task_of` reads."""
+    if isinstance(task, Classification):
+        return {"threshold": task.threshold}
+    return {
+        "threshold": None,
+        "task": "regression",
+        "link": task.link,
+        "typical_score": task.typical,
+        "lower_is_better": task.lower_is_better,
+        "exposure": task.exposure,
+    }
 
 
 def goal_limits(goal: Goal | None) -> dict[str, Any]:
-    """The thresholds against which a report judges a model with this goal."""
+    """A goal's `min_ratio` or `max_gap`."""
     return {name: limit for name, limit in (goal or {}).items() if name != "metric"}

@@ -4,24 +4,17 @@ import os
 from collections.abc import Collection, Iterator
 from typing import Any, Literal
 
-import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fagtb.containers import as_column
 from fagtb.errors import InputError, show_all
 from fagtb.figures import Report
-from fagtb.groups import SensitiveColumn, encode_groups
-from fagtb.metrics.counts import Cell
-from fagtb.metrics.report import ReportOptions, report_from_cells
-from fagtb.metrics.rows import Rows
 from fagtb.model.archive import SavedModel
-from fagtb.model.card import goal_limits
 from fagtb.model.encoder import Encoder, UnseenValues
+from fagtb.scoring.scored_rows import ScoredRows, reported_columns
 from fagtb.scoring.scorer import Scorer
 from fagtb.tables.options import ReadOptions, TableLimits
 from fagtb.tables.reader import Table, open_table
-from fagtb.values import find_column
 
 # Explanations are slow enough that progress should be reported often.
 _EXPLAINED_ROWS = 1024
@@ -71,20 +64,16 @@ class ScoredFile:
         self, model: SavedModel, path: str | os.PathLike[str], options: ReadOptions, explain: bool
     ) -> None:
         scorer, card = Scorer.of(model), model.card
-        self._task, self._card, self._inputs = scorer.task, card, scorer.encoder.names
+        self._inputs = scorer.encoder.names
         self._batches, self._explain = BatchScorer(scorer, explain=explain), explain
-        self._cells: list[Cell] = []
-        self._label_warnings: list[str] = []
 
-        rules = list(map(SensitiveColumn.from_json, card["sensitive"])) if card else []
-        known = [card["label"], *(rule.column for rule in rules)] if card else []
+        known = reported_columns(card) if card else []
         self._table = open_inputs(path, scorer.encoder, options, TableLimits(), others=known)
         self.rows, names = self._table.rows, self._table.schema.names
         if absent := [name for name in self._inputs if name not in names]:
             lacking = InputError(f"the file lacks the model's input {show_all(absent, 30)}")
             raise self._table.explained(lacking)
-        self._label = find_column(card["label"], names) if card else None
-        self._rules = {name: rule for rule in rules if (name := find_column(rule.column, names))}
+        self._tally = ScoredRows(card, names) if card else None
 
         added = [field.name for field in self._batches.fields]
         own = (each.with_name(_free_name(each.name, added, names)) for each in self._table.schema)
@@ -92,11 +81,12 @@ class ScoredFile:
 
     @property
     def has_groups(self) -> bool:
-        return bool(self._rules)
+        return bool(self._tally and self._tally.entries)
 
     @property
     def warnings(self) -> list[str]:
-        return [*self._table.warnings, *self._batches.unseen.warnings(), *self._label_warnings]
+        noted = self._tally.warnings.values() if self._tally else ()
+        return [*self._table.warnings, *self._batches.unseen.warnings(), *noted]
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for read in self._table.batches():
@@ -104,46 +94,13 @@ class ScoredFile:
             for start in range(0, len(read), step):
                 batch = read.slice(start, step)
                 added = self._batches.score(batch.select(self._inputs))
-                self._count(batch, added["score"])
+                if self._tally:
+                    self._tally.add(batch, added["score"])
                 yield pa.record_batch([*batch.columns, *added.values()], schema=self.schema)
 
     def fairness(self) -> Report | None:
-        """The report on the rows scored so far, by the sensitive columns that the file has."""
-        if not (self._card and self._rules):
-            return None
-        limits = goal_limits(self._card["goal"])
-        # Our scores are probabilities, so a limit on rates serves for their means too.
-        limits.setdefault("max_score_gap", limits.get("max_gap", ReportOptions.max_gap))
-        return report_from_cells(
-            self._cells,
-            [rule.column for rule in self._rules.values()],
-            ReportOptions(**limits),
-            positive_label=self._card["positive_label"],
-        )
-
-    def _count(self, batch: pa.RecordBatch, scores: NDArray[np.float64]) -> None:
-        if self._card and self._rules:
-            groups = encode_groups(
-                {rule.column: batch[name] for name, rule in self._rules.items()},
-                binned=list(self._rules.values()),
-                unknown_values=self._card["unknown_values"],
-            )
-            decisions, weights = self._task.decide(scores), np.ones(len(scores))
-            rows = Rows(decisions, self._outcomes(batch), scores, weights, None)
-            self._cells += rows.count(groups).cells()
-
-    def _outcomes(self, batch: pa.RecordBatch) -> NDArray[np.int8]:
-        """A label that the model does not know need not stop the scoring."""
-        if self._label is None:
-            return np.full(len(batch), -1, np.int8)
-        codes, values = as_column(batch[self._label], self._label).factorize()
-        outcomes = np.full(len(values) + 1, -1, np.int8)
-        for code, value in enumerate(values):
-            try:
-                outcomes[code] = self._task.read_outcome(value, self._label)
-            except InputError as error:
-                self._label_warnings[:] = [f"{error}; such rows count as having no outcome"]
-        return np.asarray(outcomes[codes])
+        """The report on the rows scored so far, by the model's groups that the file has."""
+        return self._tally.report() if self._tally else None
 
 
 def _free_name(name: str, added: Collection[str], names: list[str]) -> str:

@@ -5,13 +5,20 @@ The API process reads the parameters, so each fit imports its libraries only whe
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.boosting.params import GOAL_METRICS, BoostingParams
+from fagtb.boosting.params import (
+    GOAL_METRICS,
+    REGRESSION_GOALS,
+    BoostingParams,
+    RegressorParams,
+    TreeParams,
+)
+from fagtb.boosting.target import check_labels
 from fagtb.errors import InputError, show_all
 from fagtb.linear.params import EqualOpportunityParams, LinearParams
 from fagtb.model.archive import Terms
@@ -19,7 +26,7 @@ from fagtb.model.card import Goal, GoalMetric, History, goal_limits
 from fagtb.model.encoder import Encoder, Matrix
 from fagtb.model.ensemble import Ensemble
 from fagtb.model.features import Feature, infer_features
-from fagtb.model.task import Classification, Scores
+from fagtb.model.task import Classification, Scores, Task
 from fagtb.params import Params
 from fagtb.values import Labels
 
@@ -27,19 +34,32 @@ Progress = Callable[[float], None]
 # Parameters as a job gives them, without their defaults.
 Given = dict[str, Any]
 P = TypeVar("P", bound=Params)
+T = TypeVar("T", bound=TreeParams)
 
 _LINEAR_THRESHOLD = 0.5
+_GOALS = ("max_gap", *REGRESSION_GOALS)
+_USUAL_GOALS = {
+    "min_ratio": (0.95, 0.9, 0.8, 0.7),
+    "max_gap": (0.02, 0.05, 0.1),
+    "max_mean_gap": (0.02, 0.05, 0.1, 0.2),
+    "max_ks": (0.05, 0.1, 0.15),
+}
 
 
 class Examples(NamedTuple):
-    """What an algorithm learns from. `inputs` and `groups` are DataFrames."""
+    """What an algorithm learns from. `inputs` is a DataFrame; so are `groups`, or probabilities.
+
+    A regression has no `labels`. Its outcomes are per unit of exposure, which is among the weights.
+    """
 
     inputs: Any
     categorical: Sequence[str]
-    labels: Labels
-    outcomes: NDArray[np.int8]
+    labels: Labels | None
+    outcomes: NDArray[Any]
     groups: Any
     weights: NDArray[np.float64] | None
+    exposure: str | None = None
+    lower_is_better: bool = False
 
 
 class Frontier(NamedTuple):
@@ -52,7 +72,7 @@ class Frontier(NamedTuple):
 @dataclass(frozen=True)
 class FittedModel:
     features: tuple[Feature, ...]
-    task: Classification
+    task: Task
     graph: bytes
     native_scores: Callable[[Matrix], Scores]  # without the graph
     terms: Terms
@@ -63,6 +83,8 @@ class FittedModel:
 class Algorithm(ABC, Generic[P]):
     name: str
     params: type[P]
+    is_regression: ClassVar[bool] = False
+    takes_probabilities: ClassVar[bool] = True
 
     def parse(self, given: Mapping[str, Any]) -> P:
         """The parameters with their defaults, or an error that names each bad one."""
@@ -79,6 +101,16 @@ class Algorithm(ABC, Generic[P]):
     def goal(self, given: Given) -> Goal | None:
         """What the fit promises of held-out rows."""
         return None
+
+    def deviance_power(self, given: Given) -> float:
+        """The place of a regression's loss in Tweedie's family."""
+        return 0.0
+
+    def check_labels(
+        self, given: Given, labels: Scores, name: str, where: Callable[[int], str]
+    ) -> None:
+        """Refuse numbers that a regression's loss or goal cannot take."""
+        return
 
     def carried_over(self, earlier: Given, stated: Given) -> Given:
         """Those of an earlier fit's parameters that can stand beside the `stated` ones."""
@@ -116,7 +148,7 @@ def _cut_offs(given: Given) -> set[str]:
     return {name for name in ("threshold", "selection_rate") if isinstance(given.get(name), float)}
 
 
-class _Boosting(Algorithm[BoostingParams]):
+class _Trees(Algorithm[T]):
     def goal(self, given: Given) -> Goal | None:
         return self.parse(given).goal
 
@@ -125,7 +157,8 @@ class _Boosting(Algorithm[BoostingParams]):
         asked = stated.get("constraint", constraint)
         if asked is None:
             kept = self.unconstrained(kept)
-        dropped = {"min_ratio", "max_gap"} if asked != constraint else set()
+        has_new_goal = asked != constraint or any(stated.get(name) is not None for name in _GOALS)
+        dropped = set(_GOALS) if has_new_goal else set()
         if _cut_offs(stated):
             dropped |= _cut_offs(kept)
         return {name: value for name, value in kept.items() if name not in dropped}
@@ -140,62 +173,112 @@ class _Boosting(Algorithm[BoostingParams]):
         fits = params.num_leaves or 2 ** (params.max_depth or 0) <= most
         return given if fits else given | {"num_leaves": most}
 
-    def judged_by(self, given: Given) -> GoalMetric:
-        return GOAL_METRICS.get(given.get("constraint", ""), "p_rule")
-
     def is_constrained(self, given: Given) -> bool:
         return given.get("constraint", "default") is not None
 
     def unconstrained(self, given: Given) -> Given:
-        fairness = ("min_ratio", "max_gap", "adversary", "confidence")
+        fairness = (*_GOALS, "adversary", "confidence")
         kept = {name: value for name, value in given.items() if not name.startswith(fairness)}
         return kept | {"constraint": None}
 
     def frontier(self, given: Given) -> Frontier:
         if not self.is_constrained(given):
             raise InputError("a frontier needs a constraint to vary, but params.constraint is null")
-        if self.judged_by(given) == "p_rule":
-            return Frontier("min_ratio", (0.95, 0.9, 0.8, 0.7))
-        return Frontier("max_gap", (0.02, 0.05, 0.1))
+        parameter = goal_parameter(self.judged_by(given))
+        return Frontier(parameter, _USUAL_GOALS[parameter])
 
     def frontier_point(self, given: Given) -> dict[str, float] | None:
-        return goal_limits(self.goal(given)) or None
+        goal = self.goal(given)
+        return goal and {goal_parameter(goal["metric"]): goal_limits(goal).popitem()[1]}
+
+
+def goal_parameter(metric: GoalMetric) -> str:
+    """The parameter that states a goal for this metric."""
+    names = {metric: name for name, metric in REGRESSION_GOALS.items()}
+    return names.get(metric, "min_ratio" if metric == "p_rule" else "max_gap")
+
+
+class _Boosting(_Trees[BoostingParams]):
+    def judged_by(self, given: Given) -> GoalMetric:
+        return GOAL_METRICS.get(given.get("constraint", ""), "p_rule")
 
     def fit(self, given: Given, examples: Examples, progress: Progress) -> FittedModel:
-        from scipy.special import expit
-
         from fagtb.boosting.classifier import FAGTBClassifier
-        from fagtb.export.graph import ensemble_to_onnx
 
         labels = examples.labels
+        assert labels is not None
         if isinstance(weights := given.get("class_weight"), dict):
             coded = {labels.encode(label, "class_weight"): w for label, w in weights.items()}
             given = given | {"class_weight": coded}
         model = FAGTBClassifier(**given, pos_label=1, categorical_features=examples.categorical)
-        model.fit(
-            examples.inputs,
-            examples.outcomes,
-            sensitive_features=examples.groups,
-            sample_weight=examples.weights,
-            progress=progress,
-        )
-        trees, features = model.ensemble_, tuple(model.features_)
-        assert isinstance(trees, Ensemble), "a job's weak learners are trees"
+        trees = _grow(model, examples, progress)
         task = Classification(labels.negatives[0], labels.positive, float(model.threshold_))
-        graph = ensemble_to_onnx(trees, features, threshold=task.threshold, labels=task.labels)
-        return FittedModel(
-            features,
-            task,
-            graph.SerializeToString(),
-            lambda matrix: expit(trees.raw_scores(matrix)),
-            trees,
-            model.history_,
+        cut_off = {"threshold": task.threshold, "labels": task.labels}
+        return _exported(model, trees, task, cut_off)
+
+
+class _Regressor(_Trees[RegressorParams]):
+    is_regression = True
+
+    def judged_by(self, given: Given) -> GoalMetric:
+        stated = (
+            metric for name, metric in REGRESSION_GOALS.items() if given.get(name) is not None
         )
+        return next(stated, "mean_gap")
+
+    def deviance_power(self, given: Given) -> float:
+        params = self.parse(given)
+        powers = {"squared_error": 0.0, "poisson": 1.0, "gamma": 2.0}
+        return powers.get(params.loss, params.tweedie_variance_power)
+
+    def check_labels(
+        self, given: Given, labels: Scores, name: str, where: Callable[[int], str]
+    ) -> None:
+        check_labels(labels, self.parse(given), None, name, where)
+
+    def fit(self, given: Given, examples: Examples, progress: Progress) -> FittedModel:
+        from fagtb.boosting.regressor import FAGTBRegressor
+
+        model = FAGTBRegressor(
+            **given,
+            lower_is_better=examples.lower_is_better,
+            categorical_features=examples.categorical,
+        )
+        trees = _grow(model, examples, progress)
+        task = replace(model.task_, exposure=examples.exposure)
+        return _exported(model, trees, task, {"link": task.link})
+
+
+def _grow(model: Any, examples: Examples, progress: Progress) -> Ensemble:
+    model.fit(
+        examples.inputs,
+        examples.outcomes,
+        sensitive_features=examples.groups,
+        sample_weight=examples.weights,
+        progress=progress,
+    )
+    assert isinstance(model.ensemble_, Ensemble), "a job's weak learners are trees"
+    return model.ensemble_
+
+
+def _exported(model: Any, trees: Ensemble, task: Task, output: dict[str, Any]) -> FittedModel:
+    from fagtb.export.graph import ensemble_to_onnx
+
+    features = tuple(model.features_)
+    return FittedModel(
+        features,
+        task,
+        ensemble_to_onnx(trees, features, **output).SerializeToString(),
+        lambda matrix: task.scores(trees.raw_scores(matrix)),
+        trees,
+        model.history_,
+    )
 
 
 @dataclass(frozen=True)
 class _Linear(Algorithm[LinearParams]):
     metric: GoalMetric
+    takes_probabilities = False
 
     def judged_by(self, given: Given) -> GoalMetric:
         return self.metric
@@ -237,6 +320,7 @@ class _Linear(Algorithm[LinearParams]):
             progress=progress,
         )
         pipeline, labels = make_pipeline(transformer, model), examples.labels
+        assert labels is not None
         task = Classification(labels.negatives[0], labels.positive, _LINEAR_THRESHOLD)
         graph = pipeline_to_onnx(pipeline, features, threshold=task.threshold, labels=task.labels)
         return FittedModel(
@@ -250,6 +334,7 @@ class _Linear(Algorithm[LinearParams]):
 
 _ALL: tuple[Algorithm[Any], ...] = (
     _Boosting("fagtb", BoostingParams),
+    _Regressor("fagtb_regressor", RegressorParams),
     _Linear("demographic_parity_linear", LinearParams, "p_rule"),
     _Linear("equal_opportunity_linear", EqualOpportunityParams, "fnr"),
 )

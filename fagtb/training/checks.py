@@ -1,37 +1,38 @@
 """Everything that can be found wrong with a job before it trains."""
 
 import filecmp
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fagtb.errors import InputError, LimitError, show, show_all
-from fagtb.groups import UNKNOWN
+from fagtb.errors import InputError, show, show_all
 from fagtb.training.proxies import SAMPLE_ROWS
 from fagtb.training.roles import candidate_features, resolve, resolve_roles
 from fagtb.training.spec import DEFAULT_SEED, TrainingSpec
 from fagtb.training.stored_table import Path, StoredTable
 from fagtb.training.suspects import inspect_column
-from fagtb.training.targets import find_labels, read_targets, target_columns
-from fagtb.values import Label, Labels, exact_text, label_key
+from fagtb.training.target_checks import check_information, check_kinds, check_targets
+from fagtb.training.targets import find_labels, read_label_numbers, read_targets, target_columns
+from fagtb.values import Label, Labels, column_key, exact_text, label_key
 
 MAX_GROUPS = 100
 MIN_ROWS = 10
-_SMALL_GROUP = 50
-_FEWER_GROUPS = 'use fewer columns, or bins for numbers, as in {"column": "age", "bins": [25, 60]}'
 
 
 @dataclass(frozen=True)
 class Checked:
-    """A job that can train. Its names and labels have the table's own spelling and type."""
+    """A job that can train. Its names and labels have the table's own spelling and type.
+
+    A regression has no labels.
+    """
 
     spec: TrainingSpec
     features: list[str]
-    positive_label: Label
-    negative_label: Label
+    positive_label: Label | None
+    negative_label: Label | None
     warnings: list[str]
     unlabeled_rows: int
 
@@ -41,7 +42,9 @@ class Checked:
         return [name for name in self.spec.categorical if name in self.features]
 
     @property
-    def labels(self) -> Labels:
+    def labels(self) -> Labels | None:
+        if self.positive_label is None or self.negative_label is None:
+            return None
         return Labels(self.positive_label, [self.negative_label])
 
 
@@ -53,12 +56,16 @@ def check_training(
     max_groups: int = MAX_GROUPS,
 ) -> Checked:
     """Check a job against its table, raising an InputError that names the first fault."""
+    spec.check_task()
     spec.checked_params()
+    if spec.probabilities and not spec.trainer.takes_probabilities:
+        raise InputError(f'{spec.algorithm} needs known groups; "fagtb" takes probabilities')
     with StoredTable(parquet_path) as table:
         checked = check_labeled(table, spec, max_groups)
         spec, labels, warnings = checked.spec, checked.labels, checked.warnings
         if table.rows < MIN_ROWS:
             raise InputError(f"the table has {table.rows} rows; training needs {MIN_ROWS} or more")
+        _check_learnable(table, spec)
         features, suspicions = _choose_features(table, spec, labels)
         warnings += suspicions
         spec = spec.with_params(_resolve_params(table, spec, features, labels))
@@ -75,13 +82,18 @@ def check_training(
 def check_labeled(table: StoredTable, spec: TrainingSpec, max_groups: int) -> Checked:
     """Check all but the inputs, which is all that judging a model needs. It chooses no features."""
     spec = resolve_roles(spec, table.names)
-    _check_kinds(table, spec)
-    labels = find_labels(table, spec)
+    check_kinds(table, spec)
+    labels = None if spec.is_regression else find_labels(table, spec)
     unlabeled = table.drop_blank(spec.label) if spec.skip_unlabeled else 0
-    warnings = unlabeled_warnings(unlabeled) + _check_targets(table, spec, labels, max_groups)
+    if not table.rows:
+        raise InputError(f"label column {show(spec.label)} has no value in any row")
+    warnings = unlabeled_warnings(unlabeled) + check_targets(table, spec, labels, max_groups)
+    check_information(table, spec, labels)
     warnings += _unused_merges(table, spec)
     if absent := [name for name in spec.segments if name not in table.names]:
         warnings.append(f"the table lacks segment {show_all(absent)}; records may still have it")
+    if labels is None:
+        return Checked(spec, [], None, None, warnings, unlabeled)
     spec = spec.model_copy(update={"positive_label": labels.positive})
     return Checked(spec, [], labels.positive, labels.negatives[0], warnings, unlabeled)
 
@@ -101,72 +113,50 @@ def _unused_merges(table: StoredTable, spec: TrainingSpec) -> list[str]:
     return warnings
 
 
-def _check_kinds(table: StoredTable, spec: TrainingSpec) -> None:
-    if table.kinds[spec.label] == "date":
-        raise InputError(f"label column {show(spec.label)} holds dates; it must have two labels")
-    if spec.sample_weight and table.kinds[spec.sample_weight] != "number":
-        raise InputError(f"sample_weight column {show(spec.sample_weight)} must hold numbers")
-    for rule in spec.sensitive_columns:
-        kind = table.kinds[rule.column]
-        # Text is left to the bins themselves, as it may be numbers beside `unknown_values`.
-        if kind == "date" or (rule.bins and kind == "boolean"):
-            needs = "numbers, to be grouped by bins" if rule.bins else "text, numbers or flags"
+def _check_learnable(table: StoredTable, spec: TrainingSpec) -> None:
+    """A regression's labels must vary, and suit its loss."""
+    if spec.is_regression:
+        _check_loss(table, spec)
+        if not table.varies(spec.label):
             raise InputError(
-                f"sensitive column {show(rule.column)} must hold {needs}, but its type is {kind}"
+                f"label column {show(spec.label)} has one value, so there is nothing to learn"
             )
 
 
-def _check_targets(
-    table: StoredTable, spec: TrainingSpec, labels: Labels, max_groups: int
-) -> list[str]:
-    """Check every row's label, group and weight, a block at a time; returns warnings."""
-    names: dict[str, str] = {}
-    sizes: Counter[str] = Counter()
-    label_weights = np.zeros(2)
-    sensitive = f"sensitive {show_all(rule.column for rule in spec.sensitive_columns)}"
-    for block in table.blocks(target_columns(spec)):
-        targets = read_targets(block, spec, labels)
-        groups = targets.groups
-        label_weights += np.bincount(targets.outcomes, targets.weights, minlength=2)
-        for code, rows in enumerate(np.bincount(groups.codes[groups.codes != UNKNOWN]).tolist()):
-            sizes[names.setdefault(groups.name(code).casefold(), groups.name(code))] += rows
-            if len(sizes) > max_groups:
-                raise LimitError(
-                    f"{sensitive} gives more than the limit of {max_groups} groups; {_FEWER_GROUPS}"
-                )
+def _check_loss(table: StoredTable, spec: TrainingSpec) -> None:
+    import pandas as pd
 
-    if len(sizes) < 2:
-        found = f"only one group, {show_all(sizes)}" if sizes else "no known group"
-        raise InputError(f"{sensitive} gives {found}; fairness needs at least two groups")
-    if len(sizes) > max(2, sizes.total() / 2):
-        raise LimitError(
-            f"{sensitive} gives more groups than its rows can support; {_FEWER_GROUPS}"
-        )
-    if not label_weights.all():
-        raise InputError(
-            f"sample_weight column {show(spec.sample_weight)} is 0 in every row of one label"
-        )
-    warnings = []
-    if small := [name for name, rows in sizes.items() if rows < _SMALL_GROUP]:
-        warnings.append(
-            f"groups with fewer than {_SMALL_GROUP} rows have noisy figures: {show_all(small)}; "
-            "`merge` can join them"
-        )
-    if unknown := table.rows - sizes.total():
-        warnings.append(f"{unknown:,} rows have no known group and count towards accuracy only")
-    return warnings
+    column = pd.concat([block[spec.label] for block in table.blocks([spec.label])])
+    spec.trainer.check_labels(
+        spec.estimator_params,
+        read_label_numbers(column),
+        f"label column {show(spec.label)}",
+        lambda position: f"data row {column.index[position] + 1}",
+    )
 
 
 def _choose_features(
-    table: StoredTable, spec: TrainingSpec, labels: Labels
+    table: StoredTable, spec: TrainingSpec, labels: Labels | None
 ) -> tuple[list[str], list[str]]:
-    outcomes = labels.encode_column(table.sample(spec.label, SAMPLE_ROWS), "label").astype(np.intp)
+    label = table.sample(spec.label, SAMPLE_ROWS)
+    outcomes: NDArray[Any]
+    if labels is None:
+        outcomes = read_label_numbers(label)
+    else:
+        outcomes = labels.encode_column(label, "label").astype(np.intp)
+    attribute = spec.probabilities and column_key(spec.probabilities.name)
     chosen = {*(spec.features or ()), *spec.categorical}
     features, warnings = [], []
     for name in candidate_features(spec, table.names):
         sample = table.sample(name, SAMPLE_ROWS)
         if name not in chosen and sample.isna().all() and not table.varies(name):
             warnings.append(f"column {show(name)} is empty and was left out")
+            continue
+        if name not in chosen and column_key(name) == attribute:
+            warnings.append(
+                f"column {show(name)} has the name of the probabilities, so it may hold the groups "
+                "and was left out; name it in features or categorical to keep it"
+            )
             continue
         suspicion = inspect_column(sample, table.kinds[name], outcomes, chosen=name in chosen)
         if suspicion is not None:
@@ -186,14 +176,14 @@ def _choose_features(
 
 
 def _resolve_params(
-    table: StoredTable, spec: TrainingSpec, features: Sequence[str], labels: Labels
+    table: StoredTable, spec: TrainingSpec, features: Sequence[str], labels: Labels | None
 ) -> dict[str, Any]:
     params, filled = dict(spec.params), spec.checked_params()
     seed = filled["random_state"]
     params["random_state"] = DEFAULT_SEED if seed is None else seed
     if filled.get("train_sensitive_cols"):
         raise InputError("params.train_sensitive_cols: sensitive columns are never inputs")
-    if isinstance(weights := filled.get("class_weight"), dict):
+    if labels and isinstance(weights := filled.get("class_weight"), dict):
         for label in weights:
             labels.encode(label, "params.class_weight")
     if (directions := filled.get("monotone_constraints")) is not None:
@@ -224,7 +214,11 @@ def _resolve_monotone(
 
 
 def _check_test_table(
-    training: StoredTable, path: Path, spec: TrainingSpec, features: Sequence[str], labels: Labels
+    training: StoredTable,
+    path: Path,
+    spec: TrainingSpec,
+    features: Sequence[str],
+    labels: Labels | None,
 ) -> int:
     """Returns how many rows are left out for having no label."""
     try:
@@ -232,9 +226,11 @@ def _check_test_table(
             skipped = table.drop_blank(spec.label) if spec.skip_unlabeled else 0
             if table.rows == 0:
                 raise InputError("it has no rows" + " with a label" * bool(skipped))
-            _check_kinds(table, spec)
+            check_kinds(table, spec)
             for block in table.blocks(target_columns(spec)):
                 read_targets(block, spec, labels)
+            if spec.is_regression:
+                _check_loss(table, spec)
             for name in features:
                 if not _reads_alike(training, table, name, name in spec.categorical):
                     raise InputError(

@@ -11,7 +11,8 @@ from fagtb.errors import show_all
 from fagtb.figures import Estimate, Fields
 from fagtb.metrics.counts import group_name
 from fagtb.model.card import Changes, Evaluation, FairnessCost, Goal
-from fagtb.training.evaluation import TITLES
+from fagtb.training import regression_concerns
+from fagtb.training.goal_wording import TITLES
 
 FAR_FEWER = "selects far fewer"
 
@@ -39,14 +40,18 @@ def shortfall(evaluation: Evaluation, goal: Goal | None) -> list[str]:
 
 def comparison_concerns(cost: FairnessCost, changes: Changes) -> list[str]:
     against = f"against {baseline_name(changes)}"
-    harms = [
-        *_levelling_down(cost, changes),
-        *_performance(cost, against),
-        *_losers(changes, against),
-    ]
+    if "least_change" in changes:
+        harms = regression_concerns.harms(cost, changes, against)
+        is_large = regression_concerns.moves_a_group(changes)
+    else:
+        harms = [
+            *_levelling_down(cost, changes),
+            *_performance(cost, against),
+            *_losers(changes, against),
+        ]
+        is_large = changes["changed_decisions"] >= _MANY_CHANGED
     # Any mend that is blind to the groups works through what inputs reveal; size makes it matter.
-    is_large = harms or changes["changed_decisions"] >= _MANY_CHANGED
-    if not is_large or changes["group_reliance"] < _RELIANCE:
+    if not (harms or is_large) or changes["group_reliance"] < _RELIANCE:
         return harms
     drivers = changes["drivers"]
     main = drivers[:1] + [
@@ -60,10 +65,13 @@ def comparison_concerns(cost: FairnessCost, changes: Changes) -> list[str]:
     return [*harms, proxy]
 
 
-def cut_off_concerns(evaluation: Evaluation, goal: Goal | None) -> list[str]:
-    own = evaluation["performance"]["selection_rate"]["value"]
+def goal_concerns(evaluation: Evaluation, goal: Goal | None) -> list[str]:
+    """What a goal that holds leaves unequal."""
     if goal is None or evaluation["goal_status"] not in ("confirmed", "met", "near"):
         return []
+    if "goal_figures" in evaluation:
+        return list(regression_concerns.left_unequal(evaluation, goal))
+    own = evaluation["performance"]["selection_rate"]["value"]
 
     def surely_misses_by(figure: Fields) -> float:
         if "min_ratio" in goal:

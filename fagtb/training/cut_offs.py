@@ -5,8 +5,8 @@ import numpy as np
 from fagtb.figures import Estimate
 from fagtb.metrics.goal_status import goal_status
 from fagtb.metrics.intervals import Floats
+from fagtb.metrics.options import ReportOptions
 from fagtb.metrics.performance import interval, rate
-from fagtb.metrics.report import fairness_report
 from fagtb.model.card import CutOff, Goal, goal_limits
 from fagtb.training.targets import Targets
 
@@ -17,7 +17,11 @@ def by_cut_off(
     scores: Floats, threshold: float, targets: Targets, goal: Goal | None
 ) -> list[CutOff]:
     """At the model's own threshold and at those that select set shares of rows, lowest first."""
-    weights, positive, groups = targets.row_weights, targets.outcomes == 1, targets.group_table()
+    weights, positive, groups = (
+        targets.row_weights,
+        targets.outcomes == 1,
+        targets.membership.grouping,
+    )
     if not weights.any():
         return []
     falling = np.argsort(-scores, kind="stable")
@@ -26,29 +30,22 @@ def by_cut_off(
 
     def figures(cut: float) -> CutOff:
         selected = scores >= cut
-        report = fairness_report(
-            selected,
-            sensitive_features=groups,
-            sample_weight=targets.weights,
-            weights_are_counts=False,
-            **goal_limits(goal),
-        )
-        standing = goal_status(
-            selected, scores, positive, targets.groups.codes, goal=goal, weights=weights
-        )
+        report = targets.report(selected, scores, ReportOptions(**goal_limits(goal)))
+        standing = goal_status(selected, scores, positive, groups, goal=goal, weights=weights)
         return {
             "threshold": cut,
             "selection_rate": float(weights @ selected / weights.sum()),
-            "p_rule": _bare(report["metrics"]["p_rule"]),
+            "p_rule": bare(report["metrics"]["p_rule"]),
             "precision": interval(rate(positive, weights * selected, "no row is selected")),
             "goal_status": standing.status,
-            "goal_figures": {name: _bare(f) for name, f in standing.figures.items()},
+            "goal_figures": {name: bare(f) for name, f in standing.figures.items()},
         }
 
     return [figures(cut) for cut in sorted({threshold, *cuts.tolist()})]
 
 
-def _bare(figure: Estimate) -> Estimate:
+def bare(figure: Estimate) -> Estimate:
+    """Without a verdict."""
     if figure["value"] is None:
         return {"value": None, "reason": figure["reason"]}
     return {"value": figure["value"], "low": figure["low"], "high": figure["high"]}

@@ -1,181 +1,178 @@
 """How a model does on rows that training never saw."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fagtb.errors import show_all
-from fagtb.figures import Estimate, GroupLabel, Metrics, Report, Verdict
+from fagtb.figures import Disparity, Estimate, Fields, GroupFigures, Report, Verdict
 from fagtb.groups import UNKNOWN
 from fagtb.metrics.bins import SCORE_BINS, bin_scores
-from fagtb.metrics.counts import group_key, group_name
 from fagtb.metrics.goal_status import GOAL_DISPARITIES, Standing, goal_status
-from fagtb.metrics.options import ReportOptions
-from fagtb.metrics.performance import interval, measures
-from fagtb.metrics.report import fairness_report
-from fagtb.model.card import (
-    Card,
-    Evaluation,
-    Goal,
-    ScoreReference,
-    goal_limits,
-)
-from fagtb.model.task import Classification
-from fagtb.training.algorithms import ALGORITHMS
-from fagtb.training.cut_offs import by_cut_off
+from fagtb.metrics.input_bins import cut_points
+from fagtb.metrics.intervals import Floats
+from fagtb.metrics.performance import Measured, interval, measures, row_losses
+from fagtb.metrics.regression_performance import deviation, regression_measures, row_errors
+from fagtb.metrics.regression_status import regression_status
+from fagtb.model.card import Evaluation, Goal, ScoreReference
+from fagtb.model.task import Classification, Task
+from fagtb.scoring.goals import report_options
+from fagtb.training.cut_offs import bare, by_cut_off
+from fagtb.training.goal_wording import summarise
+from fagtb.training.spec import Valuation
 from fagtb.training.targets import Targets
 
-TITLES = {"p_rule": "p-rule", "fpr_difference": "FPR gap", "fnr_difference": "FNR gap"}
-_USELESS = "The model gives every held-out row the same decision"
 _WORST_FIRST = ("breach", "undefined", "inconclusive", "within")
-_OUTCOMES = {
-    "confirmed": "is met",
-    "met": "is met, though these rows are too few to be sure of it",
-    "near": "is missed, though narrowly and by no more than chance could explain",
-    "missed": "is missed, though these rows are too few to be sure of it",
-    "trivial": "counts as missed",
-    None: "cannot be checked",
-}
+_NEEDS_GROUPS = "it is no mean over rows, so probabilities of groups cannot give it"
+# Any limit serves, where only the figure is wanted.
+_REGRESSION_GOALS: tuple[Goal, ...] = (
+    {"metric": "mean_gap", "max_gap": 0.1},
+    {"metric": "mean_score_ratio", "min_ratio": 0.8},
+    {"metric": "ks_distance", "max_gap": 0.1},
+)
+
+
+class Judged(NamedTuple):
+    """A model's scores on some rows, and what errors cost there."""
+
+    scores: Floats
+    task: Task
+    targets: Targets
+    valuation: Valuation
+
+    def report(self, goal: Goal | None) -> Report:
+        options = report_options(goal, self.task, self.label_deviation)
+        return self.targets.report(self.task.decide(self.scores), self.scores, options)
+
+    @property
+    def label_deviation(self) -> float:
+        return deviation(self.targets.outcomes, self.targets.row_weights)
+
+    def standing(self, goal: Goal | None, confidence: float | None = None) -> Standing:
+        scores, targets, membership = self.scores, self.targets, self.targets.membership
+        rows = scores, targets.outcomes, membership.grouping
+        rest: Any = {"weights": targets.fit_weights, "group_count": len(membership.labels)}
+        if isinstance(self.task, Classification):
+            return goal_status(
+                self.task.decide(scores), *rows, goal=goal, confidence=confidence, **rest
+            )
+        return regression_status(*rows, goal=goal, **rest)
+
+    def goal_figures(self) -> dict[str, Estimate]:
+        """What each goal of a regressor measures, between the groups large enough to judge."""
+        found = (self.standing(goal).figures for goal in _REGRESSION_GOALS)
+        return {name: bare(figure) for figures in found for name, figure in figures.items()}
+
+    def measures(self, rows: NDArray[np.intp] | slice = slice(None)) -> dict[str, Measured]:
+        scores, outcomes = self.scores[rows], self.targets.outcomes[rows]
+        weights, (payoffs, power) = self.targets.row_weights[rows], self.valuation
+        if isinstance(self.task, Classification):
+            return measures(scores, self.task.decide(scores) == 1, outcomes == 1, weights, payoffs)
+        return regression_measures(scores, outcomes, weights, power)
+
+    def row_measures(self) -> Mapping[str, Floats | None]:
+        scores, outcomes, (payoffs, power) = self.scores, self.targets.outcomes, self.valuation
+        if isinstance(self.task, Classification):
+            return row_losses(scores, self.task.decide(scores) == 1, outcomes == 1, payoffs)
+        return row_errors(scores, outcomes, power)
 
 
 def evaluate(
-    scores: NDArray[np.float64],
-    task: Classification,
+    scores: Floats,
+    task: Task,
     targets: Targets,
     goal: Goal | None,
     confidence: float | None = None,
-    payoffs: Mapping[Any, float] | None = None,
+    valuation: Valuation = Valuation(),  # noqa: B008 - a tuple
 ) -> Evaluation:
     """The fairness report of these rows, what it says of the goal, and the model's performance."""
-    decisions = task.decide(scores)
-    report = held_out_report(decisions, scores, targets, goal)
-    standing = goal_status(
-        decisions,
-        scores,
-        targets.outcomes,
-        targets.groups.codes,
-        goal=goal,
-        weights=targets.weights,
-        confidence=confidence,
-        group_count=len(targets.groups.values),
-    )
-    single_decision = bool(decisions.all() or not decisions.any())
-    met, verdict = _judge_all_groups(report["metrics"], goal, single_decision)
+    judged = Judged(scores, task, targets, valuation)
+    report, standing = judged.report(goal), judged.standing(goal, confidence)
     unchecked = [targets.group_label(code) for code in standing.unchecked]
+    overall = {name: interval(measured) for name, measured in judged.measures().items()}
+    own: dict[str, Any]
+    if isinstance(task, Classification):
+        single = len(np.unique(task.decide(scores))) < 2
+        metrics: Fields = report["metrics"]
+        figures = [metrics[name] for name in GOAL_DISPARITIES[goal["metric"]]] if goal else []
+        met, verdict = _verdict(figures, single)
+        own = {"by_cut_off": by_cut_off(scores, task.threshold, targets, goal)}
+    else:
+        single = bool(np.ptp(scores) == 0)
+        met, verdict = _verdict(list(standing.figures.values()), standing.status == "trivial")
+        if unchecked and verdict == "within":
+            verdict = "inconclusive"
+        own = {"goal_figures": judged.goal_figures(), "label_deviation": judged.label_deviation}
 
-    def performance(rows: NDArray[np.intp] | slice) -> dict[str, Estimate]:
-        selected, positive = decisions[rows] == 1, targets.outcomes[rows] == 1
-        found = measures(scores[rows], selected, positive, targets.row_weights[rows], payoffs)
-        return {name: interval(measured) for name, measured in found.items()}
-
-    rows_of = {group_key(targets.groups.values[c]): rows for c, rows in targets.rows_by_group()}
-    return {
+    performance = _group_performance(judged, overall)
+    alike = single and isinstance(task, Classification)
+    evaluation = {
         **report,
-        "groups": [
-            {**group, "performance": performance(rows_of[group_key(group["group"].values())])}
-            for group in report["groups"]
-        ],
-        "positive_label": task.positive,
+        "groups": [{**group, "performance": performance(group)} for group in report["groups"]],
+        "positive_label": task.labels[1] if task.labels else None,
         "goal_met": met,
         "goal_verdict": verdict,
-        "goal_summary": _summarise(standing, goal, confidence, single_decision, unchecked),
-        "single_decision": single_decision,
+        "goal_summary": summarise(standing, goal, confidence, alike, unchecked, report),
+        "single_decision": single,
         "goal_status": standing.status,
         "unchecked_groups": unchecked,
-        "performance": performance(slice(None)),
-        "by_cut_off": by_cut_off(scores, task.threshold, targets, goal),
+        "performance": overall,
     }
+    return cast("Evaluation", evaluation | own)
 
 
-def held_out_report(
-    decisions: NDArray[Any], scores: NDArray[np.float64], targets: Targets, goal: Goal | None
-) -> Report:
-    limits = goal_limits(goal)
-    return fairness_report(
-        decisions,
-        sensitive_features=targets.group_table(),
-        y_true=targets.outcomes,
-        scores=scores,
-        sample_weight=targets.weights,
-        weights_are_counts=False,
-        pos_label=1,
-        max_score_gap=limits.get("max_gap", ReportOptions.max_gap),
-        **limits,
-    )
+def _group_performance(
+    judged: Judged, overall: Mapping[str, Estimate]
+) -> Callable[[GroupFigures], dict[str, Estimate]]:
+    targets = judged.targets
+    if targets.probabilities is None:
+        rows = dict(targets.rows_by_group())
+        return lambda group: {
+            name: interval(measured)
+            for name, measured in judged.measures(rows[targets.code_of(group["group"])]).items()
+        }
+    listed = judged.row_measures().items()
+    means = {name: targets.group_means(values) for name, values in listed if values is not None}
+
+    def estimated(group: Fields) -> dict[str, Estimate]:
+        code = targets.code_of(group["group"])
+        found = {name: each[code] for name, each in means.items()} | dict(group)
+        return {
+            name: found.get(name, interval(_NEEDS_GROUPS) if whole["value"] is not None else whole)
+            for name, whole in overall.items()
+        }
+
+    return estimated
 
 
-def breach_summary(report: Report | Evaluation, card: Card) -> str | None:
-    """Why a model's decisions are clearly unfair, or None if they are not.
-
-    A model without a goal is held to the report's own thresholds, on its constraint's metrics.
-    """
-    settings = card["settings"]
-    names = GOAL_DISPARITIES[ALGORITHMS[settings["algorithm"]].judged_by(settings["params"])]
-    metrics = (report["metrics"][name] for name in names)
-    return " ".join(m["summary"] or "" for m in metrics if m["verdict"] == "breach") or None
-
-
-def _judge_all_groups(
-    metrics: Metrics, goal: Goal | None, single_decision: bool
-) -> tuple[bool | None, Verdict | None]:
+def _verdict(figures: list[Disparity], is_useless: bool) -> tuple[bool | None, Verdict | None]:
     """Whether the point estimates meet the goal, and the intervals' verdict."""
-    if goal is None:
+    if not figures:
         return None, None
-    if single_decision:
+    if is_useless:
         return False, "breach"
-    judged = [metrics[name] for name in GOAL_DISPARITIES[goal["metric"]]]
-    each_met = [metric.get("met") for metric in judged]
+    each_met = [figure.get("met") for figure in figures]
     met = False if False in each_met else None if None in each_met else True
-    return met, min((metric["verdict"] for metric in judged), key=_WORST_FIRST.index)
+    return met, min((figure["verdict"] for figure in figures), key=_WORST_FIRST.index)
 
 
-def _summarise(
-    standing: Standing,
-    goal: Goal | None,
-    confidence: float | None,
-    single_decision: bool,
-    unchecked: list[GroupLabel],
-) -> str:
-    trivial = standing.why_trivial and f"The model is trivial: {standing.why_trivial}."
-    sentences = [f"{_USELESS}." if single_decision else trivial]
-    if goal is None:
-        return sentences[0] or "No fairness goal was set."
-
-    status, figures = standing.status, standing.figures
-    outcome = _OUTCOMES[status]
-    if status == "missed" and any(figure["verdict"] == "breach" for figure in figures.values()):
-        outcome = "is missed by more than chance could explain"
-    elif status == "confirmed" and confidence is not None:
-        outcome += f" with {confidence * 100:g}% confidence"
-    titles = " and ".join(TITLES[name] for name in figures)
-    limit = f"at least {goal['min_ratio']}" if "min_ratio" in goal else f"at most {goal['max_gap']}"
-    found = " and ".join(f"the {TITLES[name]} is {_figure(f)}" for name, f in figures.items())
-    sentences.append(f"The goal ({titles} {limit}) {outcome}: on held-out rows {found}.")
-    if unchecked:
-        names = show_all(map(group_name, unchecked))
-        sentences.append(f"It is not checked for groups with too few held-out rows: {names}.")
-    return " ".join(filter(None, sentences))
-
-
-def _figure(metric: Estimate) -> str:
-    if metric["value"] is None:
-        return f"undefined ({metric['reason']})"
-    return f"{metric['value']:.3f} (95% interval {metric['low']:.3f} to {metric['high']:.3f})"
-
-
-def score_reference(scores: NDArray[np.float64], targets: Targets) -> ScoreReference:
-    """Each group's share of rows and its scores, against which drift is measured."""
-    groups = targets.groups
-    return {
+def score_reference(scores: Floats, targets: Targets) -> ScoreReference:
+    """Each known group's share of rows and its scores, against which drift is measured."""
+    groups, cuts = targets.groups, cut_points(scores) if targets.are_numbers else None
+    bins = bin_scores(scores) if cuts is None else np.searchsorted(cuts, scores, "right")
+    size = SCORE_BINS if cuts is None else len(cuts) + 1
+    reference: ScoreReference = {
         "rows": len(scores),
         "groups": [
             {
-                "group": targets.group_label(code),
-                "rows": len(own := scores[groups.codes == code]),
-                "score_histogram": np.bincount(bin_scores(own), minlength=SCORE_BINS).tolist(),
+                "group": dict(zip(groups.columns, groups.values[code], strict=True)),
+                "rows": len(own := bins[groups.codes == code]),
+                "score_histogram": np.bincount(own, minlength=size).tolist(),
             }
             for code in np.unique(groups.codes[groups.codes != UNKNOWN])
         ],
     }
+    if cuts is not None:
+        reference["cuts"] = cuts
+    return reference

@@ -5,13 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
+from fagtb.metrics.performance import interval
+from fagtb.metrics.regression_performance import deviances, deviation, explained
 from fagtb.model.card import Importance
 from fagtb.model.encoder import Columns, Encoder, Matrix
 from fagtb.model.ensemble import LEAF, Ensemble
 from fagtb.model.linear_terms import LinearTerms
 from fagtb.model.terms import Opaque, Terms
+from fagtb.training.comparison import LEAST_CHANGE, results_of
+from fagtb.training.evaluation import Judged
 
 # About this many rows are scored in all, whatever the table's shape.
 _BUDGET = 50_000
@@ -26,31 +29,40 @@ def permutation_importance(
     terms: Terms,
     encoder: Encoder,
     columns: Columns,
-    outcomes: NDArray[np.int8],
-    threshold: float,
+    judged: Judged,
 ) -> list[Importance]:
-    """For each input, the fall in accuracy and the share of decisions that change."""
+    """For each input, the fall in accuracy or deviance explained, and the share of rows changed."""
+    task, outcomes = judged.task, judged.targets.outcomes
     random, names = np.random.default_rng(0), encoder.names
     size = max(_BUDGET // len(names), _FEWEST_ROWS)
     rows = np.tile(np.arange(len(outcomes)), int(np.clip(size // len(outcomes), 1, _MOST_SHUFFLES)))
     rows = random.permutation(rows)[:size]
-    sample, truth = [column[rows] for column in columns], outcomes[rows] == 1
+    sample, truth = [column[rows] for column in columns], outcomes[rows]
     shuffled = [random.permutation(column) for column in sample]
     scores = score(sample)
     if len(names) <= _MOST_INPUTS_BY_GRAPH or isinstance(terms, Opaque):
         rescored = (score([*sample[:at], c, *sample[at + 1 :]]) for at, c in enumerate(shuffled))
     else:
         matrices = encoder.matrix_of_columns(sample), encoder.matrix_of_columns(shuffled)
-        rescored = (expit(logit(scores) + shift) for shift in _shifts(terms, *matrices))
+        rescored = (task.scores(task.raw_scores(scores) + by) for by in _shifts(terms, *matrices))
 
-    decisions = scores >= threshold
+    weights, power = judged.targets.row_weights[rows], judged.valuation.power
+    power = 0.0 if deviances(scores, truth, power) is None else power
+    least = 0.0 if task.labels else LEAST_CHANGE * deviation(scores, weights)
+
+    def fit(results: NDArray[np.float64]) -> float:
+        if task.labels:
+            return float(np.mean(results == truth))
+        return interval(explained(results, truth, weights, power))["value"] or 0.0
+
+    whole = fit(before := results_of(task, scores))
     entries: list[Importance] = [
         {
             "column": name,
-            "importance": float(np.mean(decisions == truth) - np.mean(after == truth)),
-            "changed_decisions": float(np.mean(after != decisions)),
+            "importance": whole - fit(after),
+            "changed_decisions": float(np.mean(np.abs(after - before) > least)),
         }
-        for name, after in zip(names, (each >= threshold for each in rescored), strict=True)
+        for name, after in zip(names, (results_of(task, each) for each in rescored), strict=True)
     ]
     return sorted(entries, key=lambda entry: (-entry["importance"], -entry["changed_decisions"]))
 
@@ -58,7 +70,7 @@ def permutation_importance(
 def _shifts(
     terms: Ensemble | LinearTerms, matrix: Matrix, shuffled: Matrix
 ) -> Iterator[NDArray[np.float64]]:
-    """For each input, what shuffling it adds to the log-odds, from the terms that read it."""
+    """For each input, what shuffling it adds to the raw score, from the terms that read it."""
     if not isinstance(terms, Ensemble):
         yield from (terms.contributions(shuffled) - terms.contributions(matrix)).T
         return

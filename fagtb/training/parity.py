@@ -27,12 +27,13 @@ def check_parity(
     native_scores: Callable[[Matrix], NDArray[np.float64]],
     rows: Matrix,
     *,
-    threshold: float,
+    threshold: float = np.inf,
     edges: Mapping[int, NDArray[np.float64]] | None = None,
 ) -> Parity:
     """Compare the two on encoded `rows`, and on copies of them altered to be awkward.
 
     The copies hold missing values, rare and unseen categories, and each feature's `edges`.
+    Scores that no `threshold` cuts may have any scale, so their tolerance is relative to it.
     Returns how many rows were compared and the largest difference.
     """
     random = np.random.default_rng(0)
@@ -47,10 +48,12 @@ def check_parity(
     exported, native = OnnxSession(graph, features).scores(columns), native_scores(matrix)
     largest = float(np.max(np.abs(exported - native)))
     flipped = np.count_nonzero((exported >= threshold) != (native >= threshold))
-    if flipped or not largest <= TOLERANCE:
+    scale = 1.0 if np.isfinite(threshold) else np.maximum(np.abs(native), np.median(np.abs(native)))
+    if flipped or not np.all(np.abs(exported - native) <= TOLERANCE * scale):
         raise ParityError(
             f"the ONNX graph does not match the model: over {len(matrix)} rows, scores differ by "
-            f"up to {largest:.3g} (allowed: {TOLERANCE}) and {flipped} decisions flip"
+            f"up to {largest:.3g} (allowed: {TOLERANCE}"
+            + (f") and {flipped} decisions flip" if np.isfinite(threshold) else " of their size)")
         )
     return {"rows": len(matrix), "largest_difference": largest}
 

@@ -4,11 +4,14 @@ import sys
 import warnings
 from typing import Any
 
+import numpy as np
+
 from fagtb.errors import FagtbWarning, InputError
 from fagtb.model.archive import EvaluatedModel
 from fagtb.model.card import Parity
 from fagtb.model.encoder import Encoder, UnseenValues
 from fagtb.model.ensemble import Ensemble
+from fagtb.model.task import Classification
 from fagtb.training.algorithms import FittedModel, Progress
 from fagtb.training.checks import Checked, check_training
 from fagtb.training.comparison import Scored, fairness_cost
@@ -75,7 +78,7 @@ def train_model(
         before = Scored.of(plain, held_out.columns(Encoder(plain.features)))
     add_comparison(card, baseline.name if baseline else "plain", before, scored, training, held_out)
     if before is None and not spec.constrained:
-        card["fairness_cost"] = fairness_cost(scored, scored, held_out.targets, spec.payoffs)
+        card["fairness_cost"] = fairness_cost(scored, scored, held_out.targets, spec.valuation)
     if any(FAR_FEWER in concern for concern in card["warnings"]):
         # The estimator says the same from its own rows.
         raised = [text for text in raised if FAR_FEWER not in text]
@@ -97,7 +100,7 @@ def _parity(fitted: FittedModel, held_out: LabeledRows) -> Parity:
         fitted.features,
         fitted.native_scores,
         encoder.matrix_of_columns(held_out.sample(SAMPLE_ROWS).columns(encoder)),
-        threshold=fitted.task.threshold,
+        threshold=fitted.task.threshold if isinstance(fitted.task, Classification) else np.inf,
         edges=split_edges(fitted.terms) if isinstance(fitted.terms, Ensemble) else None,
     )
 

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fagtb.groups import SensitiveColumn, encode_groups
+from fagtb.metrics.linear_weights import LinearWeights, linear_weights
 from fagtb.model.card import Proxy
+from fagtb.probabilities import GroupProbabilities
 
 SAMPLE_ROWS = 20_000
 _LEVELS = ((0.5, "strong"), (0.3, "moderate"), (0.1, "weak"), (0.0, "none"))
@@ -18,7 +20,10 @@ Codes = NDArray[np.intp]
 
 
 def find_proxies(
-    frame: Any, sensitive: Sequence[str | SensitiveColumn], columns: Iterable[str]
+    frame: Any,
+    sensitive: Sequence[str | SensitiveColumn],
+    columns: Iterable[str],
+    probabilities: GroupProbabilities | None = None,
 ) -> list[Proxy]:
     """Each column's association with the sensitive column that it reveals most, strongest first.
 
@@ -26,14 +31,17 @@ def find_proxies(
     a time, so columns that reveal a group only together go unnoticed.
     """
     if len(frame) > SAMPLE_ROWS:
-        frame = frame.sample(SAMPLE_ROWS, random_state=0)
+        rows = np.random.RandomState(0).permutation(len(frame))[:SAMPLE_ROWS]
+        frame, probabilities = frame.iloc[rows], probabilities and probabilities.take(rows)
     rules = [SensitiveColumn(rule) if isinstance(rule, str) else rule for rule in sensitive]
     groups = {rule.column: _group_codes(frame, rule) for rule in rules}
+    estimated = {} if probabilities is None else {probabilities.name: linear_weights(probabilities)}
     proxies: list[Proxy] = []
     for name in columns:
-        if groups and name not in groups:
+        if (groups or estimated) and name not in groups:
             codes = coarse_codes(frame[name])
             strengths = {column: association(codes, group) for column, group in groups.items()}
+            strengths |= {of: _estimated_association(codes, each) for of, each in estimated.items()}
             revealed = max(strengths, key=lambda column: strengths[column])
             strength = round(strengths[revealed], 4)
             level = next(word for least, word in _LEVELS if strength >= least)
@@ -55,6 +63,24 @@ def association(first: Codes, second: Codes) -> float:
     beyond_chance = phi_squared - (height - 1) * (width - 1) / (rows - 1)
     freedom = min(size - 1 - (size - 1) ** 2 / (rows - 1) for size in (height, width))
     return float(np.sqrt(np.clip(beyond_chance / freedom, 0, 1)))
+
+
+def _estimated_association(codes: Codes, estimate: LinearWeights) -> float:
+    """The same from the linear estimate of each count, whose noise is that of the weights."""
+    known = estimate.weights.any(axis=1)
+    codes, weights = np.unique(codes[known], return_inverse=True)[1], estimate.weights[known]
+    weights = weights[:, estimate.usable]
+    sizes, (rows, width) = np.bincount(codes), weights.shape
+    if min(len(sizes), width) < 2 or len(sizes) >= rows:
+        return 0.0
+    counts = np.transpose([np.bincount(codes, own) for own in weights.T])
+    expected = np.outer(sizes, weights.mean(axis=0))
+    spread = (
+        np.transpose([np.bincount(codes, own**2) for own in weights.T]) - counts**2 / sizes[:, None]
+    )
+    noise = (spread.sum(axis=0) / (rows - len(sizes)) / weights.mean(axis=0)).sum()
+    beyond_chance = (((counts - expected) ** 2 / expected).sum() - (len(sizes) - 1) * noise) / rows
+    return float(np.sqrt(np.clip(beyond_chance / (min(len(sizes), width) - 1), 0, 1)))
 
 
 def coarse_codes(column: Any) -> Codes:

@@ -8,6 +8,7 @@ from fagtb.metrics.counts import group_key
 from fagtb.metrics.intervals import Floats
 from fagtb.model.encoder import Columns, Encoder
 from fagtb.model.features import Feature
+from fagtb.probabilities import GroupProbabilities
 from fagtb.training.rows import LabeledRows
 from fagtb.training.targets import Targets
 
@@ -34,16 +35,10 @@ def group_reliance(
     from sklearn.ensemble import HistGradientBoostingRegressor
     from threadpoolctl import threadpool_limits
 
-    means = {
-        group_key(targets.groups.values[code]): change[rows].mean()
-        for code, rows in targets.rows_by_group()
-    }
     sample = other_rows.sample(_LEARNING_ROWS)
-    groups = sample.targets.groups
-    # The spare last entry serves the unknown group.
-    by_code = np.array([*(means.get(group_key(g), np.nan) for g in groups.values), np.nan])
-    known = np.flatnonzero(~np.isnan(by_code[groups.codes]))
-    wanted = by_code[groups.codes[known]]
+    expected = _change_of_group(change, targets, sample.targets)
+    known = np.flatnonzero(~np.isnan(expected))
+    wanted = expected[known]
     if not (drivers and len(known) and np.ptp(wanted) and np.ptp(change)):
         return 0.0
     wanted = (wanted - wanted.mean()) / wanted.std()
@@ -74,3 +69,18 @@ def group_reliance(
     with threadpool_limits(1, "openmp"):
         likely = learner.fit(seen, wanted).predict(scored)
     return max(float(spearmanr(likely, change).statistic), 0.0) if np.ptp(likely) else 0.0
+
+
+def _change_of_group(change: Floats, targets: Targets, others: Targets) -> Floats:
+    """For each of the `others`, the mean change that its group has, or is expected to have."""
+    means = {
+        group_key(targets.group_label(code).values()): mean["value"]
+        for code, mean in targets.group_means(change).items()
+    }
+    listed = [means.get(group_key(label.values())) for label in others.membership.labels]
+    by_code, grouping = np.array(listed, dtype=np.float64), others.membership.grouping
+    if isinstance(grouping, GroupProbabilities):
+        filled = np.nan_to_num(by_code, nan=change.mean())
+        return np.where(grouping.known, grouping.matrix @ filled, np.nan)
+    # The spare last entry serves the unknown group.
+    return np.append(by_code, np.nan)[grouping]

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fagtb.errors import InputError, show, show_all, unknown_column
-from fagtb.training.spec import BinnedColumn, ReasonCode, TrainingSpec
+from fagtb.groups import SensitiveColumn
+from fagtb.probabilities import ProbabilityColumns
+from fagtb.training.spec import BinnedColumn, ProbabilityEntry, ReasonCode, TrainingSpec
 from fagtb.values import column_key, find_column, label_key
 
 ID_FIELD = "prediction_id"
@@ -30,13 +32,10 @@ def resolve_roles(spec: TrainingSpec, columns: Sequence[str]) -> TrainingSpec:
         return list(dict.fromkeys(resolve(name, columns, role) for name in listed))
 
     params = {name: value for name, value in spec.params.items() if value is not None}
-    sensitive = [
-        BinnedColumn(column=name, bins=list(rule.bins), merge={k: [*v] for k, v in rule.merge})
-        if rule.bins or rule.merge
-        else name
-        for rule in spec.sensitive_columns
-        for name in names(rule.column, "sensitive column")
-    ]
+    spec.check_task()
+    if sum(isinstance(entry, ProbabilityEntry) for entry in spec.sensitive) > 1:
+        raise InputError("sensitive: a model takes one entry with probabilities at most")
+    sensitive = [_resolve_entry(entry, columns) for entry in spec.sensitive_entries]
     weights = [w for w in (spec.sample_weight, params.get("sample_weight")) if w is not None]
     weights = names(weights, "sample_weight column")
     if len(weights) > 1:
@@ -51,6 +50,8 @@ def resolve_roles(spec: TrainingSpec, columns: Sequence[str]) -> TrainingSpec:
             "features": features,
             "categorical": names([*spec.categorical, *codes], "categorical column"),
             "sample_weight": weights[0] if weights else None,
+            "exposure": spec.exposure and resolve(spec.exposure, columns, "exposure column"),
+            "lower_is_better": _lower_is_better(spec),
             "segments": list(dict.fromkeys(find_column(s, columns) or s for s in spec.segments)),
             "params": spec.estimator_params,
             "reason_codes": _resolve_reason_codes(spec, columns),
@@ -74,10 +75,35 @@ def resolve_roles(spec: TrainingSpec, columns: Sequence[str]) -> TrainingSpec:
     return resolved
 
 
+def _resolve_entry(
+    entry: SensitiveColumn | ProbabilityColumns, columns: Sequence[str]
+) -> str | BinnedColumn | ProbabilityEntry:
+    if isinstance(entry, ProbabilityColumns):
+        found = (resolve(name, columns, "probability column") for name in entry.columns)
+        return ProbabilityEntry(
+            name=entry.name,
+            probabilities=dict(zip(entry.groups, found, strict=True)),
+            area=entry.area and resolve(entry.area, columns, "area column"),
+        )
+    name = resolve(entry.column, columns, "sensitive column")
+    if not (entry.bins or entry.merge):
+        return name
+    return BinnedColumn(column=name, bins=[*entry.bins], merge={k: [*v] for k, v in entry.merge})
+
+
+def _lower_is_better(spec: TrainingSpec) -> bool:
+    """The estimator's own parameter says it too."""
+    given = spec.params.get("lower_is_better", spec.lower_is_better)
+    if not isinstance(given, bool) or (given and not spec.is_regression):
+        raise InputError("params.lower_is_better: it is true or false, and only for a regression")
+    if spec.lower_is_better and not given:
+        raise InputError("params.lower_is_better differs from lower_is_better; leave it out")
+    return given
+
+
 def candidate_features(spec: TrainingSpec, columns: Sequence[str]) -> list[str]:
     """The columns that a resolved job allows as inputs."""
-    groups = (rule.column for rule in spec.sensitive_columns)
-    withheld = {spec.label, spec.sample_weight, *groups, *spec.exclude}
+    withheld = {*spec.never_inputs, *spec.exclude}
     allowed = columns if spec.features is None else spec.features
     features = [name for name in allowed if name not in withheld]
     for name in features:
@@ -125,18 +151,30 @@ def _resolve_reason_codes(spec: TrainingSpec, columns: Sequence[str]) -> dict[st
 def _check_overlaps(spec: TrainingSpec, groups: Sequence[str]) -> None:
     if repeated := [name for name, count in Counter(groups).items() if count > 1]:
         raise InputError(f"sensitive names {show_all(repeated)} more than once")
+    estimated = spec.probabilities
     roles: dict[str, Sequence[str | None]] = {
         "the label": [spec.label],
         "a sensitive column": groups,
         "the sample_weight column": [spec.sample_weight],
+        "the exposure column": [spec.exposure],
+        "a probability column": estimated.columns if estimated else [],
     }
-    optional = {"a feature": spec.features or [], "a segment": spec.segments}
+    optional: dict[str, Sequence[str | None]] = {
+        "a feature": spec.features or [],
+        "a segment": spec.segments,
+        "the area": [estimated and estimated.area],
+    }
     pairs = [(a, b) for a in roles for b in [*roles, *optional] if a != b]
     listed = roles | optional | {"excluded": spec.exclude}
     for first, second in [*pairs, ("a feature", "excluded")]:
         for name in listed[first]:
             if name is not None and name in listed[second]:
                 raise InputError(f"{show(name)} is {first}, so it cannot also be {second}")
+    if estimated and find_column(estimated.name, [*groups, *spec.segments]):
+        raise InputError(
+            f"the probabilities are named {show(estimated.name)}, as a sensitive or segment column "
+            "is; give them another name"
+        )
     for name in [*groups, *spec.segments]:
         if column_key(name) in (ID_FIELD, _OUTCOME_FIELD):
             raise InputError(

@@ -19,6 +19,8 @@ from fagtb.values import Labels
 EVALUATION_SHARE = 0.2
 # More would hardly narrow an interval, and is better spent on fitting.
 MAX_EVALUATION_ROWS = 200_000
+# A label of numbers is stratified by its quantiles.
+_MOST_LEVELS, _ROWS_A_LEVEL = 20, 200
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,15 @@ class LabeledRows:
 
     def examples(self, checked: Checked) -> Examples:
         targets = self.targets
-        groups = targets.group_table()
         return Examples(
-            self.inputs, checked.codes, checked.labels, targets.outcomes, groups, targets.weights
+            self.inputs,
+            checked.codes,
+            checked.labels,
+            targets.outcomes,
+            targets.group_table() if targets.probabilities is None else targets.membership.grouping,
+            targets.fit_weights,
+            checked.spec.exposure,
+            checked.spec.lower_is_better,
         )
 
     def sample(self, size: int) -> "LabeledRows":
@@ -76,14 +84,14 @@ def load_rows(
 
 
 def load_all_rows(
-    path: Path, spec: TrainingSpec, labels: Labels, features: Sequence[str]
+    path: Path, spec: TrainingSpec, labels: Labels | None, features: Sequence[str]
 ) -> LabeledRows:
     with StoredTable(path, [*target_columns(spec), *features]) as table:
         targets = _read_targets(table, spec, labels)
         return LabeledRows(table.frame(features), targets)
 
 
-def _read_targets(table: StoredTable, spec: TrainingSpec, labels: Labels) -> Targets:
+def _read_targets(table: StoredTable, spec: TrainingSpec, labels: Labels | None) -> Targets:
     if spec.skip_unlabeled:
         table.drop_blank(spec.label)
     return read_targets(table.frame(target_columns(spec)), spec, labels)
@@ -91,7 +99,11 @@ def _read_targets(table: StoredTable, spec: TrainingSpec, labels: Labels) -> Tar
 
 def split_rows(targets: Targets, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Positions of the training and evaluation rows, alike in their mix of labels and groups."""
-    strata = targets.groups.codes.astype(np.int64) * 2 + targets.outcomes
+    levels, count = targets.outcomes, 2
+    if targets.are_numbers:
+        count = int(np.clip(len(levels) // _ROWS_A_LEVEL, 1, _MOST_LEVELS))
+        levels = np.searchsorted(np.quantile(levels, np.arange(1, count) / count), levels)
+    strata = targets.groups.codes.astype(np.int64) * count + levels
     shuffled = np.random.default_rng(seed).permutation(len(strata))
     ordered = shuffled[np.argsort(strata[shuffled], kind="stable")]
     # Each stratum's first row always trains, so that training loses no label and no group.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from operator import not_
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import (
     BaseModel,
@@ -14,7 +14,9 @@ from pydantic import (
     field_validator,
 )
 
+from fagtb.errors import InputError
 from fagtb.groups import SensitiveColumn
+from fagtb.probabilities import MAX_GROUPS, ProbabilityColumns, sensitive_entry
 from fagtb.training.algorithms import ALGORITHMS, Algorithm
 from fagtb.values import Label, column_key, value_text
 
@@ -27,7 +29,10 @@ REPEATED_PARAMS = (
     "categorical_features",
     "pos_label",
     "positive_target",
+    "lower_is_better",
 )
+# The fields that a classifier has no use for, and those that a regressor has none for.
+_OF_REGRESSION, _OF_CLASSIFICATION = ("exposure", "lower_is_better"), ("positive_label", "payoffs")
 
 
 def _listed(value: object) -> object:
@@ -73,6 +78,20 @@ class BinnedColumn(BaseModel):
         return edges
 
 
+class ProbabilityEntry(BaseModel):
+    """Groups that are known only as probabilities."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: ColumnName = Field(description="What reports call these groups, as in `by=race`.")
+    probabilities: dict[ColumnName, ColumnName] = Field(
+        min_length=2,
+        max_length=MAX_GROUPS,
+        description="Each group, and the column of its probability.",
+    )
+    area: ColumnName | None = Field(None, description="The area that the probabilities rest on.")
+
+
 class ReasonCode(BaseModel):
     """What a person is told when an input counts against them."""
 
@@ -83,8 +102,17 @@ class ReasonCode(BaseModel):
 
 
 Sensitive = Annotated[
-    list[ColumnName | BinnedColumn], Field(min_length=1, max_length=16), BeforeValidator(_listed)
+    list[ColumnName | BinnedColumn | ProbabilityEntry],
+    Field(min_length=1, max_length=16),
+    BeforeValidator(_listed),
 ]
+
+
+class Valuation(NamedTuple):
+    """What errors cost: the payoffs of decisions, or the `power` of a regression's deviance."""
+
+    payoffs: Mapping[Any, float] | None = None
+    power: float = 0.0
 
 
 class TrainingSpec(BaseModel):
@@ -92,9 +120,11 @@ class TrainingSpec(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    label: ColumnName = Field(description="The column to predict; it must have two values.")
-    positive_label: Label = Field(
-        description="The decision whose rate is compared between groups: the favourable one."
+    label: ColumnName = Field(description="The column to predict: two values, or numbers.")
+    positive_label: Label | None = Field(
+        default=None,
+        description="The decision whose rate is compared between groups: the favourable one. "
+        "A regression has none.",
     )
     sensitive: Sensitive = Field(
         description="The columns that define groups. They are never inputs; with several, the "
@@ -105,10 +135,20 @@ class TrainingSpec(BaseModel):
         default=None, description="The only columns that are inputs, in place of `exclude`."
     )
     categorical: ColumnNames = Field(default=[], description="Columns of numbers that are codes.")
-    algorithm: Literal["fagtb", "demographic_parity_linear", "equal_opportunity_linear"] = "fagtb"
+    algorithm: Literal[
+        "fagtb", "demographic_parity_linear", "equal_opportunity_linear", "fagtb_regressor"
+    ] = "fagtb"
     params: dict[str, Any] = Field(default={}, description="The estimator's parameters.")
     sample_weight: ColumnName | None = Field(
         default=None, description="A column of row weights; it is never an input."
+    )
+    exposure: ColumnName | None = Field(
+        default=None,
+        description="For a regression: a column such as years insured, and never an input. The "
+        "label is a row's total, and a score is for one unit.",
+    )
+    lower_is_better: StrictBool = Field(
+        default=False, description="For a regression: a low score is favourable, as a price is."
     )
     segments: ColumnNames = Field(
         default=[],
@@ -134,14 +174,52 @@ class TrainingSpec(BaseModel):
     @field_validator("positive_label", mode="before")
     @classmethod
     def _is_a_value(cls, label: object) -> object:
-        if not isinstance(label, Label) or value_text(label) is None:
+        if label is not None and (not isinstance(label, Label) or value_text(label) is None):
             raise ValueError("must be one of the label column's values: text, a number or a bool")
         return label
 
+    def check_task(self) -> None:
+        """Refuse fields that make no sense for the algorithm."""
+        stated = self.model_dump(exclude_defaults=True)
+        if stray := [name for name in _strays(self.is_regression) if name in stated]:
+            raise InputError(
+                f"{stray[0]}: {self.algorithm} predicts numbers, not decisions; leave it out"
+                if self.is_regression
+                else f'{stray[0]}: it is for a regression, with algorithm "fagtb_regressor"'
+            )
+        if self.positive_label is None and not self.is_regression:
+            raise InputError('positive_label: required, unless algorithm is "fagtb_regressor"')
+
+    @property
+    def sensitive_entries(self) -> list[SensitiveColumn | ProbabilityColumns]:
+        return list(map(sensitive_entry, self.model_dump(include={"sensitive"})["sensitive"]))
+
     @property
     def sensitive_columns(self) -> list[SensitiveColumn]:
-        entries = self.model_dump(include={"sensitive"})["sensitive"]
-        return list(map(SensitiveColumn.from_json, entries))
+        """Those that name each row's group."""
+        return [entry for entry in self.sensitive_entries if isinstance(entry, SensitiveColumn)]
+
+    @property
+    def probabilities(self) -> ProbabilityColumns | None:
+        return next((e for e in self.sensitive_entries if isinstance(e, ProbabilityColumns)), None)
+
+    @property
+    def group_columns(self) -> list[str]:
+        """The columns that hold groups or their probabilities."""
+        estimated = self.probabilities.columns if self.probabilities else ()
+        return [*(rule.column for rule in self.sensitive_columns), *estimated]
+
+    @property
+    def never_inputs(self) -> list[str]:
+        return [self.label, *self.group_columns, *filter(None, (self.sample_weight, self.exposure))]
+
+    @property
+    def is_regression(self) -> bool:
+        return self.trainer.is_regression
+
+    @property
+    def valuation(self) -> Valuation:
+        return Valuation(self.payoffs, self.trainer.deviance_power(self.estimator_params))
 
     @property
     def trainer(self) -> Algorithm[Any]:
@@ -155,7 +233,8 @@ class TrainingSpec(BaseModel):
     @property
     def split_by(self) -> tuple[object, ...]:
         """All that decides, beside the table, which rows a checked job holds out."""
-        return self.label, self.sensitive_columns, self.unknown_values, self.params["random_state"]
+        labels = self.label, self.is_regression, self.exposure
+        return *labels, self.sensitive_columns, self.unknown_values, self.params["random_state"]
 
     @property
     def constrained(self) -> bool:
@@ -174,6 +253,10 @@ class TrainingSpec(BaseModel):
         return self.with_params(self.trainer.unconstrained(self.params))
 
 
+def _strays(is_regression: bool) -> tuple[str, ...]:
+    return _OF_CLASSIFICATION if is_regression else _OF_REGRESSION
+
+
 def settings_like(settings: Mapping[str, Any], stated: Mapping[str, Any]) -> dict[str, Any]:
     """The `stated` fields, and the rest from a card's `settings`; `params` join name by name.
 
@@ -185,17 +268,19 @@ def settings_like(settings: Mapping[str, Any], stated: Mapping[str, Any]) -> dic
         if stated.get(given) and fields[other]:
             named = set(map(column_key, stated[given]))
             fields[other] = [name for name in fields[other] if column_key(name) not in named]
-    params = dict(stated.get("params", {}))
-    if stated.get("algorithm", earlier.algorithm) == earlier.algorithm:
-        params = earlier.trainer.carried_over(earlier.estimator_params, params) | params
+    params, trainer = dict(stated.get("params", {})), earlier.trainer
+    asked = ALGORITHMS.get(stated.get("algorithm", trainer.name), trainer)
+    if asked is trainer:
+        params = trainer.carried_over(earlier.estimator_params, params) | params
+    for name in _strays(asked.is_regression):
+        del fields[name]
     return {**fields, **stated, "params": params}
 
 
 def frontier_specs(spec: TrainingSpec, goals: list[float] | None = None) -> list[TrainingSpec]:
     """One job for each goal, then the unconstrained model.
 
-    A goal is a `min_ratio`, a `max_gap` or a `covariance_threshold`, as the job's algorithm and
-    constraint require.
+    A goal is a value of the parameter that states the job's own, such as `min_ratio`.
     """
     name, usual = spec.trainer.frontier(spec.params)
     if not goals:

@@ -17,7 +17,7 @@ _DATE_TEXT = r"\d{4}[-/.]\d\d?[-/.]\d\d?(\D.*)?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})
 _NUMBER_TEXT = r"[-+]?[\d.,]+"
 _FEWEST_ROWS = 20
 _MOSTLY = 0.95
-_LEAK_AUC = 0.995
+_LEAK_AUC, _LEAK_CORRELATION = 0.995, 0.99
 
 
 class Suspicion(NamedTuple):
@@ -26,9 +26,11 @@ class Suspicion(NamedTuple):
 
 
 def inspect_column(
-    column: Any, kind: Kind, outcomes: NDArray[np.intp], *, chosen: bool
+    column: Any, kind: Kind, outcomes: NDArray[Any], *, chosen: bool
 ) -> Suspicion | None:
     """What looks wrong with a sample of a candidate feature. `chosen` is: the job named it.
+
+    `outcomes` are 0 and 1, or a regression's labels as floats.
 
     Dates and texts that hardly ever repeat are left out unless chosen, since the values of a
     later applicant will all be new. Numbers and leaks may be real inputs, so they stay.
@@ -92,7 +94,9 @@ def _look(present: Any, kind: Kind) -> str | None:
     return None
 
 
-def _gives_label_away(column: Any, kind: Kind, outcomes: NDArray[np.intp]) -> bool:
+def _gives_label_away(column: Any, kind: Kind, outcomes: NDArray[Any]) -> bool:
+    if outcomes.dtype.kind == "f":
+        return _follows_numbers(column, kind, outcomes)
     if association(coarse_codes(column), outcomes) >= _MOSTLY:
         return True
     # Bins can straddle a clean cut-off, which ranks do not miss.
@@ -102,3 +106,15 @@ def _gives_label_away(column: Any, kind: Kind, outcomes: NDArray[np.intp]) -> bo
     ranks = column.rank(na_option="bottom").to_numpy(np.float64)
     auc = (ranks[outcomes == 1].mean() - (positives + 1) / 2) / (len(outcomes) - positives)
     return bool(max(auc, 1 - auc) >= _LEAK_AUC)
+
+
+def _follows_numbers(column: Any, kind: Kind, labels: NDArray[np.float64]) -> bool:
+    import pandas as pd
+
+    label = pd.Series(labels, column.index)
+    if association(coarse_codes(column), coarse_codes(label)) >= _MOSTLY:
+        return True
+    if kind != "number" or min(column.nunique(), label[column.notna()].nunique()) < 2:
+        return False
+    ranks = column.astype(np.float64).rank()
+    return bool(abs(ranks.corr(label.rank())) >= _LEAK_CORRELATION)

@@ -10,38 +10,99 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fagtb.errors import InputError, show, show_all
-from fagtb.figures import GroupLabel
-from fagtb.groups import Groups, encode_groups
+from fagtb.figures import Estimate, GroupLabel, Report
+from fagtb.groups import Groups
 from fagtb.metrics.counts import group_key, number_groups
+from fagtb.metrics.intervals import Floats
+from fagtb.metrics.membership import Membership
+from fagtb.metrics.options import ReportOptions
+from fagtb.metrics.performance import average, interval
+from fagtb.metrics.rows import Rows
+from fagtb.probabilities import GroupProbabilities
 from fagtb.training.spec import TrainingSpec
 from fagtb.training.stored_table import StoredTable
 from fagtb.values import Label, Labels, Matcher, value_key
 
+# Intervals take the fourth power of a label per unit of exposure.
+_LARGEST = 1e30
+_SKIP = "fill in or remove the rows that have no label, or leave them out with skip_unlabeled"
+
 
 @dataclass(frozen=True)
 class Targets:
-    outcomes: NDArray[np.int8]  # 1 for the positive label
+    """`outcomes` are 1 for the positive label, or a regression's labels per unit of exposure.
+
+    `groups` are those of the sensitive columns alone; `membership` adds the probabilities.
+    """
+
+    outcomes: NDArray[Any]
     groups: Groups
-    weights: NDArray[np.float64] | None
+    weights: Floats | None
+    probabilities: GroupProbabilities | None = None
+    exposure: Floats | None = None
+
+    @property
+    def are_numbers(self) -> bool:
+        return self.outcomes.dtype.kind == "f"
 
     @cached_property
-    def row_weights(self) -> NDArray[np.float64]:
+    def membership(self) -> Membership:
+        return Membership(self.groups, self.probabilities)
+
+    @property
+    def fit_weights(self) -> Floats | None:
+        """Each unit of exposure counts once."""
+        if self.exposure is None or self.weights is None:
+            return self.weights if self.exposure is None else self.exposure
+        return self.weights / (self.weights.max(initial=0) or 1.0) * self.exposure
+
+    @cached_property
+    def row_weights(self) -> Floats:
         """At most 1, and all 1 where the table has none."""
-        weights = np.ones(len(self.outcomes)) if self.weights is None else self.weights
+        weights = np.ones(len(self.outcomes)) if self.fit_weights is None else self.fit_weights
         return weights / (weights.max(initial=0) or 1.0)
 
     def rows_by_group(self) -> Iterator[tuple[int, NDArray[np.intp]]]:
-        """The code and the rows of each group that has weight, in a report's order."""
+        """The code and the rows of each known group that has weight, in a report's order."""
         places = number_groups(self.groups.values, self.groups.columns)[1]
         for code in np.argsort(places, kind="stable").tolist():
             rows = np.flatnonzero(self.groups.codes == code)
             if self.row_weights[rows].any():
                 yield code, rows
 
+    def report(self, decisions: NDArray[Any], scores: Floats, options: ReportOptions) -> Report:
+        if self.are_numbers:
+            rows = replace(Rows.of_numbers(scores, None, self.exposure), numbers=self.outcomes)
+            rows = replace(rows, outcomes=np.ones(len(scores), np.int8))
+        else:
+            rows = Rows(decisions.astype(np.int8), self.outcomes, scores, np.ones(len(scores)), 1)
+        if self.weights is not None:
+            rows = rows.weighted(self.weights, False, "sample_weight")
+        return self.membership.report(rows, options)
+
+    def group_means(self, values: NDArray[Any]) -> dict[int, Estimate]:
+        """By code, in a report's order; with probabilities, by the linear estimate."""
+        if self.probabilities is None:
+            return {
+                code: interval(average(values[rows], self.row_weights[rows]))
+                for code, rows in self.rows_by_group()
+            }
+        rows = Rows.of_numbers(values.astype(np.float64))
+        rows = replace(rows, weights=self.row_weights, weights_are_counts=False)
+        found = self.membership.report(rows, ReportOptions())["groups"]
+        return {self.code_of(group["group"]): group["mean_score"] for group in found}
+
+    def group_sizes(self) -> Floats:
+        """Each code's rows, or the number expected."""
+        if isinstance(grouping := self.membership.grouping, GroupProbabilities):
+            return np.asarray(grouping.matrix.sum(axis=0))
+        return np.bincount(grouping + 1, minlength=len(self.groups.values) + 1)[1:].astype(float)
+
     def take(self, rows: NDArray[np.intp]) -> "Targets":
-        groups = Groups(self.groups.columns, self.groups.values, self.groups.codes[rows])
-        weights = None if self.weights is None else self.weights[rows]
-        return Targets(self.outcomes[rows], groups, weights)
+        groups = replace(self.groups, codes=self.groups.codes[rows])
+        weights, exposure = (x if x is None else x[rows] for x in (self.weights, self.exposure))
+        probabilities = None if self.probabilities is None else self.probabilities.take(rows)
+        return Targets(self.outcomes[rows], groups, weights, probabilities, exposure)
 
     def knowing(self, other: Groups) -> "Targets":
         """With those of the `other` groups that have no row here, so that they can be named."""
@@ -50,10 +111,17 @@ class Targets:
         return replace(self, groups=replace(self.groups, values=(*self.groups.values, *absent)))
 
     def group_label(self, code: int) -> GroupLabel:
-        return dict(zip(self.groups.columns, self.groups.values[code], strict=True))
+        return self.membership.labels[code]
+
+    def code_of(self, label: GroupLabel) -> int:
+        return self._codes[group_key(label.values())]
+
+    @cached_property
+    def _codes(self) -> dict[object, int]:
+        return {group_key(each.values()): code for code, each in enumerate(self.membership.labels)}
 
     def group_table(self) -> Any:
-        """The groups as a DataFrame of their names, with missing values for unknown ones."""
+        """The known groups as a DataFrame of their names, with missing values for unknown ones."""
         import pandas as pd
 
         unknown = (None,) * len(self.groups.columns)
@@ -75,6 +143,8 @@ def find_labels(table: StoredTable, spec: TrainingSpec) -> Labels:
     labels = {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
     if len(labels) != 2:
         found = show_all(labels.values()) or "none"
+        if len(labels) > 2 and table.kinds[spec.label] == "number":
+            found += '; to predict a number, use algorithm "fagtb_regressor" and no positive_label'
         raise InputError(f"{name} must have exactly two values, but has {found}")
     positive = Matcher((label, key) for key, label in labels.items()).find(spec.positive_label)
     if positive is None:
@@ -88,39 +158,55 @@ def find_labels(table: StoredTable, spec: TrainingSpec) -> Labels:
     return Labels(labels.pop(positive), list(labels.values()))
 
 
-def read_targets(frame: Any, spec: TrainingSpec, labels: Labels) -> Targets:
-    """The targets of a DataFrame that has `target_columns`, indexed by its rows' positions."""
-    rules = spec.sensitive_columns
-    groups = encode_groups(
-        frame[[rule.column for rule in rules]], binned=rules, unknown_values=spec.unknown_values
-    )
-    weights = _weights(frame[spec.sample_weight]) if spec.sample_weight else None
-    return Targets(_outcomes(frame[spec.label], labels), groups, weights)
+def read_targets(frame: Any, spec: TrainingSpec, labels: Labels | None) -> Targets:
+    """The targets of a DataFrame that has `target_columns`, indexed by its rows' positions.
+
+    A regression has no `labels`.
+    """
+    found = Membership.read(frame, spec.sensitive_entries, spec.unknown_values)
+    weights = exposure = None
+    if spec.sample_weight:
+        weights = _numbers(frame[spec.sample_weight], "sample_weight", "of 0 or more", 0, np.inf)
+    if spec.exposure:
+        exposure = _numbers(frame[spec.exposure], "exposure", "above 0", 1 / _LARGEST, _LARGEST)
+    if labels is not None:
+        outcomes = _outcomes(frame[spec.label], labels)
+        return Targets(outcomes, found.known, weights, found.probabilities)
+    totals = read_label_numbers(frame[spec.label])
+    per_unit = totals if exposure is None else totals / exposure
+    return Targets(per_unit, found.known, weights, found.probabilities, exposure)
 
 
 def target_columns(spec: TrainingSpec) -> list[str]:
-    weights = [spec.sample_weight] if spec.sample_weight else []
-    return [spec.label, *(rule.column for rule in spec.sensitive_columns), *weights]
+    area = spec.probabilities.area if spec.probabilities else None
+    return list(dict.fromkeys(filter(None, [*spec.never_inputs, area])))
+
+
+def read_label_numbers(column: Any) -> Floats:
+    if (blank := column.isna()).any():
+        raise _unlabeled(column, int(blank.argmax()))
+    return _numbers(column, "label", f"within ±{_LARGEST:g}", -_LARGEST, _LARGEST)
 
 
 def _outcomes(column: Any, labels: Labels) -> NDArray[np.int8]:
-    where = f"label column {show(column.name)}"
-    outcomes = labels.encode_column(column, where)
+    outcomes = labels.encode_column(column, f"label column {show(column.name)}")
     if (outcomes < 0).any():
-        raise InputError(
-            f"{where} is missing in data row {column.index[outcomes.argmin()] + 1}; fill in or "
-            "remove the rows that have no label, or leave them out with skip_unlabeled"
-        )
+        raise _unlabeled(column, int(outcomes.argmin()))
     return outcomes
 
 
-def _weights(column: Any) -> NDArray[np.float64]:
-    weights: NDArray[np.float64] = column.to_numpy(np.float64, na_value=np.nan)
-    wrong = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
+def _unlabeled(column: Any, position: int) -> InputError:
+    row = column.index[position] + 1
+    return InputError(f"label column {show(column.name)} is missing in data row {row}; {_SKIP}")
+
+
+def _numbers(column: Any, role: str, rule: str, least: float, most: float) -> Floats:
+    numbers: Floats = column.to_numpy(np.float64, na_value=np.nan)
+    wrong = np.flatnonzero(~(np.isfinite(numbers) & (numbers >= least) & (numbers <= most)))
     if len(wrong):
-        found = "none" if np.isnan(weights[wrong[0]]) else show(weights[wrong[0]])
+        found = "none" if np.isnan(numbers[wrong[0]]) else show(numbers[wrong[0]])
         raise InputError(
-            f"sample_weight column {show(column.name)} needs a number of 0 or more in every row, "
+            f"{role} column {show(column.name)} needs a number {rule} in every row, "
             f"but data row {column.index[wrong[0]] + 1} has {found}"
         )
-    return weights
+    return numbers

@@ -10,20 +10,12 @@ from fagtb.figures import Fields, Report
 from fagtb.metrics.counts import group_name
 from fagtb.model.card import Card, Changes, Evaluation, FairnessCost
 from fagtb.training.concerns import baseline_name
-from fagtb.training.evaluation import TITLES
+from fagtb.training.goal_wording import MEASURES, TITLES
+from fagtb.training.regression_concerns import amounts
 from service.cli.report_tables import figure_table, plain_text, report_tables
 
 _INPUTS_SHOWN, _DRIVERS_SHOWN = 10, 5
-_MEASURES = {
-    "auc": "AUC",
-    "ks": "KS",
-    "log_loss": "Log-loss",
-    "brier": "Brier score",
-    "calibration_error": "Calibration error",
-    "selection_rate": "Selection rate",
-    "precision": "Precision",
-    "payoff": "Payoff a row",
-}
+_AMOUNTS = ("rmse", "mae", "deviance", "mean_score", "mean_error")
 
 
 def card_tables(card: Card) -> Iterator[RenderableType]:
@@ -32,7 +24,9 @@ def card_tables(card: Card) -> Iterator[RenderableType]:
     yield report_tables(
         cast("Report", evaluation), f"Held-out rows by {' × '.join(evaluation['by'])}"
     )
-    yield from (_inputs(card), "", _cut_offs(evaluation, card["threshold"]), "")
+    yield from (_inputs(card), "")
+    if (threshold := card["threshold"]) is not None:
+        yield from (_cut_offs(evaluation, threshold), "")
     if cost and changes:
         yield from (_cost(cost, changes), "", *_changes(changes), "")
     else:
@@ -44,7 +38,8 @@ def card_tables(card: Card) -> Iterator[RenderableType]:
 
 def _inputs(card: Card) -> Table:
     proxies = {proxy["column"]: proxy for proxy in card["proxies"]}
-    table = figure_table("Input", "Accuracy lost if shuffled", "Link to the groups")
+    fit = "Deviance explained" if card.get("task") == "regression" else "Accuracy"
+    table = figure_table("Input", f"{fit} lost if shuffled", "Link to the groups")
     strong = [name for name, proxy in proxies.items() if proxy["level"] in ("strong", "moderate")]
     for rank, entry in enumerate(card["importance"]):
         if rank < _INPUTS_SHOWN or entry["column"] in strong[:_INPUTS_SHOWN]:
@@ -69,9 +64,9 @@ def _cut_offs(evaluation: Evaluation, threshold: float) -> Table:
 
 def _performance(evaluation: Evaluation) -> Table:
     table = figure_table("Performance", "This model")
-    for name, figure in evaluation["performance"].items():
+    for name, figure in (evaluation.get("goal_figures", {}) | evaluation["performance"]).items():
         if figure["value"] is not None:
-            table.add_row(_MEASURES[name], _interval(figure))
+            table.add_row((TITLES | MEASURES)[name], _interval(figure, "", name))
     return table
 
 
@@ -79,20 +74,30 @@ def _cost(cost: FairnessCost, changes: Changes) -> Table:
     is_plain = changes["baseline"] == "plain"
     headers = ("What fairness cost", "Plain model") if is_plain else ("Measure", "Baseline")
     table = figure_table(*headers, "This model", "Difference")
-    for name, title in ({"accuracy": "Accuracy"} | TITLES | _MEASURES).items():
-        values = cost["plain"][name], cost["fair"][name]
+    for name, title in ({"accuracy": ""} | TITLES | MEASURES).items():
+        values = cost["plain"].get(name), cost["fair"].get(name)
         if values != (None, None):
             change = cost["paired"].get(name, {"value": cost["difference"][name]})
-            table.add_row(title, *(_interval({"value": v}) for v in values), _interval(change, "+"))
+            table.add_row(
+                title,
+                *(_interval({"value": v}, "", name) for v in values),
+                _interval(change, "+", name),
+            )
     return table
 
 
 def _changes(changes: Changes) -> Iterator[RenderableType]:
     yield plain_text(f"Who gains and loses, against {baseline_name(changes)}", "bold underline")
-    table = figure_table("Selected among", "Rows", "Before", "After", "Gained", "Lost")
+    least = changes.get("least_change")
+    first, moves = "Selected among", ("Gained", "Lost")
+    if least is not None:
+        first, moves = "Mean score among", ("Lower", "Higher")
+        moves = moves if changes["lower_is_better"] else moves[::-1]
+    table = figure_table(first, "Rows", "Before", "After", *moves)
 
     def add(name: str, entry: Fields, *counts: int) -> None:
-        rates = f"{entry['before']:.0%}", f"{entry['after']:.0%}"
+        pair = entry["before"], entry["after"]
+        rates = [f"{rate:.0%}" for rate in pair] if least is None else amounts(*pair)
         table.add_row(plain_text(name), f"{entry['rows']:,}", *rates, *(f"{n:,}" for n in counts))
 
     for group in changes["groups"]:
@@ -104,14 +109,19 @@ def _changes(changes: Changes) -> Iterator[RenderableType]:
     if drivers := changes["drivers"][:_DRIVERS_SHOWN]:
         shares = ", ".join(f"{driver['input']} {driver['share']:.0%}" for driver in drivers)
         yield plain_text(f"The change in scores comes from: {shares}.")
+    differ = "decisions differ" if least is None else f"scores move by over {amounts(least)[0]}"
     yield plain_text(
-        f"{changes['changed_decisions']:.1%} of decisions differ. How closely the change follows "
+        f"{changes['changed_decisions']:.1%} of {differ}. How closely the change follows "
         f"what the inputs reveal of the groups, from 0 to 1: {changes['group_reliance']:.2f}."
     )
 
 
-def _interval(figure: Fields, sign: str = "") -> str:
+def _interval(figure: Fields, sign: str = "", name: str = "") -> str:
+    """A regression's amounts may be of any size."""
+    small = 0.1 if name in _AMOUNTS else 0.0
     if figure["value"] is None:
         return "undefined"
-    value, *ends = (f"{figure[k]:{sign},.3f}" for k in ("value", "low", "high") if k in figure)
+    numbers = [figure[key] for key in ("value", "low", "high") if key in figure]
+    form = ",.3f" if max(map(abs, numbers)) >= small else ".3g"
+    value, *ends = (f"{number:{sign}{form}}" for number in numbers)
     return f"{value} ({' to '.join(ends)})" if ends else value

@@ -52,11 +52,17 @@ def plan_comparison(platform: Platform, request: ComparisonRequest) -> NewJob:
                 f"version {number} was trained on this dataset, so its figures are optimistic"
             )
     columns = [column.name for column in dataset.columns]
-    resolve(spec.label, columns, "label column")
-    for rule in spec.sensitive_columns:
-        resolve(rule.column, columns, "sensitive column")
-    if spec.sample_weight:
-        resolve(spec.sample_weight, columns, "sample_weight column")
+    spec.check_task()
+    needed = {
+        "label": [spec.label],
+        "sensitive": spec.group_columns,
+        "area": [spec.probabilities and spec.probabilities.area],
+        "sample_weight": [spec.sample_weight],
+        "exposure": [spec.exposure],
+    }
+    for role, names in needed.items():
+        for name in filter(None, names):
+            resolve(name, columns, f"{role} column")
     plan = {
         "spec": spec.model_dump(mode="json"),
         "versions": numbers,

@@ -95,7 +95,7 @@ def plan_training(platform: Platform, request: TrainingRequest) -> NewJob:
 
 
 def check_joining(
-    platform: Platform, request: VersionRequest, spec: TrainingSpec, negative_label: Label
+    platform: Platform, request: VersionRequest, spec: TrainingSpec, negative_label: Label | None
 ) -> tuple[Definition, list[str]]:
     """What a checked job's version would bring to its model, and warnings."""
     definition = definition_of(spec.model_dump() | {"negative_label": negative_label})

@@ -8,6 +8,8 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Te
 
 from fagtb.figures import Fields
 from fagtb.metrics.counts import group_name
+from fagtb.training.goal_wording import MEASURES, TITLES, goal_text
+from fagtb.training.regression_concerns import amounts
 from fagtb.training.spec import TrainingSpec
 from fagtb.values import value_text
 from fagtb.version import __version__
@@ -51,8 +53,18 @@ def record_page(platform: Platform, job: Any) -> str:
         own = set(entry["inputs"])
         entry["without"] = [name for name in inputs if name not in own]
         entry["warnings"] = [text for text in entry["warnings"] if text not in notes]
-    goals = {entry["goal"]["metric"] for entry in entries if entry["goal"]}
-    metrics = ["p_rule", *(("fpr_difference", "fnr_difference") if goals - {"p_rule"} else ())]
+        evaluation = entry["evaluation"]
+        entry["figures"] = evaluation["metrics"] | evaluation.get("goal_figures", {})
+    goals = [entry["goal"]["metric"] for entry in entries if entry["goal"]]
+    if is_regression := entries[0]["threshold"] is None:
+        metrics = list(entries[0]["evaluation"]["goal_figures"])
+        drawn = (goals or metrics)[0], "deviance_explained"
+    else:
+        metrics = [
+            "p_rule",
+            *(("fpr_difference", "fnr_difference") if {*goals} - {"p_rule"} else ()),
+        ]
+        drawn = "fnr_difference" if goals and "p_rule" not in goals else "p_rule", "auc"
     return _template().render(
         job=job,
         finished=clock.rfc3339(job.finished_at)[:10],
@@ -61,7 +73,8 @@ def record_page(platform: Platform, job: Any) -> str:
         inputs=inputs,
         notes=notes,
         metrics=metrics,
-        chart=_chart(entries, "fnr_difference" if goals and "p_rule" not in goals else "p_rule"),
+        regression=is_regression,
+        chart=_chart(entries, *drawn),
     )
 
 
@@ -78,17 +91,16 @@ def _frontier_entries(platform: Platform, job: Any) -> list[Json]:
     return [describe_version(card) | {name: card[name] for name in _JUDGED} for card in cards]
 
 
-def _chart(entries: Sequence[Json], metric: str) -> Json | None:
-    """AUC against the goals' metric, with intervals, in percent of the plot's width and height."""
+def _chart(entries: Sequence[Json], metric: str, measure: str) -> Json | None:
+    """Performance against the goals' metric, with intervals, in percent of the plot's sides."""
     figures = {
-        entry["version"]: (evaluation["metrics"][metric], evaluation["performance"]["auc"])
+        entry["version"]: (entry["figures"][metric], entry["evaluation"]["performance"][measure])
         for entry in entries
-        for evaluation in [entry["evaluation"]]
     }
     drawn = {n: pair for n, pair in figures.items() if all(f["value"] is not None for f in pair)}
     if not drawn:
         return None
-    chart: Json = {"metric": metric, "points": {number: {} for number in drawn}}
+    chart: Json = {"metric": metric, "measure": measure, "points": {number: {} for number in drawn}}
     for side, axis in enumerate("xy"):
         least = min(pair[side]["low"] for pair in drawn.values())
         span = max(pair[side]["high"] for pair in drawn.values()) - least or 1.0
@@ -109,4 +121,5 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.globals.update(group_name=group_name, value_text=value_text, release=__version__)
+    environment.globals.update(titles=TITLES | MEASURES, goal_text=goal_text, amounts=amounts)
     return environment.get_template("record.html")

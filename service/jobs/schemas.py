@@ -4,7 +4,6 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, mode
 
 from fagtb.figures import GoalStatus, GroupLabel
 from fagtb.training.spec import ColumnName, Payoffs, Sensitive, TrainingSpec
-from fagtb.values import Label
 from service.web.routing import ModelName, RequestBody, VersionNumber
 
 JobKind = Literal["training", "scoring", "comparison", "import"]
@@ -20,10 +19,9 @@ def _described(field: str) -> str | None:
 class VersionRequest(TrainingSpec, RequestBody):
     """What a job that adds a version takes, whether it trains it or imports it."""
 
-    # The first four are required, unless another version gives them.
+    # These three, and a classifier's positive_label, are required unless a version gives them.
     dataset: str = Field(default_factory=str)
     label: ColumnName = Field(default_factory=str, description=_described("label"))
-    positive_label: Label = Field(default_factory=str, description=_described("positive_label"))
     sensitive: Sensitive = Field(default_factory=list, description=_described("sensitive"))
     model: ModelName
     baseline: VersionNumber | None = Field(
@@ -40,9 +38,20 @@ class VersionRequest(TrainingSpec, RequestBody):
     )
 
     def check_whole(self, unless: str) -> None:
-        absent = [name for name in _REQUIRED if name not in self.model_fields_set]
-        if absent and getattr(self, unless) is None:
-            raise ValueError(f"{', '.join(absent)}: required, unless `{unless}` names a version")
+        if getattr(self, unless) is not None:
+            return
+        absent = [name for name in _REQUIRED if not self._has(name)]
+        hint = '; to predict a number, set algorithm to "fagtb_regressor"'
+        if absent:
+            raise ValueError(
+                f"{', '.join(absent)}: required, unless `{unless}` names a version"
+                + hint * ("positive_label" in absent)
+            )
+
+    def _has(self, name: str) -> bool:
+        if name == "positive_label":
+            return self.is_regression or self.positive_label is not None
+        return name in self.model_fields_set
 
     @property
     def spec(self) -> TrainingSpec:
@@ -69,7 +78,8 @@ class TrainingRequest(VersionRequest):
     like: VersionNumber | None = Field(
         None,
         description="Take every unstated setting, and the datasets, from this version of the "
-        "model. Without it, dataset, label, positive_label and sensitive are required.",
+        "model. Without it, dataset, label, sensitive and a classifier's positive_label "
+        "are required.",
     )
     test_dataset: str | None = Field(None, description="Replaces the random evaluation split.")
     frontier: StrictBool | Annotated[list[StrictFloat], Field(min_length=1)] | None = Field(
@@ -136,6 +146,9 @@ class Candidate(BaseModel):
     progress: float
     version: int | None = None
     metrics: dict[str, Any] | None = Field(None, description="Held-out figures with intervals.")
+    goal_figures: dict[str, Any] | None = Field(
+        None, description="What a regressor's goals measure."
+    )
     goal_status: GoalStatus | None = None
     unchecked_groups: list[GroupLabel] = []
     goal_met: bool | None = None

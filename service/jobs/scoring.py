@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fagtb.errors import InputError, show, show_all, unknown_column
+from fagtb.errors import GraphError, InputError, show, show_all, unknown_column
+from fagtb.explain.explainer import NO_REASONS
 from fagtb.model.features import Feature
 from fagtb.scoring.scorer import Scorer
 from fagtb.values import column_key, find_column
@@ -40,13 +41,15 @@ def plan_scoring(platform: Platform, request: ScoringRequest) -> NewJob:
             version = request.version or current_deployment(connection, model).live
             if version is None:
                 raise NotFound(f"the model {show(model.name)} has no live version; give `version`")
-            features = get_stored_model(connection, model, version).features
+            stored = get_stored_model(connection, model, version)
         except NotFound as error:
             raise InputError(str(error)) from None
+    if request.explain and not stored.card.get("has_reasons", True):
+        raise InputError(f"explain: version {version}: {NO_REASONS}")
     plan: Json = {
         "model_id": model.id,
         "version": version,
-        "inputs": input_columns(features, dataset),
+        "inputs": input_columns(stored.features, dataset),
         "keep": _kept_columns(request.keep, [column.name for column in dataset.columns]),
         "format": request.format,
         "explain": request.explain,
@@ -66,7 +69,10 @@ def score_unit(platform: Platform, lease: Lease) -> Json:
         scratch_folder() as folder,
     ):
         target = folder / "scores"
-        warnings = _write_scores(source, target, scorer, job.plan, lease.report)
+        try:
+            warnings = _write_scores(source, target, scorer, job.plan, lease.report)
+        except GraphError as error:
+            raise GraphError(f"version {job.version} cannot score this dataset: {error}") from None
         result = ScoringResult(
             url=f"/jobs/{job.id}/result",
             format=job.plan["format"],

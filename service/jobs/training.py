@@ -20,7 +20,14 @@ from service.registry.schemas import Deployment
 from service.registry.versions import StoredModel, load_version, register_version, store_model
 
 _JOB_FIELDS = ("goal_status", "goal_summary", "unchecked_groups")
-_CANDIDATE_FIELDS = (*_JOB_FIELDS, "metrics", "goal_met", "goal_verdict", "single_decision")
+_CANDIDATE_FIELDS = (
+    *_JOB_FIELDS,
+    "metrics",
+    "goal_figures",
+    "goal_met",
+    "goal_verdict",
+    "single_decision",
+)
 # The plain model of the frontier that this worker is on, with which its candidates are compared.
 _plain_models: dict[str, EvaluatedModel] = {}
 
@@ -113,6 +120,8 @@ def _reason_not_to_deploy(asked: object, evaluation: Evaluation, is_first: bool)
         return f"its goal_status is {status}" if status in HELD_BACK else None
     if asked is not None:
         return None if asked else "the job said `deploy: false`"
+    if evaluation.get("task") == "regression" and evaluation["goal_status"] == "trivial":
+        return "its goal_status is trivial"
     if evaluation["single_decision"]:
         return "it gives everyone the same decision"
     if evaluation["goal_verdict"] == "breach":

@@ -12,7 +12,7 @@ from service.cli.common import BREACH, check_output, file_argument, progress_bar
 from service.cli.reading_flags import reading_flags
 
 if TYPE_CHECKING:
-    from fagtb.figures import Report
+    from fagtb.figures import Fields, Report
     from fagtb.scoring.files import ScoredFile
     from fagtb.tables.options import ReadOptions
 
@@ -66,7 +66,7 @@ def predict(
     from fagtb.model.archive import read_model
     from fagtb.scoring.files import ScoredFile
     from fagtb.tables.writer import table_chunks, write_table
-    from fagtb.training.evaluation import breach_summary
+    from fagtb.training.goal_wording import breach_summary
 
     if output:
         check_output(output, "--output", model, file)
@@ -150,14 +150,19 @@ def _print_tables(
     from fagtb.explain.reasons import REASON_COLUMNS
     from service.cli.report_tables import figure_table, plain_text, report_tables
 
-    table = figure_table("Row", "Decision", "Score")
+    decides = any(row["decision"] is not None for row in first_rows)
+    table = figure_table("Row", *["Decision"] * decides, "Score")
     if explained:
         table.add_column("Reasons")
     for number, row in enumerate(first_rows, 1):
         reasons = ", ".join(row[name] for name in REASON_COLUMNS if explained and row[name])
-        cells = [str(number), str(row["decision"]), f"{row['score']:.3f}", *[reasons] * explained]
+        score = f"{row['score']:.3f}" if decides else f"{row['score']:,.6g}"
+        cells = [str(number), *[str(row["decision"])] * decides, score, *[reasons] * explained]
         table.add_row(*map(plain_text, cells))
     console = Console()
     console.print(table, f"{len(first_rows)} of {rows:,} rows\n")
     if report:
         console.print(report_tables(report))
+        metrics: Fields = report["metrics"]
+        if distance := metrics.get("ks_distance", {}).get("summary"):
+            console.print(plain_text(distance))

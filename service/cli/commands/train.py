@@ -20,6 +20,7 @@ from service.cli.common import (
     progress_bar,
     tell,
 )
+from service.cli.probability_flags import area_option, probability_entry, probability_option
 from service.cli.reading_flags import reading_flags
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from fagtb.training.spec import TrainingSpec
 
 _DATA, _GOAL, _FIT, _RESULT = "What the file holds", "The goal", "The fit", "The result"
+_NUMBERS = "To predict a number (any of these chooses fagtb_regressor)"
 
 
 class Format(StrEnum):
@@ -46,7 +48,7 @@ def train(
     file: Annotated[Path, file_argument("FILE", "A table with a row a case.")],
     *,
     label: Annotated[
-        str | None, option(_DATA, "COLUMN", "The column to predict: two values.")
+        str | None, option(_DATA, "COLUMN", "The column to predict: two values, or numbers.")
     ] = None,
     positive_label: Annotated[
         str | None, option(_DATA, "VALUE", "The favourable label, whose rate is compared.")
@@ -58,6 +60,8 @@ def train(
         Path | None,
         option(_DATA, "FILE", "Take unstated settings, even the three above, from this model."),
     ] = None,
+    probability: Annotated[list[str] | None, probability_option(_DATA)] = None,
+    area: Annotated[str | None, area_option(_DATA)] = None,
     bins: Annotated[
         list[str] | None,
         option(_DATA, "COLUMN:EDGES", "Group a column of numbers, as in age:25,60. Repeatable."),
@@ -76,6 +80,22 @@ def train(
     unknown_value: Annotated[
         list[str] | None, option(_DATA, "VALUE", "A group that means unknown. Repeatable.")
     ] = None,
+    exposure: Annotated[
+        str | None, option(_NUMBERS, "COLUMN", "Such as years insured; scores are for one unit.")
+    ] = None,
+    lower_is_better: Annotated[
+        bool, option(_NUMBERS, "", "A low score is favourable, as a price is.", "--lower-is-better")
+    ] = False,
+    loss: Annotated[
+        str | None, option(_NUMBERS, "NAME", "squared_error (default), poisson, gamma or tweedie.")
+    ] = None,
+    max_mean_gap: Annotated[
+        float | None,
+        option(_NUMBERS, "GAP", "Between mean scores, in the label's deviations; 0.05 by default."),
+    ] = None,
+    max_ks: Annotated[
+        float | None, option(_NUMBERS, "GAP", "Or the largest distance between distributions.")
+    ] = None,
     constraint: Annotated[
         str | None,
         option(
@@ -85,7 +105,10 @@ def train(
         ),
     ] = None,
     min_ratio: Annotated[
-        float | None, option(_GOAL, "RATIO", "The p-rule to reach; 0.9 by default.")
+        float | None,
+        option(
+            _GOAL, "RATIO", "The p-rule to reach (0.9 by default), or the ratio of mean scores."
+        ),
     ] = None,
     max_gap: Annotated[
         float | None, option(_GOAL, "GAP", "The largest gap in error rates; 0.02 by default.")
@@ -94,7 +117,12 @@ def train(
         float | None, option(_GOAL, "SHARE", "How sure to be that the goal holds on new rows.")
     ] = None,
     algorithm: Annotated[
-        str, option(_FIT, "NAME", "fagtb, demographic_parity_linear or equal_opportunity_linear.")
+        str,
+        option(
+            _FIT,
+            "NAME",
+            "fagtb, fagtb_regressor, demographic_parity_linear or equal_opportunity_linear.",
+        ),
     ] = "fagtb",
     param: Annotated[
         list[str] | None,
@@ -144,12 +172,14 @@ def train(
     """
     from fagtb.model.archive import write_model
     from fagtb.model.card import HELD_BACK
-    from fagtb.training.evaluation import breach_summary
+    from fagtb.training.goal_wording import breach_summary
 
     check_output(output, "--output", file, test)
     if onnx:
         check_output(onnx, "--onnx", file, test, output)
+    numeric = {"loss": loss, "max_mean_gap": max_mean_gap, "max_ks": max_ks}
     flags = {
+        **numeric,
         "min_ratio": min_ratio,
         "max_gap": max_gap,
         "confidence": confidence,
@@ -160,10 +190,17 @@ def train(
         params["constraint"] = None if constraint == "none" else constraint
     source = context.get_parameter_source("algorithm")
     names_algorithm = source is not None and source.name != "DEFAULT"
+    if not names_algorithm and (exposure or lower_is_better or set(numeric.values()) != {None}):
+        algorithm, names_algorithm = "fagtb_regressor", True
+    groups = _grouping(sensitive or [], bins or [], merge or [])
+    if estimated := probability_entry(probability or (), area):
+        groups.append(estimated.to_json())
     stated = {
         "label": label,
         "positive_label": positive_label,
-        "sensitive": _grouping(sensitive or [], bins or [], merge or []),
+        "sensitive": groups,
+        "exposure": exposure,
+        "lower_is_better": lower_is_better,
         "exclude": exclude,
         "features": feature,
         "categorical": categorical,
@@ -214,11 +251,19 @@ def _spec(stated: dict[str, Any], like: Path | None) -> "TrainingSpec":
 
     if like is not None:
         stated = settings_like(_evaluated(like, "--like").card["settings"], stated)
-    for name in ("label", "positive_label", "sensitive"):
+    others = {
+        "label": "",
+        "positive_label": ", or --algorithm fagtb_regressor to predict a number",
+        "sensitive": ", or --probability",
+    }
+    if stated.get("algorithm") == "fagtb_regressor":
+        del others["positive_label"]
+    for name, other in others.items():
         if name not in stated:
-            flag = f"--{name.replace('_', '-')}"
-            raise typer.BadParameter("it is required, unless --like is given", param_hint=flag)
+            problem = f"it is required, unless --like is given{other}"
+            raise typer.BadParameter(problem, param_hint=f"--{name.replace('_', '-')}")
     spec = TrainingSpec.model_validate(stated)
+    spec.check_task()
     spec.checked_params()
     return spec
 

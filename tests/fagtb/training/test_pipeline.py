@@ -16,9 +16,10 @@ from fagtb.model.archive import read_model, write_model
 from fagtb.model.encoder import Encoder
 from fagtb.scoring.session import OnnxSession
 from fagtb.training import importance
+from fagtb.training.evaluation import Judged
 from fagtb.training.pipeline import train_model
 from fagtb.training.rows import split_rows
-from fagtb.training.spec import TrainingSpec, settings_like
+from fagtb.training.spec import TrainingSpec, Valuation, settings_like
 from fagtb.training.targets import Targets
 
 JOB = {"label": "approved", "positive_label": "yes", "sensitive": ["sex"]}
@@ -327,7 +328,9 @@ def test_like_keeps_what_is_neither_stated_nor_contradicted(stated, changed):
 def test_importance_is_the_same_from_the_terms_as_from_the_graph(model, monkeypatch):
     rows, encoder = TEST[:250], Encoder(model.features)
     score, outcomes = OnnxSession(model.graph, model.features).scores, rows["approved"] == "yes"
-    arguments = score, model.terms, encoder, encoder.columns(rows), outcomes.to_numpy(), 0.5
+    targets = Targets(outcomes.to_numpy(np.int8), encode_groups(rows["sex"]), None)
+    judged = Judged(score(encoder.columns(rows)), model.task, targets, Valuation())
+    arguments = score, model.terms, encoder, encoder.columns(rows), judged
     by_graph = importance.permutation_importance(*arguments)
     monkeypatch.setattr(importance, "_MOST_INPUTS_BY_GRAPH", 0)
     assert importance.permutation_importance(*arguments) == by_graph
