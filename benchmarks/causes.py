@@ -12,11 +12,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit, logit
 
 from benchmarks import protocol
-from fagtb import FAGTBClassifier
+from fagtb import FAGTBClassifier, GroupProbabilities
 from fagtb.datasets import make_lending
-from fagtb.metrics.causes import gap_between, share_gap
+from fagtb.metrics.causes import estimated_gap, gap_between, share_gap
 from fagtb.metrics.drift import WINDOWS
 from fagtb.metrics.input_bins import InputBins
 from fagtb.metrics.input_drift import InputCounts, input_drift
@@ -99,6 +100,21 @@ def false_flags(population, runs, share=None):
     return [*np.mean(flags, axis=0).tolist(), float(np.any(flags, axis=1).mean())]
 
 
+def false_flags_from_probabilities(population, runs):
+    """For causes, with calibrated probabilities of AUC 0.87 and 50 areas."""
+    random, share, flagged = np.random.default_rng(0), population.smaller.mean(), 0
+    for _ in range(runs):
+        gaps = []
+        for rows in random.integers(len(population.smaller), size=(2, ROWS_PER_WINDOW)):
+            signal = random.normal(np.where(population.smaller[rows], 0.8, -0.8))
+            p = expit(logit(share) + 1.6 * signal)
+            groups = GroupProbabilities(np.transpose([p, 1 - p]), random.integers(50, size=len(p)))
+            gaps.append(estimated_gap(population.contributions[rows], groups, [0, 1]))
+        causes = share_gap(population.scorer.encoder.names, *gaps)["inputs"]
+        flagged += any(each["clear"] for each in causes)
+    return flagged / runs
+
+
 def ranked_first(population, place, runs):
     """The shift's true effect on the gap, and the shares of runs in which its input leads."""
     later, name = population.shifted(place), population.features[place].name
@@ -118,9 +134,10 @@ def main():
     runs, results = 5 if quick else 100, {}
     print(
         f"| table | inputs | first in drift | inputs that move the gap by {LEAST_EFFECT} | "
-        "first in causes | the others | no shift: any flag | with a group of 2% |"
+        "first in causes | the others | no shift: any flag | with a group of 2% | "
+        "from probabilities |"
     )
-    print("| --- " * 8 + "|")
+    print("| --- " * 9 + "|")
     for name in ["lending"] if quick else ["lending", "adult", "compas", "default", "bank"]:
         population = Population(*(lending() if name == "lending" else protocol.load(name)))
         shifts = {
@@ -128,7 +145,8 @@ def main():
             for place, feature in enumerate(population.features)
         }
         flags = [false_flags(population, 10 * runs, share) for share in (None, 0.02)]
-        results[name] = {"shifts": shifts, "false_flags": flags}
+        estimated = false_flags_from_probabilities(population, 10 * runs)
+        results[name] = {"shifts": shifts, "false_flags": flags, "from_probabilities": estimated}
         strong, weak = (
             [each["causes"] for each in shifts.values() if (each["effect"] >= LEAST_EFFECT) == side]
             for side in (True, False)
@@ -136,7 +154,7 @@ def main():
         drift = np.mean([each["drift"] for each in shifts.values()])
         print(
             f"| {name} | {len(shifts)} | {drift:.1%} | {len(strong)} | {np.mean(strong):.1%} | "
-            f"{np.mean(weak):.1%} | {flags[0][-1]:.1%} | {flags[1][-1]:.1%} |",
+            f"{np.mean(weak):.1%} | {flags[0][-1]:.1%} | {flags[1][-1]:.1%} | {estimated:.1%} |",
             flush=True,
         )
     if not quick:

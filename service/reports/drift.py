@@ -137,7 +137,7 @@ def _since_training(connection: Connection, query: BaselineQuery) -> DriftReport
             f"version {version} keeps no summary of its training inputs, so their drift is "
             f"unknown; {_ADVICE}"
         )
-    elif any(each["verdict"] == "undefined" for some in shifts[1:] for each in some):
+    elif any(some[0]["value"] is None for some in shifts[1:]) and not now.sample.unlogged:
         warnings.append(
             f"a version summarises its inputs in its larger groups, by one column or by all; for "
             f"other groups, {_ADVICE}"
