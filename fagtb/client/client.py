@@ -329,12 +329,12 @@ class Client:
         return (data if isinstance(data, Dataset) else self.upload(data)).id
 
     def _with_ids(self, fields: Json) -> Json:
-        named = (key for key in ("dataset", "test_dataset") if key in fields)
+        named = (key for key in ("dataset", "test_dataset") if fields.get(key) is not None)
         return fields | {key: self._dataset_id(fields[key]) for key in named}
 
     def _job_fields(self, data: Any, deploy: Deploy, fields: Json) -> Json:
         usual = {"deploy": "unless_missed", "keep_live": True} if deploy is None else {}
-        return self._with_ids(usual | _stated(dataset=data, deploy=deploy) | _stated(**fields))
+        return self._with_ids(usual | _stated(dataset=data, deploy=deploy) | fields)
 
     def _submit(self, path: str, wait: bool, **body: Any) -> Job:
         document = self._connection.read("POST", path, keyed=True, **body)
