@@ -146,7 +146,8 @@ def labels_of(table: Any) -> Sequence[object]:
 
 def index_of(values: Any) -> Any:
     """The pandas index, for a result that lines up with it; None for any other container."""
-    return values.index if hasattr(values, "iloc") else None
+    has_index = hasattr(values, "iloc") or hasattr(values, "area_names")  # as GroupProbabilities
+    return values.index if has_index else None
 
 
 def warn_of_indexes(**arguments: Any) -> None:

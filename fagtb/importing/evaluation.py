@@ -15,7 +15,7 @@ from fagtb.model.archive import EvaluatedModel
 from fagtb.model.card import Card, Goal
 from fagtb.model.encoder import Encoder, UnseenValues
 from fagtb.model.features import Feature
-from fagtb.model.task import Classification, Scores, Task
+from fagtb.model.task import Classification, Regression, Scores, Task
 from fagtb.model.terms import Terms
 from fagtb.training.checks import Checked, check_labeled
 from fagtb.training.comparison import Scored
@@ -68,12 +68,12 @@ def evaluate_foreign(
     scored = Scored.of(fitted, columns)
     progress(0.5)
 
-    task = _with_cut_off(model.task, judging, scored.scores, rows)
+    task = _settled(foreign, judging, checked.spec, scored.scores, rows)
     graph = as_served(onnx.load_model_from_string(model.graph), model.features, task)
     fitted = replace(fitted, task=task, graph=graph)
     scored = replace(scored, model=fitted)
     card = describe(scored, checked, judging.goal, foreign.parity, rows, rows)
-    if judging.is_unsure:
+    if judging.is_unsure and isinstance(task, Classification):
         _refuse_reversed(card)
     progress(0.8)
 
@@ -84,8 +84,7 @@ def evaluate_foreign(
     card["warnings"] += [NO_REASONS] * (not card["has_reasons"])
     card["algorithm"], card["training_rows"] = "imported", 0
     # A job that is `like` this version trains on its inputs, but is blind to the groups.
-    groups = {rule.column for rule in checked.spec.sensitive_columns}
-    blind = [name for name in checked.features if name not in groups]
+    blind = [name for name in checked.features if name not in checked.spec.never_inputs]
     excluded = [name for name in checked.spec.exclude if name not in blind]
     card["settings"] |= {"features": blind, "exclude": excluded}
     if model.read_as is not None:
@@ -111,19 +110,30 @@ def _check(path: Path, spec: TrainingSpec, inputs: list[str]) -> tuple[Checked, 
     if unknown := [name for name in checked.spec.reason_codes if name not in own]:
         raise InputError(f"reason_codes: {show_all(unknown)} is not an input of the model")
     warnings = []
-    if groups := [rule.column for rule in checked.spec.sensitive_columns if rule.column in own]:
+    if groups := [name for name in checked.spec.group_columns if name in own]:
         warnings.append(
             f"the model reads the sensitive column {show_all(groups)}, so people who differ only "
             "in their group can get different scores"
+        )
+    if checked.spec.exposure in own:
+        warnings.append(
+            f"the model reads {show(checked.spec.exposure)}, but its scores are taken to be for "
+            "one unit of it; leave exposure out if they are totals"
         )
     if dates:
         warnings.append(f"the model is given {show_all(dates)} as seconds since 1970")
     return replace(checked, features=inputs), warnings
 
 
-def _with_cut_off(task: Task, judging: Judging, scores: Scores, rows: LabeledRows) -> Task:
+def _settled(
+    foreign: Foreign, judging: Judging, spec: TrainingSpec, scores: Scores, rows: LabeledRows
+) -> Task:
+    """The model's task, with all that only the job or the rows can say."""
+    task = foreign.model.task
     if not isinstance(task, Classification):
-        return task
+        is_ours = foreign.format in ("fagtb", "version")
+        typical = task.typical if is_ours else float(scores.mean())
+        return Regression(task.link, typical, spec.lower_is_better, spec.exposure)
     if judging.selection_rate is None:
         return replace(task, threshold=judging.threshold or task.threshold)
     from fagtb.boosting.selection import threshold_selecting

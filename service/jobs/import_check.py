@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from fagtb.errors import FagtbError
+from fagtb.errors import FagtbError, InputError, show
 from fagtb.training.spec import TrainingSpec
 from fagtb.values import Label, Labels
 
@@ -16,12 +16,16 @@ _OUT_OF_MEMORY = ("bad_alloc", "allocate")
 
 def check_rows(
     path: str, spec: TrainingSpec, max_groups: int
-) -> tuple[TrainingSpec, Label, list[str]]:
+) -> tuple[TrainingSpec, Label | None, list[str]]:
     """The resolved job, its negative label and warnings."""
     from fagtb.training.checks import check_labeled
+    from fagtb.training.roles import resolve
     from fagtb.training.stored_table import StoredTable
 
     with StoredTable(path) as table:
+        label = resolve(spec.label, table.names, "label column")
+        if spec.is_regression and table.column(label).nunique() == 2:
+            raise InputError(f"positive_label: required, as {show(label)} has two values")
         checked = check_labeled(table, spec, max_groups)
     return checked.spec, checked.negative_label, checked.warnings
 

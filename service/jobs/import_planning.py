@@ -53,6 +53,7 @@ def submit_import(
 
 
 def _plan(platform: Platform, request: ImportRequest) -> tuple[NewJob, StoredDataset]:
+    request.check_task()
     request.checked_params()
     unchosen = request.spec.model_copy(update={"features": None})
     try:

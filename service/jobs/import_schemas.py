@@ -1,4 +1,4 @@
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -23,11 +23,21 @@ class ImportRequest(ImportOptions, VersionRequest):
         None, description="Set the cut-off so as to select this share of the dataset's rows."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _predicts_numbers(cls, given: Any) -> Any:
+        is_silent = all(
+            given.get(n) is None for n in ("positive_label", "algorithm", "from_version")
+        )
+        return given | {"algorithm": "fagtb_regressor"} if is_silent else given
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         self.check_whole("from_version")
         if self.threshold and self.selection_rate:
             raise ValueError("give threshold or selection_rate, not both")
+        if self.is_regression and (self.threshold or self.selection_rate):
+            raise ValueError("a regression has no cut-off; a classifier needs positive_label")
         if self.from_version and (given := self.model_fields_set & set(ImportOptions.model_fields)):
             raise ValueError(
                 f"{show_all(sorted(given))} describes a file, but from_version has none"

@@ -16,6 +16,7 @@ from fagtb.errors import InputError
 from fagtb.importing.options import Foreign
 from fagtb.model.archive import SavedModel, read_model
 from fagtb.model.card import Goal, Origin
+from fagtb.model.task import Regression
 from fagtb.training.spec import TrainingSpec
 from service.jobs.import_schemas import GOAL_PARAMS, ImportRequest
 from service.jobs.lease import Lease
@@ -81,9 +82,12 @@ def _inherited(spec: TrainingSpec, request: ImportRequest, model: SavedModel) ->
         params = model.estimator["params"]
         kept = (*GOAL_PARAMS, "adversary_weight")
         own = {"params": {name: params[name] for name in kept if name in params}}
+    if isinstance(task := model.task, Regression):
+        own |= {"lower_is_better": task.lower_is_better, "exposure": task.exposure}
     unsaid = {name: value for name, value in own.items() if name not in request.model_fields_set}
     try:
         spec = TrainingSpec(**spec.model_dump() | unsaid)
+        spec.check_task()
         spec.checked_params()
     except ValueError as error:
         raise InputError(f"the file's own settings cannot be read: {str(error)[:300]}") from None

@@ -142,6 +142,27 @@ def test_a_bad_request_is_refused_at_once(api):
         assert (reply.status_code, message in reply.json()["detail"]) == (422, True), reply.text
 
 
+@on_sqlite
+def test_a_regression_comes_in_and_goes_out(api):
+    booster, name = fit_lightgbm(y=lending()["late_payments"], objective="poisson"), unique_name()
+    spec = {"dataset": upload(api, lending(1)), "label": "late_payments", "sensitive": ["sex"]}
+    text, goal = booster.model_to_string().encode(), {"params": {"min_ratio": 0.5}}
+    card = card_of(api, imported(api, name, text, lower_is_better=True, **spec, **goal))
+    expected = booster.predict(with_categories(NEW))
+    assert (card["link"], card["goal"]["metric"]) == ("log", "mean_score_ratio")
+    reply = predict(api, name, NEW, explain=True)
+    assert scores(reply) == pytest.approx(expected, rel=1e-12)
+    has_reasons = [bool(each["reasons"]) for each in reply.json()["predictions"]]
+    assert has_reasons == (expected > card["typical_score"]).tolist()
+
+    file = api.get(f"/models/{name}/versions/1/file").content
+    copy = card_of(api, imported(api, unique_name(), file, **spec))
+    kept = ("typical_score", "lower_is_better", "goal", "evaluation")
+    assert [copy[field] for field in kept] == [card[field] for field in kept]
+    forgotten = send(api, name, text, **spec | {"label": "approved"})
+    assert "positive_label: required" in forgotten.json()["detail"]
+
+
 def _heavy(size, rounds):
     """Multiplies matrices of zeros whose size depends on the batch, and so on no row's values."""
     nodes = [
