@@ -9,13 +9,14 @@ from typing import Any, cast
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from starlette.datastructures import State
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fagtb import __version__
-from service.access.guard import Guard, cors_origins
+from service.access.guard import Guard, cors_origins, security_of
 from service.access.routes import router as access
 from service.dashboard.routes import router as dashboard
 from service.datasets.routes import router as datasets
@@ -107,6 +108,12 @@ class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
         document["components"]["schemas"]["ProblemDocument"] = ProblemDocument.model_json_schema()
+        for route in (route for router in ROUTERS for route in router.routes):
+            if isinstance(route, APIRoute) and route.include_in_schema:
+                for method in route.methods or ():
+                    operation = document["paths"][route.path_format][method.lower()]
+                    if security := security_of(route, method):
+                        operation["security"] = security
         return document
 
 
@@ -129,8 +136,8 @@ def create_app(settings: Settings, request_log: JsonLog | None = None) -> FastAP
         version=__version__,
         description=_DESCRIPTION,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
         exception_handlers={HTTPException: _as_problem, RequestValidationError: _as_problem},
     )
     for router in ROUTERS:

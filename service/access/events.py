@@ -22,11 +22,18 @@ def record_event(
     )
 
 
-def list_events(database: Database, paging: PageRequest) -> Page[Event]:
+def list_events(
+    database: Database, paging: PageRequest, subject: str | None = None, kind: str | None = None
+) -> Page[Event]:
+    query = select(events)
+    if subject:
+        query = query.filter_by(subject=subject)
+    if kind:
+        query = query.where(events.c.action.startswith(kind, autoescape=True))
     with database.read() as connection:
         return fetch_page(
             connection,
-            select(events),
+            query,
             [events.c.id],
             paging,
             lambda row: Event(**{**row._asdict(), "at": clock.rfc3339(row.at)}),

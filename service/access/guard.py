@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from typing import Annotated, Any, get_args
 from urllib.parse import urlsplit
 
 from fastapi import Depends, Request
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from sqlalchemy import Connection
 
@@ -132,24 +134,40 @@ def caller_of(request: Request) -> Caller:
     return caller
 
 
+# The gateway has already checked the key; this puts the scheme in the OpenAPI document.
+_BEARER = HTTPBearer(auto_error=False, scheme_name="ApiKey")
+
+
+@dataclass(frozen=True)
+class _Requirement:
+    any_of: tuple[Scope, ...]
+
+    def scopes(self, method: str, path: str) -> tuple[Scope, ...]:
+        """`read` may GET whatever `audit` may, except the log's own rows."""
+        reads = method == "GET" and "audit" in self.any_of and not path.startswith(_ROWS)
+        return (*self.any_of, "read") if reads else self.any_of
+
+    async def __call__(self, request: Request, _: Annotated[object, Depends(_BEARER)]) -> None:
+        caller_of(request).require(*self.scopes(request.method, request.scope["route"].path))
+
+
 def requires(*any_of: Scope) -> Any:
-    """A route's dependency: the caller needs one of these scopes. `admin` has them all.
+    """A route's dependency: the caller needs one of these scopes. `admin` has them all."""
+    return Depends(_Requirement(any_of))
 
-    `read` may GET whatever `audit` may, except the log's own rows.
-    """
 
-    async def check(request: Request, _: Annotated[object, Depends(_BEARER)]) -> None:
-        reads = request.method == "GET" and not request.scope["route"].path.startswith(_ROWS)
-        also: list[Scope] = ["read"] if reads and "audit" in any_of else []
-        caller_of(request).require(*any_of, *also)
-
-    return Depends(check)
+def security_of(route: APIRoute, method: str) -> list[dict[str, list[Scope]]]:
+    """OpenAPI's list of the sets of scopes that open a route, any one of which will do."""
+    checks = (each.dependency for each in route.dependencies)
+    choices = [
+        check.scopes(method, route.path) for check in checks if isinstance(check, _Requirement)
+    ]
+    sets = dict.fromkeys([*product(*choices), ("admin",)] if choices else [])
+    return [{_BEARER.scheme_name: list(scopes)} for scopes in sets]
 
 
 async def _actor(request: Request) -> str:
     return caller_of(request).actor
 
 
-# The gateway has already checked the key; this puts the scheme in the OpenAPI document.
-_BEARER = HTTPBearer(auto_error=False, scheme_name="ApiKey")
 Actor = Annotated[str, Depends(_actor)]

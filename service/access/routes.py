@@ -1,4 +1,6 @@
-from fastapi import Request
+from typing import Annotated
+
+from fastapi import Query, Request
 
 from service.access import store
 from service.access.events import list_events
@@ -26,7 +28,7 @@ def revoke_key(key_id: str, platform: CurrentPlatform, actor: Actor) -> None:
     store.revoke_key(platform.database, key_id, actor)
 
 
-@router.get("/whoami", dependencies=[requires(*ALL_SCOPES)])
+@router.get("/whoami", dependencies=[requires(*sorted(ALL_SCOPES))])
 async def whoami(request: Request) -> Identity:
     """The name that this key's changes are recorded under, and its scopes."""
     caller = caller_of(request)
@@ -34,6 +36,11 @@ async def whoami(request: Request) -> Identity:
 
 
 @router.get("/events", dependencies=[requires("audit")])
-def read_events(platform: CurrentPlatform, paging: Paging) -> Page[Event]:
+def read_events(
+    platform: CurrentPlatform,
+    paging: Paging,
+    subject: Annotated[str | None, Query(description="A model's name, or an id.")] = None,
+    kind: Annotated[str | None, Query(description="The start of `action`, such as key.")] = None,
+) -> Page[Event]:
     """Deployments, erasures, deletions and key changes, newest first, with who and when."""
-    return list_events(platform.database, paging)
+    return list_events(platform.database, paging, subject, kind)

@@ -30,6 +30,7 @@ def _content_security_policy() -> str:
 _HEADERS = {"Cache-Control": "no-cache", "Content-Security-Policy": _content_security_policy()}
 
 
+@router.get("/docs", include_in_schema=False)
 @router.get("/", include_in_schema=False)
 async def dashboard() -> FileResponse:
     return await dashboard_file("index.html")

@@ -3,6 +3,7 @@
 import { render } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import * as admin from "./admin/index.js";
+import { Reference } from "./api/reference.js";
 import * as build from "./build/index.js";
 import { Questions } from "./frame/actions.js";
 import { html, Links, Loaded, useLoad } from "./frame/index.js";
@@ -15,6 +16,9 @@ import * as watch from "./watch/index.js";
 
 const pages = [...watch.pages, ...build.pages, ...admin.pages];
 const tabs = [...watch.tabs, ...build.tabs, ...admin.tabs];
+
+// The API's reference is open to all, and has an address of its own.
+const isReference = location.pathname.endsWith("/docs");
 
 function Identifying() {
   const state = useLoad(async (api) =>
@@ -33,19 +37,25 @@ function App() {
     arrived.current = route;
     scrollTo(0, 0);
   }, [route]);
-  const links = [...(identity ? linksTo(pages, "#/", route) : []), ["docs", "API"]];
+  const sections = isReference
+    ? [["./", "Dashboard"]]
+    : identity
+      ? linksTo(pages, "#/", route)
+      : [];
+  const links = [...sections, ["docs", "API", isReference]];
+  const outside = isReference ? Reference : refused ? SignIn : Identifying;
   return html`
     <header class="top">
       <button type="button" class="skip" onClick=${() => main.current?.focus()}>Skip to the content</button>
       <div>
-        <a class="brand" href="#/"><img src="static/logo.svg" alt="" width="26" height="26" />fagtb</a>
+        <a class="brand" href="./#/"><img src="static/logo.svg" alt="" width="26" height="26" />fagtb</a>
         <${Links} label="Sections" kind="sections" links=${links} />
         <${Identity} />
       </div>
     </header>
     <main ref=${main} tabindex="-1">
       <${UnplacedWarnings} />
-      ${identity ? html`<${Page} pages=${pages} tabs=${tabs} />` : html`<${refused ? SignIn : Identifying} />`}
+      ${identity ? html`<${Page} pages=${pages} tabs=${tabs} />` : html`<${outside} />`}
       <${Questions} />
     </main>`;
 }

@@ -13,6 +13,7 @@ PUBLIC = {"/", "/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
 # The first pattern that matches "METHOD path" gives the scopes that may call it, beside admin.
 SCOPES = [
     (r"\w+ /keys.*|POST .*/erasures|(POST|DELETE) .*/values/.*|DELETE /models/\{name\}", set()),
+    (r"POST /datasets/from-log", set()),  # Needs train and audit together.
     (r"GET /whoami", {"predict", "train", "audit", "read"}),
     (r"\w+ /v2.*|POST /models/\{name\}/(predict|outcomes|log)", {"predict"}),
     (r"GET /(fairness|monitors|alerts|events|metrics|models/\{name\}/values).*", {"audit", "read"}),
@@ -41,6 +42,8 @@ def test_every_route_is_guarded_by_its_scopes(sqlite_site):
         for method in map(str.upper, paths[template]):
             route, path = f"{method} {template}", re.sub(r"\{\w+\}", "1", template)
             allowed = next(scopes for pattern, scopes in SCOPES if re.fullmatch(pattern, route))
+            documented = [each["ApiKey"] for each in paths[template][method.lower()]["security"]]
+            assert {one[0] for one in documented if len(one) == 1} == {*allowed, "admin"}, route
             for headers in ({}, bearer("fagtb_guess"), {"Authorization": keys["admin"]}):
                 assert api.request(method, path, headers=headers).status_code == 401, route
             for scope, key in keys.items():

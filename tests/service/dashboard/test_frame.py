@@ -165,7 +165,7 @@ def test_a_list_outlasts_an_outage_and_an_error_stays_with_its_row(screen):
 def test_a_report_keeps_its_state_in_the_url_and_is_green_only_without_reservations(screen):
     page, verdict, rows = screen.page, screen.region("Verdict"), decisions()
     declare(screen.api, "frame-report", rows, sensitive=["sex", "race"], segments=["product"])
-    screen.open("models/frame-report/standing?given=product")
+    screen.open("models/frame-report/standing")
     expect(screen.region("Groups")).to_contain_text(MARKUP)
     expect(page.get_by_role("img", name="Rates: ")).to_have_count(6)
     screen.look("frame-report")

@@ -43,7 +43,10 @@ export function IntervalChart(props) {
     muted ? [figure?.value] : [figure?.value, figure?.low, figure?.high],
   );
   const values = [...ends, 0, max, limit?.value].filter((value) => value != null);
-  const [least, most] = [Math.min(...values), Math.max(...values)];
+  // The scale ends on round numbers.
+  const step = 10 ** Math.floor(Math.log10((Math.max(...values) - Math.min(...values)) / 2 || 1));
+  const least = step * Math.floor(Math.min(...values) / step + 1e-9);
+  const most = step * Math.ceil(Math.max(...values) / step - 1e-9);
   const at = (/** @type {number} */ value) =>
     Math.min(Math.max((100 * (value - least)) / (most - least || 1), 0), 100);
   /** @type {(kind: string, from: number, to?: number) => Content} */

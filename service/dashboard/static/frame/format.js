@@ -65,7 +65,7 @@ export const groupName = (group) =>
         ? `${column} ${bandName(value)}`
         : value;
     })
-    .join(" · ");
+    .join(" / ");
 
 /** @param {string} value A group's value, which may be a band such as ">=45". */
 export const bandName = (value) =>
@@ -75,7 +75,7 @@ export const bandName = (value) =>
 export const sensitiveNames = ({ sensitive }) =>
   sensitive.map((entry) => (typeof entry === "string" ? entry : (entry.column ?? entry.name)));
 
-/** @param {Model} model */
+/** @param {Pick<Model, "kind" | "deployment">} model */
 export function whereServed({ kind, deployment: { live, canary, shadow } }) {
   if (kind === "external") return "Served elsewhere";
   if (!live) return "Not in service";
@@ -87,3 +87,8 @@ export function whereServed({ kind, deployment: { live, canary, shadow } }) {
       : `Version ${live} is live, with ${share} of traffic to version ${canary.version}`;
   return shadow ? `${answering}; version ${shadow} is in shadow` : answering;
 }
+
+/** @param {string} actor As changes are recorded: a key's name, then its id in brackets. */
+export const actorName = (actor) =>
+  ({ anonymous: "Someone without a key", FAGTB_ADMIN_KEY: "The operator" })[actor] ??
+  actor.replace(/ \(\w+\)$/, "");

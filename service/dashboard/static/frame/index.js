@@ -14,6 +14,6 @@ export * from "./loading.js";
 export { navigate, path, useQuery, withQuery } from "./location.js";
 export { explain, Failure, FieldError } from "./problems.js";
 export * from "./report.js";
-export { can } from "./session.js";
+export { can, isOpen } from "./session.js";
 export * from "./verdicts.js";
 export { usePlaced, Warnings } from "./warnings.js";

@@ -109,8 +109,9 @@ function timeScale(points) {
 /**
  * Draws what Chart.js has no element for: whiskers, tags, the limit and the marks.
  * @param {Plot} plot
+ * @param {boolean} named Whether there is room to name the lines.
  */
-const annotations = ({ limit, marks = [] }) => ({
+const annotations = ({ limit, marks = [] }, named) => ({
   id: "annotations",
   beforeDatasetsDraw(/** @type {Json} */ { ctx, data, chartArea: area, scales }) {
     const [x, y] = [scales.x, scales.y].map((axis) => axis.getPixelForValue.bind(axis));
@@ -153,12 +154,12 @@ const annotations = ({ limit, marks = [] }) => ({
     }
     if (limit) {
       stroke(colour("ink"), [4, 4], area.left, y(limit.value), area.right, y(limit.value));
-      write(limit.name, area.left, y(limit.value));
+      if (named) write(limit.name, area.left, y(limit.value));
     }
     for (const { value, name } of marks) {
       if (x(value) < area.left || x(value) > area.right) continue;
       stroke(colour("ink"), [2, 3], x(value), area.top, x(value), area.bottom);
-      write(name, x(value), area.top);
+      if (named) write(name, x(value), area.top);
     }
     ctx.restore();
   },
@@ -176,7 +177,7 @@ function datasetsOf({ name, points }, at, joined) {
     showLine: joined,
     whiskered: !banded,
     pointRadius: points.map((_, index) =>
-      !joined ? 6 : points.length <= 30 || isAlone(index) ? 2.5 : 0,
+      !joined ? 6 : points.length <= 16 || isAlone(index) ? 2.5 : 0,
     ),
     pointStyle: MARKERS[at % MOST_TOGETHER],
     borderColor: own,
@@ -239,7 +240,7 @@ function configOf(plot, shown) {
     },
   };
   const datasets = shown.flatMap((one, at) => datasetsOf(one, at, joined));
-  return { type: "line", data: { datasets }, options, plugins: [annotations(plot)] };
+  return { type: "line", data: { datasets }, options, plugins: [annotations(plot, !small)] };
 }
 
 /** @param {{plot: Plot, shown: Series[], label: string}} props */
@@ -296,7 +297,7 @@ function Figures({ label, series, x, y, joined = true }) {
  * @param {Plot & {table?: boolean}} props `table` is false where the page has the figures already.
  */
 export function LineChart({ table = true, ...plot }) {
-  const { label, series, y, joined = true } = plot;
+  const { label, series, y, limit, marks = [], joined = true } = plot;
   if (!series.some(({ points }) => points.some((point) => point.y != null))) {
     return html`<p class="soft">There is nothing to draw.</p>`;
   }
@@ -305,6 +306,11 @@ export function LineChart({ table = true, ...plot }) {
       <p class="small"><strong>${one.name}</strong></p>
       <${Canvas} plot=${plot} shown=${[one]} label="${label}: ${one.name}" />
     </div>`;
+  const named = [
+    limit && `The level line: ${limit.name}`,
+    ...marks.map(({ name }) => `An upright line: ${name}`),
+  ];
+  const lines = named.map((text) => (text ? ` ${text}.` : "")).join("");
   const rest =
     series.length > MOST_PANELS
       ? ` The other ${series.length - MOST_PANELS} are in the table.`
@@ -313,7 +319,7 @@ export function LineChart({ table = true, ...plot }) {
     ${
       joined && series.length > MOST_TOGETHER
         ? html`
-        <p class="soft small">${y.title}, on the same scales in every panel.${rest}</p>
+        <p class="soft small">${y.title}, on the same scales in every panel.${lines}${rest}</p>
         <div class="panels">${series.slice(0, MOST_PANELS).map(panel)}</div>`
         : html`<${Canvas} plot=${plot} shown=${series} label=${label} />`
     }

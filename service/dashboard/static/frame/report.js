@@ -17,14 +17,13 @@ const FEW_ROWS = 30;
 function DisparityTable({ label, figures, names, judged = names }) {
   /** @param {string} name */
   function between(name) {
-    const { value, reason, lowest, highest } = figures[name];
-    if (value == null) return html`<span class="soft">${sentence(reason ?? "")}</span>`;
+    const { lowest, highest } = figures[name];
     return lowest && `${groupName(lowest)} is lowest, and ${groupName(highest)} highest.`;
   }
   /** @param {string} name */
   function verdict(name) {
-    const { value, verdict: status, threshold } = figures[name];
-    if (value == null || !judged.includes(name)) return html`<span class="soft">–</span>`;
+    const { verdict: status, threshold } = figures[name];
+    if (!judged.includes(name)) return html`<span class="soft">–</span>`;
     return html`<${Badge} status=${status} /><small>Limit: ${limitName(name, threshold)}</small>`;
   }
   /** @type {(Column<string> | false)[]} */
@@ -38,7 +37,18 @@ function DisparityTable({ label, figures, names, judged = names }) {
     judged.length > 0 && ["Against its limit", verdict],
     ["Groups", between, "words"],
   ];
-  return html`<${Table} label=${label} columns=${columns} rows=${names.filter((name) => figures[name])} />`;
+  const known = names.filter((name) => figures[name]?.value != null);
+  const lacking = names.filter((name) => figures[name] && !known.includes(name));
+  /** @param {string} reason */
+  function excuse(reason) {
+    const titles = lacking
+      .filter((name) => figures[name].reason === reason)
+      .map((name) => METRICS[name].title.toLowerCase());
+    return html`<p class="soft small">${sentence(`${listed(titles)} cannot be judged: ${reason}`)}</p>`;
+  }
+  return html`
+    ${known.length > 0 && html`<${Table} label=${label} columns=${columns} rows=${known} />`}
+    ${[...new Set(lacking.map((name) => figures[name].reason))].map(excuse)}`;
 }
 
 /**

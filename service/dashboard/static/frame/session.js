@@ -12,6 +12,9 @@ const KEY = "fagtb-key";
  */
 export const session = createStore(/** @type {Session} */ ({ identity: null, refused: false }));
 
+/** Whether the service has no key yet, and so lets everyone in. */
+export const isOpen = () => session.get().identity?.actor === "anonymous";
+
 export const storedKey = () => sessionStorage.getItem(KEY);
 
 /** @param {string} key */

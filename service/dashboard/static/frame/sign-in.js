@@ -3,12 +3,12 @@
 import { useState } from "preact/hooks";
 import { ApiError } from "./api.js";
 import { Field } from "./controls.js";
-import { listed } from "./format.js";
+import { actorName, listed } from "./format.js";
 import { Form } from "./forms.js";
 import { html } from "./html.js";
 import { Card, Heading, Note } from "./layout.js";
 import { FieldError } from "./problems.js";
-import { session, signOut, storedKey, storeKey } from "./session.js";
+import { isOpen, session, signOut, storedKey, storeKey } from "./session.js";
 
 /** @import { Api } from "./api.js" */
 
@@ -55,13 +55,12 @@ export function SignIn() {
 export function Identity() {
   const { identity } = session.use();
   if (!identity) return null;
-  if (identity.actor === "anonymous")
-    return html`<p class="who soft">Open to anyone here: no key exists yet</p>`;
+  if (isOpen()) return html`<p class="who soft">No key is needed yet</p>`;
   const scopes = identity.scopes.includes("admin") ? ["admin"] : identity.scopes;
   return html`
     <div class="who row">
       <p title=${identity.actor}>
-        <span class="unseen">Signed in as </span>${identity.actor.replace(/ \(\w+\)$/, "")}
+        <span class="unseen">Signed in as </span>${actorName(identity.actor)}
         ${" "}<small>${listed(scopes)} key</small>
       </p>
       <button type="button" onClick=${signOut}>Sign out</button>
