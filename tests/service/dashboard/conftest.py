@@ -5,6 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from service.platform.context import open_platform
+from service.platform.settings import Settings
 from tests.support.processes import Server
 from tests.support.screen import AXE, KEY, PATIENCE, Screen
 
@@ -29,6 +31,13 @@ def dashboard(tmp_path_factory):
         yield server.start()
     finally:
         server.kill()
+
+
+@pytest.fixture(scope="session")
+def platform(dashboard):
+    """The server's database and files, where `register` puts cached models without a job."""
+    with open_platform(Settings(data_dir=dashboard.settings["data_dir"])) as platform:
+        yield platform
 
 
 # Playwright keeps an event loop running, which other modules' tests could not share.
