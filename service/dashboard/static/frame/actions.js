@@ -104,11 +104,12 @@ export function useAction() {
     } catch (error) {
       if (!(error instanceof ApiError || error instanceof FieldError)) console.error(error);
       setState({ error });
+      // The cause of a refusal, even of a dry run, may be that the page is out of date.
+      if (error instanceof ApiError && !api.wrote) reloadAll();
       return false;
     } finally {
       running.current = false;
       if (api.wrote || api.warnings.length) announce(api.warnings);
-      // After a refusal too: its cause may be that the page is out of date.
       if (api.wrote) reloadAll();
     }
   }

@@ -107,9 +107,11 @@ export function goalName({ goal, settings, origin, task }) {
   const isMeans = task === "regression" || goal?.metric?.startsWith("mean");
   if (goal?.min_ratio != null)
     return `${isMeans ? "Mean score ratio" : "p-rule"} at least ${goal.min_ratio}`;
-  if (goal?.max_mean_gap != null)
-    return `Mean gap at most ${goal.max_mean_gap} standard deviations`;
-  if (goal?.max_ks != null) return `Distance between distributions at most ${goal.max_ks}`;
+  // A card names its metric beside `max_gap`; a candidate has the parameter's own name.
+  const meanGap = goal?.metric === "mean_gap" ? goal.max_gap : goal?.max_mean_gap;
+  const distance = goal?.metric === "ks_distance" ? goal.max_gap : goal?.max_ks;
+  if (meanGap != null) return `Mean gap at most ${meanGap} standard deviations`;
+  if (distance != null) return `Distance between distributions at most ${distance}`;
   if (goal?.max_gap != null) {
     const gaps = goal.metric === "fnr" ? "False negative gap" : "Both error gaps";
     return `${gaps} ${limitName("fnr_difference", goal.max_gap)}`;

@@ -2,7 +2,7 @@
 
 import { useEffect, useState } from "preact/hooks";
 import { Api, ApiError } from "./api.js";
-import { count } from "./format.js";
+import { count, sentence } from "./format.js";
 import { html } from "./html.js";
 import { useQuery } from "./location.js";
 import { Failure } from "./problems.js";
@@ -85,7 +85,8 @@ export function useLoad(load, inputs = [], { every = 0, costly = false } = {}) {
  */
 export function Loaded({ state: { data, error, pending }, children }) {
   const retrying = error instanceof ApiError && error.passing;
-  const outage = `The service cannot be reached${data === undefined ? "" : ", so this may be out of date"}. Trying again…`;
+  const cause = sentence((retrying && error.message) || "The service cannot be reached");
+  const outage = `${cause} ${data === undefined ? "" : "This may be out of date. "}Trying again…`;
   return html`
     <div class="loaded" aria-busy=${pending}>
       ${retrying ? html`<p class="note unsure" role="alert">${outage}</p>` : html`<${Failure} error=${error} />`}

@@ -23,6 +23,7 @@ const STATUSES = {
   stable: ["good", "Stable"],
   shifted: ["bad", "Shifted"],
   confirmed: ["good", "Goal confirmed"],
+  confirmed_in_part: ["unsure", "Goal confirmed, but not for every group"],
   met: ["unsure", "Goal met, not confirmed"],
   near: ["unsure", "Goal narrowly missed"],
   missed: ["bad", "Goal missed"],
@@ -144,7 +145,9 @@ export function ReportVerdict({ report, metric, reservations: more, children }) 
  * @param {Json} version With its `goal` and `evaluation`.
  * @returns {string}
  */
-export function goalStatus({ goal, evaluation: { goal_status, goal_met, goal_verdict } }) {
+export function goalStatus({ goal, evaluation }) {
+  const { goal_status, goal_met, goal_verdict, unchecked_groups } = evaluation;
+  if (goal_status === "confirmed" && unchecked_groups?.length) return "confirmed_in_part";
   if (goal_status) return goal_status;
   if (!goal) return "no_goal";
   if (goal_status === null || goal_met == null) return "undefined";
