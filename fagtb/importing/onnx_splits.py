@@ -22,7 +22,7 @@ class Test(NamedTuple):
     column: int
     mode: int
     against: Any
-    missing_passes: bool
+    missing_passes: bool | NDArray[np.bool_]
 
     @property
     def is_threshold(self) -> bool:

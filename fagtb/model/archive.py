@@ -170,7 +170,7 @@ def unpack_terms(packed: bytes) -> tuple[Terms, NDArray[np.float64]]:
     with reporting_damage("explainer.npz"):
         arrays = _arrays(_unzip(BytesIO(packed)))
         header = json.loads(arrays["header"].tobytes())
-        kind = header.get("terms") or ("trees" if header["trees"] else "linear")
+        kind: TermsKind = header.get("terms") or ("trees" if header["trees"] else "linear")
         return TERMS[kind].from_arrays(arrays), np.array(header["reference"], dtype=np.float64)
 
 
