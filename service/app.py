@@ -34,6 +34,8 @@ from service.platform.revision import RevisionWatch
 from service.platform.settings import Settings, load_settings
 from service.predictions.open_inference.routes import router as open_inference
 from service.predictions.predictor import Predictor
+from service.predictions.retraining import router as retraining
+from service.predictions.rollouts import router as rollouts
 from service.predictions.routes import answer_directly, match_prediction
 from service.predictions.routes import router as predictions
 from service.registry.routes import router as registry
@@ -50,6 +52,8 @@ ROUTERS = (
     deletion.models_router,
     deletion.datasets_router,
     predictions,
+    rollouts,
+    retraining,
     log,
     log_deletion,
     reports,

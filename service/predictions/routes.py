@@ -12,7 +12,6 @@ from fagtb.tables.options import ReadOptions
 from service.access.guard import caller_of, requires
 from service.log.media import MEDIA_TYPES, Format, accepted_format
 from service.platform.exceptions import Forbidden
-from service.predictions import retraining, rollouts
 from service.predictions.files import read_records
 from service.predictions.freshness import catch_up, predict_by_current_rules
 from service.predictions.predictor import SMALL, Call
@@ -102,6 +101,3 @@ async def answer_directly(scope: Scope, receive: Receive, send: Send) -> None:
 def _query(request: Request) -> dict[str, str]:
     given = single_values(request, LIST_OPTIONS)
     return {name: value for name, value in given.items() if name not in ReadOptions.model_fields}
-
-
-router.routes += [*rollouts.router.routes, *retraining.router.routes]
