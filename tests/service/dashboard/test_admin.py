@@ -54,6 +54,11 @@ def test_a_log_is_mended_erased_and_deleted_and_each_step_is_recorded(screen):
 
     screen.open(f"models/{name}/manage")
     expect(screen.main).to_contain_text("site had too many different values")
+    page.get_by_text("Log more columns").click()
+    screen.field("Segments").fill("branch\n site \n")
+    screen.button("Add to the log").click()
+    screen.confirm("Add")
+    expect(screen.main).to_contain_text("site and branch")
     screen.field("Femal (1)").check()
     screen.field("F (1)").check()
     screen.field("Merge into").fill("Female")
@@ -99,7 +104,7 @@ def test_a_log_is_mended_erased_and_deleted_and_each_step_is_recorded(screen):
     assert api.get(f"/models/{name}").status_code == 404
 
     screen.open(f"changes?subject={name}")
-    done = ["Deleted", "Erased 2", "Reset", "Made values unknown", "Merged", "Declared"]
+    done = ["Deleted", "Erased 2", "Reset", "Made values unknown", "Merged", *["Declared"] * 2]
     expect(screen.region("Changes").locator("tbody tr")).to_contain_text(done)
     screen.look("changes")
     screen.field("Kind").select_option("log")

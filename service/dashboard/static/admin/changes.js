@@ -61,8 +61,8 @@ const ACTIONS = {
     whereServed({ kind: "trained", deployment }),
   ],
   "model.declared": (model) => [
-    "Declared a model served elsewhere",
-    `Groups by ${listed(sensitiveNames(model))}`,
+    "Declared how its log is read",
+    `Groups by ${listed(sensitiveNames(model))}${model.segments?.length ? `; segments ${listed(model.segments)}` : ""}`,
   ],
   "model.deleted": () => ["Deleted the model"],
   "monitor.created": (monitor) => ["Added a monitor", rule(monitor)],

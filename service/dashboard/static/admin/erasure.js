@@ -11,6 +11,7 @@ import {
   Form,
   html,
   Loaded,
+  linesOf,
   listed,
   moment,
   path,
@@ -104,9 +105,7 @@ function Erasure({ models }) {
   const form = useForm("erasure", { prediction_ids: "", scope: "all" });
   const [result, setResult] = useState(/** @type {Json | null} */ (null));
   const { scope } = form.values;
-  const ids = [
-    ...new Set(form.values.prediction_ids.split("\n").map((line) => line.trim())),
-  ].filter(Boolean);
+  const ids = [...new Set(linesOf(form.values.prediction_ids))];
   function question() {
     if (!ids.length) throw new FieldError("prediction_ids", "Fill this in");
     const what = `${scope === "groups" ? "the groups of " : ""}${plural(ids.length, "record")}`;

@@ -16,5 +16,5 @@ export const pages = [
 
 /** @type {Route[]} */
 export const tabs = [
-  { path: "manage", title: "Manage", menu: 90, scopes: ["read"], view: ManageTab },
+  { path: "manage", title: "Manage", menu: 90, scopes: ["train", "read"], view: ManageTab },
 ];

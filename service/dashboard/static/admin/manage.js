@@ -13,6 +13,7 @@ import {
   plural,
   withQuery,
 } from "../frame/index.js";
+import { Additions } from "./additions.js";
 import { Values } from "./values.js";
 
 /** @import { Api } from "../frame/index.js" */
@@ -46,7 +47,11 @@ function Definition({ model }) {
     ["Logged inputs", all(model.features)],
   ];
   const changes = html`<a href=${withQuery("#/changes", { subject: model.name })}>Who changed what</a>`;
-  return html`<${Card} title="How its log is read" aside=${changes}><${Facts} items=${items} /><//>`;
+  return html`
+    <${Card} title="How its log is read" aside=${can("read") && changes}>
+      <${Facts} items=${items} />
+      ${model.kind === "external" && can("train") && html`<${Additions} model=${model} />`}
+    <//>`;
 }
 
 /** @param {{model: Model}} props */
@@ -83,5 +88,5 @@ function Removal({ model: { name, versions, deployment } }) {
 /** @param {{model: Model}} props */
 export const ManageTab = ({ model }) => html`
   <${Definition} model=${model} />
-  <${Values} model=${model} />
+  ${can("read") && html`<${Values} model=${model} />`}
   ${can("admin") && html`<${Removal} model=${model} />`}`;

@@ -55,6 +55,9 @@ export function listed(names, most = 6) {
   return new Intl.ListFormat("en-GB").format(shown);
 }
 
+/** @param {string} text One entry a line, since names and values may hold commas. */
+export const linesOf = (text) => text.split("\n").flatMap((line) => line.trim() || []);
+
 /** @param {GroupLabel | Record<string, string | null>} group Or a stratum. */
 export const groupName = (group) =>
   Object.entries(group)
