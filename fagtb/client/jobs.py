@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Self
 
 from fagtb.client.connection import Connection, Json, path_of
 from fagtb.client.errors import JobError, ServiceError, warn
+from fagtb.client.frames import FilePath
 from fagtb.client.progress import progress_line
 from fagtb.client.results import Result
+from fagtb.files import replacing
 
 _SHORTEST_POLL, _LONGEST_POLL = 0.1, 2.0
 # A worker that is only starting or restarting is back within this.
@@ -53,6 +56,12 @@ class Job(Result):
             failure.job = self
             raise failure
         return self
+
+    def download(self, path: FilePath) -> None:
+        """Save a comparison's or a frontier's record, as one HTML page. This waits for it."""
+        reply = self._connection.fetch("GET", path_of("jobs", self.wait().id, "result"))
+        with replacing(Path(path).expanduser()) as file:
+            file.write(reply.content)
 
     def cancel(self) -> None:
         """Stop the job. From then on it adds no version."""

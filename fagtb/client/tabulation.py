@@ -11,6 +11,7 @@ Document = Mapping[str, Any]
 
 # Their fields are columns under their own names; any other part's get a prefix.
 _MERGED = ("metrics", "evaluation", "performance")
+_FIRST_FIELDS = ("status", "state", "goal_status", "goal_summary", "summary", "warnings")
 _FIRST_PARTS = ("evaluation", "metrics", "conditional")
 _BOUNDS = ("value", "low", "high")
 _MOST_ROWS = 60
@@ -78,7 +79,7 @@ def _is_table(value: object) -> bool:
 def sections(document: Document, hidden: Sequence[str], title: str = "") -> Iterator[Section]:
     """Its plain fields, its figures with their verdicts, and then each of its parts."""
     plain, figures, parts = [], [], {}
-    for key, value in document.items():
+    for key, value in sorted(document.items(), key=lambda field: field[0] not in _FIRST_FIELDS):
         if key in hidden or value in (None, [], {}):
             continue
         if _is_estimate(value):

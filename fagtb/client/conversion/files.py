@@ -21,10 +21,10 @@ from fagtb.errors import InputError, show, show_all, unknown_column
 from fagtb.importing.columns import column_named
 from fagtb.importing.options import DEFAULT_THRESHOLD, ImportOptions
 from fagtb.importing.reading import read_foreign
-from fagtb.model.encoder import UnseenValues
+from fagtb.model.encoder import Encoder, UnseenValues
 from fagtb.scoring.scorer import Scorer
 from fagtb.tables.reader import open_table
-from fagtb.values import Labels, find_column
+from fagtb.values import Labels, clean_text, find_column
 
 TOLERANCE = 1e-5
 _CHECKED_ROWS = 20_000
@@ -69,10 +69,20 @@ def convert(model: Any, rows: pd.DataFrame, fields: Json, folder: Path) -> tuple
     served = open_table(sent).to_pandas()
     scorer = Scorer.of(read_foreign(source.path, options, served, labels).model)
     scores = scorer.score_table(served, UnseenValues())["score"]
+    given, example = _respelt(source.given, scorer.encoder, served)
+    if example:
+        own, expected = expected, _own_scores(model, given, place if labels else None)
+        if moved := int((own != expected).sum()):
+            warn(
+                [
+                    f"the service reads {example}, which your model does not; so {moved:,} of "
+                    f"{len(own):,} rows get the score of the spelling that it was trained on"
+                ]
+            )
     _compare(scores, expected, rows.index)
     is_chosen = {"threshold", "selection_rate"} & fields.keys() or source.path.suffix == ".fagtb"
     if labels is not None and hasattr(model, "classes_") and not is_chosen:
-        selected = np.asarray(model.predict(source.given)) == source.classes[place]
+        selected = np.asarray(model.predict(given)) == source.classes[place]
         fields = fields | {"threshold": _threshold(model, scores, selected)}
     return source.path, fields
 
@@ -162,6 +172,29 @@ def _own_scores(model: Any, given: Any, place: int | None) -> NDArray[np.float64
         ) from error
     # A Booster gives only the second class's.
     return scores[:, -1] if place in (None, 1) else 1 - scores[:, -1]
+
+
+def _respelt(given: Any, encoder: Encoder, served: pd.DataFrame) -> tuple[Any, str | None]:
+    """The rows with each category as the service matches it, and an example of a change.
+
+    Another letter case is a new category to the caller's model, but no fault of the conversion.
+    """
+    example = None
+    for feature, read in zip(encoder.features, encoder.columns(served), strict=True):
+        if feature.type == "number" or feature.name not in getattr(given, "columns", ()):
+            continue
+        column, known = given[feature.name], set(feature.categories)
+        changes = {
+            value: match
+            for value, match in set(zip(column, read, strict=True))
+            if isinstance(value, str) and match in known and match != clean_text(value)
+        }
+        if changes:
+            kind = "category" if column.dtype == "category" else column.dtype
+            column = column.astype(object).replace(changes).astype(kind)
+            given = given.assign(**{feature.name: column})
+            example = "{} as {}".format(*map(show, min(changes.items())))
+    return given, example
 
 
 def _compare(scores: NDArray[np.float64], expected: NDArray[np.float64], index: Any) -> None:

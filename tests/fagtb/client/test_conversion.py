@@ -208,6 +208,19 @@ def test_decisions_that_no_cut_off_gives_are_named(tmp_path):
         convert(model, CHECKED, YES, tmp_path)
 
 
+@pytest.mark.parametrize("dtype", ["category", "str"])
+@pytest.mark.parametrize("kind", ["lightgbm", "pipeline"])
+def test_another_spelling_of_a_category_is_named_and_not_refused(kind, dtype, tmp_path):
+    if kind == "lightgbm":
+        model = lightgbm.LGBMClassifier(**BOOSTER, verbose=-1).fit(X[["occupation", "age"]], Y)
+    else:
+        model = prepared(logistic()).fit(X, Y)
+    rows = CHECKED.astype({"occupation": "str"})
+    rows.loc[:2, "occupation"] = "Engineering"
+    with pytest.warns(FagtbWarning, match="'Engineering' as 'engineering'.* 3 of 200 rows"):
+        convert(model, rows.astype({"occupation": dtype}), YES, tmp_path)
+
+
 def test_other_scores_are_refused(tmp_path):
     class Adjusted(ensemble.RandomForestClassifier):
         def predict_proba(self, X):
