@@ -66,6 +66,8 @@ services:
       interval: 2s
       retries: 30
 
+  # In .env, set FAGTB_STORAGE_URL=s3://fagtb, AWS_ENDPOINT_URL=http://s3:8333, and an
+  # AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY of your choice.
   s3:
     profiles: [s3]
     image: chrislusf/seaweedfs:4.18
@@ -92,6 +94,7 @@ services:
     volumes:
       - s3:/data
 
+  # In .env, set FAGTB_METRICS_KEY from `docker compose exec api fagtb keys create --scope audit`.
   prometheus:
     profiles: [prometheus]
     image: prom/prometheus:v3.5.0

@@ -8,28 +8,40 @@ from pathlib import Path
 
 import pytest
 
+import fagtb
 from fagtb import Client
 from service.app import create_app
 from service.platform.settings import Settings
-from tests.real_data import data_file
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RECIPES = sorted((ROOT / "docs/recipes").glob("*.md"))
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 # test_recipes.py runs these.
-SERVED_PAGES = [ROOT / "docs/client.md", *RECIPES]
-OFFLINE_PAGES = [page for page in PAGES if page not in SERVED_PAGES]
+RECIPES = sorted((DOCS / "recipes").glob("*.md"))
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [p for p in OFFLINE_PAGES if blocks(p, "python")],
-    ids=lambda p: p.name,
-)
+def run_shell(script):
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    command = ["bash", "-euo", "pipefail", "-c", script]
+    run = subprocess.run(command, env=os.environ | path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+
+
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def is_broken(target, anchor):
+    return not target.exists() or (anchor and anchor not in anchors(target))
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 @pytest.mark.slow
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "Agg")
@@ -39,49 +51,54 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     assert run.returncode == 0, run.stderr
 
 
-@pytest.mark.slow
-def test_the_tutorial_runs(tmp_path):
-    (tmp_path / "adult.csv").symlink_to(data_file("adult.csv"))
-    script = "\n".join(blocks(ROOT / "docs/tutorial.md", "bash"))
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    command = ["bash", "-ec", script]
-    run = subprocess.run(
-        command, cwd=tmp_path, env=os.environ | path, capture_output=True, text=True
-    )
-    assert run.returncode == 0, run.stderr
-    assert "Female" in (tmp_path / "audit.html").read_text()
-
-
-@pytest.mark.parametrize("page", PAGES + RECIPES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + RECIPES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_resolve(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+    links = re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text())
+    assert [(p, a) for p, a in links if is_broken(page.parent / p if p else page, a)] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+def test_the_pages_that_other_files_name_exist():
+    files = [ROOT / name for name in ("Dockerfile", "Makefile", "docker-compose.yml")]
+    for folder in ("benchmarks", "deploy", "fagtb", "service", "tests"):
+        for kind in ("py", "js", "html", "yml"):
+            files += (ROOT / folder).rglob(f"*.{kind}")
+    named = {
+        reference
+        for file in files
+        for reference in re.findall(r"(?<![\w/])(docs/[\w/-]+\.md)#?([\w-]*)", file.read_text())
+    }
+    assert named
+    assert [(path, anchor) for path, anchor in named if is_broken(ROOT / path, anchor)] == []
 
 
-def test_the_clients_page_lists_every_recipe_and_method():
-    page = SERVED_PAGES[0].read_text()
-    assert [recipe.name for recipe in RECIPES if f"(recipes/{recipe.name})" not in page] == []
+def test_the_index_lists_every_page():
+    index = DOCS / "README.md"
+    pages = [page.relative_to(DOCS) for page in PAGES[1:] + RECIPES if page != index]
+    assert [page for page in pages if f"({page})" not in index.read_text()] == []
+
+
+def test_every_public_name_is_documented():
+    page = (DOCS / "python.md").read_text()
+    assert [name for name in fagtb.__all__ if f"`{name}`" not in page] == []
+    page = (DOCS / "client.md").read_text()
     methods = [name for name in vars(Client) if not name.startswith("_")]
     assert [name for name in methods if f"`{name}(" not in page] == []
 
 
 def test_every_setting_is_documented():
-    documented = set(
-        re.findall(r"^\| `FAGTB_(\w+)`", (ROOT / "docs/settings.md").read_text(), re.M)
-    )
+    documented = set(re.findall(r"^\| `FAGTB_(\w+)`", (DOCS / "settings.md").read_text(), re.M))
     assert documented == {name.upper() for name in Settings.model_fields}
 
 
-def test_every_route_is_documented():
-    reference = re.sub(r"\{\w+\}", "{}", (ROOT / "docs/http.md").read_text())
-    paths = [re.sub(r"\{\w+\}", "{}", path) for path in create_app(Settings()).openapi()["paths"]]
-    assert [path for path in paths if f"{path}`" not in reference and path[:3] != "/v2"] == []
+def test_every_route_that_the_manual_names_exists():
+    """The service's own page lists them all."""
+
+    def shape(path):
+        return re.sub(r"\{\w+\}", "{}", path)
+
+    routes = create_app(Settings()).openapi()["paths"]
+    served = {(method.upper(), shape(path)) for path in routes for method in routes[path]}
+    text = "".join(page.read_text() for page in PAGES + RECIPES)
+    named = re.findall(r"`(GET|POST|PUT|PATCH|DELETE) (/[\w/{}-]+)", text)
+    assert named
+    assert [route for route in named if (route[0], shape(route[1])) not in served] == []

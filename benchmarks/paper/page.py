@@ -1,5 +1,7 @@
 """Writes docs/paper.md."""
 
+import re
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -28,7 +30,7 @@ def render(results: Results) -> str:
         keep_trailing_newline=True,
     )
     car = results.car
-    return environment.get_template("page.md.jinja").render(
+    page = environment.get_template("page.md.jinja").render(
         parity=_section(results, PARITY),
         odds=_section(results, ODDS),
         short_runs=_short_runs(results),
@@ -47,6 +49,15 @@ def render(results: Results) -> str:
         studies=studies,
         tuning=tuning,
     )
+    return "".join(f"{_wrapped(line)}\n" for line in page.splitlines())
+
+
+def _wrapped(line: str) -> str:
+    """Prose to the manual's width. The template cannot do it, since figures fill its sentences."""
+    if line.startswith(("|", "!", "<")):
+        return line
+    bullet = re.match(r"- |\d\. |", line)[0]
+    return textwrap.fill(line, 100, subsequent_indent=" " * len(bullet), break_on_hyphens=False)
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

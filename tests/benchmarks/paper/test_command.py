@@ -82,7 +82,7 @@ def test_the_page_shows_what_was_run(workspace, monkeypatch, capsys):
     progress = run(capsys, "--only", "feldman", "--splits", "1")
     assert "1 of its results are out of date, in: fagtb-nn" in progress
 
-    page = (workspace / "docs/paper.md").read_text(encoding="utf-8")
+    page = (workspace / "docs/paper.md").read_text(encoding="utf-8").replace("\n  ", " ")
     assert "| FAGTB-NN | 75.0 / 0.800 ✗ | 84.9 / 0.903 |" in page
     assert re.search(r"we miss it in \d+ of those: .*FAGTB-NN \(Adult", page)
     assert "Fewer than ten splits were run for:** Standard GTB (1)" in page

@@ -1,4 +1,4 @@
-"""`fagtb demo`, then the README's walk-through against it, both from another folder."""
+"""`fagtb demo`, then the manual's walk-through against it, both from another folder."""
 
 import json
 import re
@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.processes import Server, run_fagtb, wait_for
 
-README = Path(__file__).parents[3] / "README.md"
+PAGE = Path(__file__).parents[3] / "docs/http.md"
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_the_demo_and_the_walk_through(demo):
     assert [alert["state"] for alert in alerts] == ["firing"]
     assert "in use" in run_fagtb("demo", port=demo.settings["port"]).stderr
 
-    [script] = re.findall(r"```bash\n(API=.*?)```", README.read_text(), re.DOTALL)
+    [script] = re.findall(r"```bash\n(API=.*?)```", PAGE.read_text(), re.DOTALL)
     script = script.replace("http://127.0.0.1:8000", demo.url)
     run = subprocess.run(
         ["bash", "-euo", "pipefail", "-c", script], capture_output=True, timeout=300
