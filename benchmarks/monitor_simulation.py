@@ -11,10 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.monitor_traffic import claims, price_gap, price_ratio, standardized_gap, surnames
 from fagtb.metrics.onset import find_onset
 from fagtb.metrics.rule import Rule
 from fagtb.metrics.segments import find_segments
 from fagtb.metrics.sequential import SequentialTest
+from fagtb.metrics.sequential_probabilities import ProbabilityTest
 
 LOOKS = 1000
 P_RULE, GAP = Rule("p_rule", 0.8), Rule("demographic_parity_difference", 0.1)
@@ -43,6 +45,34 @@ ONSETS = {
     "shares 50/50, after 20,000 rows at 0.8": (EQUAL, AT_THRESHOLD, DROPPED, 20_000),
     "shares 50/50, from the first row": (EQUAL, FAIR, DROPPED, 0),
 }
+PRICE_RATIO, PRICE_GAP = Rule("mean_score_ratio", 0.8), Rule("mean_score_difference", 50, None)
+STANDARDIZED, ERROR_GAP = (
+    Rule("standardized_mean_difference", 0.2),
+    Rule("mean_error_difference", 20),
+)
+# Name: the rule, its traffic, and the true figure when all is fair and in a breach.
+ESTIMATED = {
+    "price ratio 0.8, sigma 1": (PRICE_RATIO, partial(price_ratio, sigma=1), 1, 0.6),
+    "price ratio 0.8, sigma 2": (PRICE_RATIO, partial(price_ratio, sigma=2), 1, 0.6),
+    "price ratio 0.8, Pareto 1.5": (PRICE_RATIO, partial(price_ratio, pareto=1.5), 1, 0.6),
+    "price gap 50, sigma 1": (PRICE_GAP, partial(price_gap, sigma=1), 0, 200),
+    "standardized gap 0.2, sigma 1": (STANDARDIZED, partial(standardized_gap, sigma=1), 0, 0.4),
+    "standardized gap 0.2, sigma 2": (STANDARDIZED, partial(standardized_gap, sigma=2), 0, 0.4),
+    "error gap 20, claims by 5%": (ERROR_GAP, partial(claims, frequency=0.05), 0, 200),
+    "error gap 20, claims by 0.5%": (ERROR_GAP, partial(claims, frequency=0.005), 0, 200),
+    "probabilities, p-rule 0.8, no areas": (P_RULE, partial(surnames, areas=1), 1, 0.6),
+    "the same, 20 areas": (P_RULE, partial(surnames, areas=20), 1, 0.6),
+    "the same, 3,000 areas": (P_RULE, partial(surnames, areas=3000), 1, 0.6),
+    "the same, 20 areas, four groups": (P_RULE, partial(surnames, areas=20, groups=4), 1, 0.6),
+    "probabilities, equal opportunity 0.8, 20 areas": (
+        Rule("equal_opportunity", 0.8),
+        partial(surnames, areas=20),
+        1,
+        0.6,
+    ),
+    "probabilities, price ratio 0.8, 20 areas": (PRICE_RATIO, partial(surnames, areas=20), 1, 0.6),
+}
+HORIZON, FAIR_ROWS, _PIECE = 100_000, 20_000, 5_000
 
 
 def traffic(rng, rows, shares, rates):
@@ -88,9 +118,26 @@ def onset_error(rng, shares, before, after, fair_rows):
     if alarm <= fair_rows:
         return np.nan, np.nan, np.nan
     is_lower, values = np.array(groups[:alarm])[:, 0] == "g0", decisions[:alarm] * 1.0
-    first = find_onset(P_RULE, is_lower, values, np.arange(alarm))
+    first = find_onset(P_RULE, np.array([is_lower, ~is_lower]) * 1.0, values, np.arange(alarm))
     low, high = (values[first:][own[first:]].mean() for own in (is_lower, ~is_lower))
     return first - fair_rows, alarm - fair_rows, low / high
+
+
+def estimated_alarm(rng, rule, draw, rows, *change):
+    """The row at which a monitor of prices or of probabilities first fires, or infinity."""
+    drawn = draw(rng, rows, *change)
+    if "groups" in drawn:
+        observe = SequentialTest(rule, ["group"]).observe
+    else:
+        names = [f"g{code}" for code in range(drawn["probabilities"].shape[1])]
+        observe = ProbabilityTest(rule, "group", names).observe_probabilities
+    drawn["times"] = np.arange(1, rows + 1)
+    for start in range(0, rows, _PIECE):
+        if changes := observe(
+            **{name: all_rows[start : start + _PIECE] for name, all_rows in drawn.items()}
+        ):
+            return changes[0].time
+    return np.inf
 
 
 def recovery(rng, shares, look):
@@ -161,6 +208,20 @@ def onset_row(runs, seed):
     }
 
 
+def estimated_row(runs, seed):
+    name, (rule, draw, fair, breach) = list(ESTIMATED.items())[seed]
+    alarm = partial(estimated_alarm, np.random.default_rng([6, seed]), rule, draw)
+    alarms = [alarm(HORIZON, rule.limit, rule.limit, 0) for _ in range(runs)]
+    delays = [alarm(FAIR_ROWS + HORIZON, fair, breach, FAIR_ROWS) for _ in range(runs // 4 + 1)]
+    delay = np.median(delays) - FAIR_ROWS
+    return {
+        "Prices and probabilities": name,
+        f"false alarms in {HORIZON:,} rows": f"{np.isfinite(alarms).mean():.1%}",
+        "breach": f"{breach:g}",
+        "median rows to catch it": f"{delay:,.0f}" if delay <= HORIZON else f"over {HORIZON:,}",
+    }
+
+
 def recovery_row(runs, shares):
     rng = np.random.default_rng(3)
     rows = np.median([recovery(rng, shares, 500) for _ in range(runs)])
@@ -183,6 +244,7 @@ TABLES = {
     "false_alarm_table": (false_alarm_row, range(len(AT_THE_THRESHOLD))),
     "delay_table": (delay_row, range(len(DROPS))),
     "onset_table": (onset_row, range(len(ONSETS))),
+    "estimated_table": (estimated_row, range(len(ESTIMATED))),
     "recovery_table": (recovery_row, (EQUAL, UNEQUAL)),
     "segment_table": (segment_row, ((20_000, 0), (20_000, 0.25), (5_000, 0.25))),
 }

@@ -15,6 +15,7 @@ from service.jobs.lease import TRANSIENT_ERRORS, requeue_abandoned, retire_worke
 from service.jobs.queue import UnitQueue
 from service.jobs.runner import run_unit
 from service.log.retention import apply_retention, clean_up_logs
+from service.monitors.causes import explain_alerts
 from service.monitors.channels import check_channels
 from service.monitors.forgetting import forget_groups
 from service.monitors.runner import evaluate_monitors
@@ -104,6 +105,7 @@ def _start_periodic_tasks(platform: Platform, queue: UnitQueue) -> None:
     _repeat(queue.forget_finished, _SWEEP_SECONDS)
     interval = platform.settings.monitor_interval_seconds
     _repeat(partial(evaluate_monitors, platform), interval)
+    _repeat(partial(explain_alerts, platform), interval)
     _repeat(partial(send_due_webhooks, platform), min(1.0, interval))
     _repeat(remove_abandoned_scratch, _SWEEP_SECONDS)
     forget = partial(forget_groups, platform.database)

@@ -17,10 +17,10 @@ from fagtb.metrics.rule import Rule
 # Each pair splits its money among bets on breaches of these sizes, in standard deviations of a row.
 EFFECTS = np.array([0.008, 0.02, 0.05, 0.125, 0.32])
 NO_WEALTH = -700.0
+LARGEST_LOSS = 0.75
+LEAST_VARIANCE = 0.004
 
 _MEMORY = 0.95
-_LARGEST_LOSS = 0.75
-_LEAST_VARIANCE = 0.004
 
 
 def recent_counts(before: Floats, counts: Floats) -> Floats:
@@ -45,12 +45,12 @@ def log_returns(rule: Rule, counts: Floats, recent: Floats, direction: Floats) -
     excess = slope * rate_b - rule.slack - rate_a
     centre_b = rate_b - excess * slope * rows_a / (rows_b + slope**2 * rows_a)
     centre_a = slope * centre_b - rule.slack
-    variance_a = np.maximum(centre_a * (1 - centre_a), _LEAST_VARIANCE)
-    variance_b = np.maximum(centre_b * (1 - centre_b), _LEAST_VARIANCE) * slope**2
+    variance_a = np.maximum(centre_a * (1 - centre_a), LEAST_VARIANCE)
+    variance_b = np.maximum(centre_b * (1 - centre_b), LEAST_VARIANCE) * slope**2
 
     kelly = EFFECTS * np.sqrt(variance_a + variance_b) / (variance_a / rows_a + variance_b / rows_b)
     reach_a, reach_b = 0.5 + np.abs(centre_a - 0.5), 0.5 + np.abs(centre_b - 0.5)
-    affordable = _LARGEST_LOSS * np.minimum(rows_a / reach_a, rows_b / (slope * reach_b))
+    affordable = LARGEST_LOSS * np.minimum(rows_a / reach_a, rows_b / (slope * reach_b))
     stake = np.minimum(kelly, affordable) * (present_a * present_b * direction[:, :, None])
     return _log_return(-stake / rows_a, centre_a, rows_a, hits_a) + _log_return(
         stake * slope / rows_b, centre_b, rows_b, hits_b

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from fagtb.errors import LimitError, show_all
 from fagtb.figures import Breach
-from fagtb.metrics import betting
+from fagtb.metrics import betting, weighted_betting
 from fagtb.metrics.counts import Group, group_key, group_name
 from fagtb.metrics.intervals import ALPHA, Floats
 from fagtb.metrics.rule import Rule, per_row
-from fagtb.metrics.wording import TITLES, describe_limit
+from fagtb.metrics.wording import TITLES
 
 BLOCK_ROWS = 100
 # The state holds five numbers for each ordered pair of groups.
@@ -44,8 +44,13 @@ class SequentialTest:
     """Fires when some pair of groups breaks the rule, and resolves when none does any longer.
 
     While the rule holds, the chance that it ever fires is at most 5%. While a pair that made it
-    fire still breaks the rule, the chance that it ever resolves is at most 5%.
+    fire still breaks the rule, the chance that it ever resolves is at most 5%. `weighted_betting`
+    says what that rests on where values have no range.
     """
+
+    _ARRAYS: tuple[str, ...] = (
+        *("waiting_codes", "waiting_values", "recent", "history", "in_breach", "age", "wealth"),
+    )
 
     def __init__(
         self, rule: Rule, columns: Sequence[str], state: Mapping[str, Any] | None = None
@@ -61,8 +66,9 @@ class SequentialTest:
             return np.array(saved.get(name, ()), dtype=dtype).reshape(shape or -1)
 
         self._waiting_codes = restore("waiting_codes", np.intp)
-        self._waiting_values = restore("waiting_values", float)
+        self._waiting_values = restore("waiting_values", float, -1, 1 + (rule.rate == "mean_error"))
         self._recent = restore("recent", float, 2, size)
+        self._history = restore("history", float, -1, 6)
         # For each ordered pair: whether it is in breach, for how many blocks that has stood, and
         # the wealth of the bets that would overturn it.
         self._in_breach = restore("in_breach", bool, size, size)
@@ -73,20 +79,26 @@ class SequentialTest:
         self._changed_at: float | None = saved.get("changed_at")
 
     def to_json(self) -> dict[str, Any]:
-        arrays = ("waiting_codes", "waiting_values", "recent", "in_breach", "age", "wealth")
         return {
             "rows": self.rows,
             "least_age": self._least_age,
             "changed_at": self._changed_at,
             "groups": [list(group) for group in self._groups],
-            **{name: getattr(self, f"_{name}").ravel().tolist() for name in arrays},
+            **{name: getattr(self, f"_{name}").ravel().tolist() for name in self._ARRAYS},
         }
 
     @property
     def status(self) -> Literal["no_data", "ok", "firing"]:
         if self._in_breach.any():
             return "firing"
-        return "ok" if np.count_nonzero(self._recent[0]) >= 2 else "no_data"
+        return "no_data" if self._why_no_data() else "ok"
+
+    def _why_no_data(self) -> str | None:
+        if np.count_nonzero(self._recent[0]) < 2:
+            title = TITLES[self.rule.rate]
+            return f"The test starts once {BLOCK_ROWS} rows from two or more groups have a {title}."
+        reason = weighted_betting.why_no_bets(self.rule, self._history)
+        return reason and f"The test cannot judge, since {reason}."
 
     @property
     def breaches(self) -> list[Breach]:
@@ -130,17 +142,19 @@ class SequentialTest:
     @property
     def summary(self) -> str:
         title = TITLES[self.rule.rate]
-        limit = describe_limit(self.rule.rate, self.rule.is_ratio, self.rule.limit)
+        limit = self.rule.described_limit
         measure = "ratio below" if self.rule.is_ratio else "gap beyond"
-        if self.status == "no_data":
-            return f"The test starts once {BLOCK_ROWS} rows from two or more groups have a {title}."
-        if self.status == "ok":
-            return f"After {self.rows:,} rows, no two groups' {title}s show a {measure} {limit}."
+        if self.status != "firing":
+            return self._why_no_data() or (
+                f"After {self.rows:,} rows, no two groups' {title}s show a {measure} {limit}."
+            )
         first, *others = self.breaches
-        return (
-            f"The {title} is lower for {group_name(first['lower'])} than for "
-            f"{group_name(first['higher'])}, with a {measure} {limit}."
-        ) + (f" In all, {len(others) + 1} pairs of groups are in breach." if others else "")
+        way, one, other = "lower", group_name(first["lower"]), group_name(first["higher"])
+        if self.rule.lower_is_better:
+            way, one, other = "higher", other, one
+        return f"The {title} is {way} for {one} than for {other}, with a {measure} {limit}." + (
+            f" In all, {len(others) + 1} pairs of groups are in breach." if others else ""
+        )
 
     def observe(
         self,
@@ -153,14 +167,15 @@ class SequentialTest:
     ) -> list[Transition]:
         """Take the next rows, oldest first, each row once. Decisions and outcomes are 1, 0 or -1.
 
+        For `mean_error_difference`, outcomes are numbers or NaN.
         Rows that the metric does not count, and rows of unknown group, are passed over.
         Neighbours with equal `times` are taken in no order, so a file sorted by group or by
         decision does no harm.
         """
-        values = self.rule.row_values(len(groups), decisions, outcomes, scores)
+        values = self._measure(len(groups), decisions, outcomes, scores)
         moments = np.arange(len(groups)) if times is None else per_row(times, "times", len(groups))
         codes = self._number(groups)
-        kept = (codes >= 0) & ~np.isnan(values)
+        kept = (codes >= 0) & ~np.isnan(values[:, 0])
         moment_ends = np.flatnonzero(np.diff(moments[kept], append=np.nan) != 0) + 1
         moment_times = moments[kept][moment_ends - 1]
         moment_ends += len(self._waiting_codes)
@@ -183,13 +198,29 @@ class SequentialTest:
         done = 0
         while done < len(edges) - 1:
             was_firing = self._in_breach.any()
-            done += self._play(self._count(codes, values, edges[done : done + step + 1]))
+            if self.rule.is_bounded:
+                done += self._play(self._count(codes, values, edges[done : done + step + 1]))
+            else:
+                block = slice(edges[done], edges[done + 1])
+                members = 1.0 * (codes[block, None] == np.arange(len(self._groups)))
+                self._play_weighted(members, members / members.sum(axis=0).clip(1), values[block])
+                done += 1
             if self._in_breach.any() != was_firing:
-                since, moment = self._changed_at, moment_ends.searchsorted(edges[done])
-                self._changed_at = None if times is None else float(moment_times[moment])
-                found = self.rows, self.summary, self.breaches
-                changes.append(Transition(not was_firing, *found, self._changed_at, since))
+                time = moment_times[moment_ends.searchsorted(edges[done])]
+                changes.append(self._transition(None if times is None else float(time)))
         return changes
+
+    def _measure(self, size: int, decisions: Any, outcomes: Any, scores: Any) -> Floats:
+        """A column of the rows' values and, for errors, one that marks outcomes other than 0."""
+        values = self.rule.row_values(size, decisions, outcomes, scores)
+        if self.rule.rate != "mean_error":
+            return values[:, None]
+        return np.column_stack([values, per_row(outcomes, "outcomes", size) != 0])
+
+    def _transition(self, time: float | None) -> Transition:
+        since, self._changed_at = self._changed_at, time
+        found = self.rows, self.summary, self.breaches
+        return Transition(self.status == "firing", *found, time, since)
 
     def _number(self, groups: Sequence[Group | None]) -> NDArray[np.intp]:
         """Each row's place among the groups (-1: unknown), making room for new ones."""
@@ -220,12 +251,33 @@ class SequentialTest:
         """Rows and hits as `[block, (rows, hits), group]`."""
         rows, blocks, size = slice(edges[0], edges[-1]), len(edges) - 1, len(self._groups)
         places = np.repeat(np.arange(blocks) * size, np.diff(edges)) + codes[rows]
-        sums = [np.bincount(places, weights, blocks * size) for weights in (None, values[rows])]
+        sums = [np.bincount(places, weights, blocks * size) for weights in (None, values[rows, 0])]
         return np.array(sums, dtype=np.float64).reshape(2, blocks, size).swapaxes(0, 1)
 
     def _play(self, counts: Floats) -> int:
         """Bet on blocks until some pair's standing is overturned; returns how many were used."""
         recent = betting.recent_counts(self._recent, counts)
+        returns = betting.log_returns(self.rule, counts, recent[:-1], 1.0 - 2 * self._in_breach)
+        used = self._settle(recent, returns)
+        self.rows += int(counts[:used, 0].sum())
+        return used
+
+    def _play_weighted(self, members: Floats, weights: Floats, measured: Floats) -> None:
+        """Bet on one block. `members` and `weights` are `[row, group]`, and 0 for absent groups."""
+        returns, present = np.zeros_like(self._wealth), weights.any(axis=0)
+        values, events = measured[:, 0], measured[:, 1:].all(axis=1).sum()
+        if not weighted_betting.why_no_bets(self.rule, self._history):
+            scale = weighted_betting.recent_scale(self.rule, self._history)
+            pairs = np.ix_(present, present)
+            returns[pairs] = weighted_betting.log_returns(
+                self.rule, weights[:, present], values, scale, 1.0 - 2 * self._in_breach[pairs]
+            )
+        self._history = weighted_betting.remember(self._history, values, events)
+        counts = np.array([[members.sum(axis=0), values @ members]]) * present
+        self._settle(betting.recent_counts(self._recent, counts), returns[None])
+        self.rows += len(values)
+
+    def _settle(self, recent: Floats, returns: Floats) -> int:
         seen = recent[1:, 0] > 0
         paired = seen[:, :, None] & seen[:, None, :] & ~np.eye(seen.shape[1], dtype=bool)
         # The clock runs for every pair, seen or not, once there are two groups to compare.
@@ -235,16 +287,12 @@ class SequentialTest:
         # Any pair can raise a false alarm, so they share one allowance; each resolves on its own.
         shares = np.where(self._in_breach, 1, pairs) * len(betting.EFFECTS)
         allowances = betting.log_allowance(np.maximum(ages - 1, 0)) - np.log(shares)
-        wealth = betting.log_wealth(
-            self._wealth,
-            np.where(paired, allowances, betting.NO_WEALTH)[..., None],
-            betting.log_returns(self.rule, counts, recent[:-1], 1.0 - 2 * self._in_breach),
-        )
+        allowances = np.where(paired, allowances, betting.NO_WEALTH)[..., None]
+        wealth = betting.log_wealth(self._wealth, allowances, returns)
 
         won = np.exp(np.minimum(wealth, _LOG_GOAL + 1)).sum(axis=3) >= 1 / ALPHA
         wins = np.flatnonzero(won.any(axis=(1, 2)))
-        last = int(wins[0]) if len(wins) else len(counts) - 1
-        self.rows += int(counts[: last + 1, 0].sum())
+        last = int(wins[0]) if len(wins) else len(returns) - 1
         self._recent = recent[last + 1]
         self._in_breach = self._in_breach ^ won[last]
         self._age = np.where(won[last], 0, ages[last])

@@ -11,12 +11,15 @@ from fagtb.errors import show
 from fagtb.figures import Breach
 from service.access.events import record_event
 from service.monitors.schemas import (
+    CAUSES_PENDING,
     Alert,
     AlertChange,
     AlertEvent,
     AlertFilter,
     AlertKind,
+    AlertState,
     Delivery,
+    Ending,
     Finding,
 )
 from service.monitors.tables import alerts, deliveries
@@ -29,6 +32,11 @@ from service.registry.store import get_model
 from service.web.paging import Page, fetch_page
 
 GONE = "the receiver answered 410, so it is sent nothing until `webhook` is set again"
+_IN_STATE = {
+    "firing": alerts.c.resolved_at.is_(None),
+    "resolved": alerts.c.resolved_at.is_not(None) & alerts.c.ending.is_distinct_from("deleted"),
+    "closed": alerts.c.ending == "deleted",
+}
 
 
 def raise_alert(connection: Connection, monitor: Any, finding: Finding, settings: Settings) -> None:
@@ -42,18 +50,29 @@ def raise_alert(connection: Connection, monitor: Any, finding: Finding, settings
         kind=finding.kind,
         finding=finding.model_dump(exclude={"kind"}) | {"link": link},
         fired_at=clock.now(),
+        causes_due_at=clock.now() if finding.causes_reason == CAUSES_PENDING else None,
     )
     _queue(connection, monitor, connection.execute(raised.returning(alerts)).one())
 
 
-def resolve_alerts(
-    connection: Connection, monitor: Any, resolution: str, kind: AlertKind | None = None
+def announce_open_alert(connection: Connection, monitor: Any) -> None:
+    """Call when the rows from before the monitor are read: a breach that outlasts them is news."""
+    query = select(alerts).filter_by(monitor_id=monitor.id, kind="breach", resolved_at=None)
+    for alert in connection.execute(query).all():
+        if alert.finding.get("past"):
+            current = update(alerts).filter_by(id=alert.id)
+            current = current.values(finding=alert.finding | {"past": False})
+            _queue(connection, monitor, connection.execute(current.returning(alerts)).one())
+
+
+def end_alerts(
+    connection: Connection, monitor: Any, ending: Ending, why: str, kind: AlertKind | None = None
 ) -> None:
     """End the monitor's open alerts: it can have one of each kind."""
     resolved = update(alerts).filter_by(monitor_id=monitor.id, resolved_at=None)
     if kind:
         resolved = resolved.filter_by(kind=kind)
-    resolved = resolved.values(resolved_at=clock.now(), resolution=resolution)
+    resolved = resolved.values(resolved_at=clock.now(), ending=ending, resolution=why)
     for alert in connection.execute(resolved.returning(alerts)).all():
         _queue(connection, monitor, alert)
 
@@ -114,8 +133,7 @@ def list_alerts(database: Database, wanted: AlertFilter) -> Page[Alert]:
     if wanted.kind:
         query = query.filter_by(kind=wanted.kind)
     if wanted.state:
-        is_open = alerts.c.resolved_at.is_(None)
-        query = query.where(is_open if wanted.state == "firing" else ~is_open)
+        query = query.where(_IN_STATE[wanted.state])
     with database.read() as connection:
         if wanted.model:
             query = query.filter_by(model_id=get_model(connection, wanted.model).id)
@@ -127,10 +145,10 @@ def list_alerts(database: Database, wanted: AlertFilter) -> Page[Alert]:
 
 def _queue(connection: Connection, monitor: Any, alert: Any) -> None:
     channels = [None] * bool(monitor.webhook) + list(dict.fromkeys(monitor.channels))
-    if not channels:
-        return
     data = _event(alert)
-    event = f"alert.{data.state}"
+    if not channels or data.past:
+        return
+    event = "alert.resolved" if data.resolved_at else "alert.firing"
     body = {
         "type": event,
         "timestamp": data.resolved_at or data.fired_at,
@@ -157,11 +175,13 @@ def _queue(connection: Connection, monitor: Any, alert: Any) -> None:
 
 
 def _event(row: Any) -> AlertEvent:
+    ended: AlertState = "closed" if row.ending == "deleted" else "resolved"
     return AlertEvent(
         id=row.id,
         kind=row.kind,
         monitor=row.monitor_id,
-        state="resolved" if row.resolved_at else "firing",
+        state=ended if row.resolved_at else "firing",
+        ending=row.ending,
         fired_at=clock.rfc3339(row.fired_at),
         resolved_at=row.resolved_at and clock.rfc3339(row.resolved_at),
         resolution=row.resolution,

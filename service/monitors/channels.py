@@ -23,7 +23,8 @@ def check_channel_names(names: Collection[str], settings: Settings) -> None:
     known = _addresses(settings)
     if unknown := [name for name in names if name not in known]:
         listed = f"expected one of {show_all(known, 32)}" if known else "it has none"
-        raise InputError(f"channels: {show(unknown[0])} is not in {_SETTING}; {listed}")
+        given = "an address, in place of a name," if "://" in unknown[0] else show(unknown[0])
+        raise InputError(f"channels: {given} is not in {_SETTING}; {listed}")
 
 
 def check_channels(settings: Settings) -> None:
@@ -34,13 +35,17 @@ def check_channels(settings: Settings) -> None:
 
 def notify(name: str, alert: dict[str, Any], settings: Settings) -> str | None:
     """Send a webhook's `data` as a message. Says what went wrong, if anything."""
-    is_over = alert["state"] == "resolved"
-    title = f"{'Resolved: ' * is_over}{_HEADLINES[alert['kind']]}: {alert['model']}"
+    is_over = alert["state"] != "firing"
+    title = f"{_HEADLINES[alert['kind']]}: {alert['model']}"
+    if is_over:
+        title = f"{'Resolved' if alert.get('ending') == 'recovered' else 'Closed'}: {title}"
     link = alert["link"] if settings.public_url else None
-    lines = alert["monitor_name"], alert["resolution"], alert["summary"], link
+    causes = (f"Likely cause: {cause['summary']}" for cause in alert.get("causes", ()))
+    lines = alert["monitor_name"], alert["resolution"], alert["summary"], *causes, link
     # Apprise escapes a plain-text body for each service's markup, but not every title.
     with _open(name, settings, alert["id"]).notify(
-        "\n".join(filter(None, lines)),
+        # A line break in a group's name must not pass for a line of ours.
+        "\n".join(" ".join(line.split()) for line in lines if line),
         title,
         notify_type="success" if is_over else _NOTIFY_TYPES[alert["kind"]],
         body_format="text",
@@ -75,6 +80,8 @@ def _open(name: str, settings: Settings, alert_id: str = "") -> "Apprise":
     if address.lower().startswith("pagerduty:"):
         # Or the end of an alert would open a second incident instead of closing the first.
         defaults += f"&action=map&dedup={alert_id}"
+        # PagerDuty refuses a long message, and nobody would be paged.
+        defaults += "&overflow=truncate"
     asset = AppriseAsset(
         app_id="fagtb",
         app_desc="fagtb",

@@ -8,7 +8,6 @@ import logging
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +15,11 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, select, update
 
 from fagtb.errors import InputError
-from fagtb.figures import Disparity
+from fagtb.figures import Disparity, Fields
 from fagtb.metrics.counts import Cell, Group
 from fagtb.metrics.rates import selective_groups
-from fagtb.metrics.report import ReportOptions, report_from_cells
 from fagtb.metrics.sequential import BLOCK_ROWS, SequentialTest, Transition
+from fagtb.metrics.sequential_probabilities import ProbabilityTest
 from service.log.codes import NONE
 from service.log.query.cells import read_cells
 from service.log.query.feed import (
@@ -32,13 +31,22 @@ from service.log.query.feed import (
     read_amended,
     read_logged,
 )
-from service.log.query.scope import resolve_scope
+from service.log.query.scope import Scope, resolve_scope
 from service.log.query.shadows import served_cells, withheld_outcomes
-from service.monitors.alerts import announced_breaches, raise_alert, resolve_alerts
+from service.monitors.alerts import announce_open_alert, announced_breaches
+from service.monitors.causes import CauseSearch
 from service.monitors.coverage import why_batch_is_selective
 from service.monitors.evidence import describe_breach
-from service.monitors.following import groups_to_follow, overflow_fault, ungrouped_fault
-from service.monitors.schemas import AlertKind, Finding, MonitorRule, Standing
+from service.monitors.findings import End, new_finding, report_breaches, report_fault
+from service.monitors.following import (
+    groups_to_follow,
+    has_probabilities,
+    outcomes_of,
+    overflow_fault,
+    ungrouped_fault,
+    unjudged_groups,
+)
+from service.monitors.schemas import Finding, MonitorRule, Standing, micros
 from service.monitors.tables import monitors
 from service.monitors.waiting import WaitingRows
 from service.platform import clock
@@ -46,8 +54,8 @@ from service.platform.clock import DAY
 from service.platform.context import Platform
 from service.platform.database import OUTAGES
 from service.platform.json_logging import describe_crash
-from service.platform.settings import Settings
 from service.registry.store import model_by_id, model_name
+from service.reports.fairness import whole_report
 
 logger = logging.getLogger(__name__)
 
@@ -58,13 +66,13 @@ _PAIRED_ROWS_PER_PIECE = 100_000_000
 _QUIET_ROWS, _ACTIVE_ROWS = 5, 20
 _LONGEST_WAIT = DAY
 _RETRY_AFTER_CRASH = 60 * clock.SECOND
-_RECOVERED = "Later rows show that the rule holds again."
-_REPLACED = "Its groups have few rows now, and a new alert names others that are in breach."
 _WAITED = "The monitor has waited for over a day, because outcomes are selective."
 _CRASHED = "The monitor keeps meeting an unexpected error, which the worker's log describes."
 
 
-def take_step(platform: Platform, monitor_id: str, marks: Marks) -> bool:
+def take_step(
+    platform: Platform, monitor_id: str, marks: Marks, causes: CauseSearch | None = None
+) -> bool:
     """Says whether more of the log is waiting."""
     with platform.database.read() as connection:
         query = select(monitors, model_name(monitors.c.model_id).label("model"))
@@ -72,6 +80,9 @@ def take_step(platform: Platform, monitor_id: str, marks: Marks) -> bool:
         if monitor is None:
             return False
         result = _evaluate(connection, monitor, marks, platform.settings.monitor_piece_rows)
+    latest = result.findings[-1] if result.findings else None
+    if causes and isinstance(latest, Finding) and not result.is_in_the_past:
+        result.findings[-1] = causes.explain(latest)
     with platform.database.write() as connection:
         unchanged = select(monitors.c.id).filter_by(id=monitor_id, revision=monitor.revision)
         if not connection.scalar(unchanged.with_for_update()):
@@ -85,12 +96,10 @@ def take_step(platform: Platform, monitor_id: str, marks: Marks) -> bool:
         if result.waiting:
             result.waiting.save(connection)
         standing = result.values.get("standing", monitor.standing)
-        _report_fault(connection, monitor, standing, platform.settings)
-        for finding in result.findings:
-            if isinstance(finding, Finding):
-                raise_alert(connection, monitor, finding, platform.settings)
-            else:
-                resolve_alerts(connection, monitor, finding, "breach")
+        report_fault(connection, monitor, standing, platform.settings)
+        report_breaches(connection, monitor, result.findings, platform.settings)
+        if standing["state"] == "firing" and not result.is_in_the_past:
+            announce_open_alert(connection, monitor)
     return result.has_more
 
 
@@ -117,25 +126,8 @@ def _evaluate(connection: Connection, monitor: Any, marks: Marks, piece_rows: in
     return _Result(values)
 
 
-def _report_fault(
-    connection: Connection, monitor: Any, standing: dict[str, Any], settings: Settings
-) -> None:
-    fault, earlier = standing.get("fault"), monitor.standing.get("fault")
-    if earlier and fault != earlier:
-        ending = "Another fault took its place." if fault else "The monitor works again."
-        resolve_alerts(connection, monitor, ending, "fault")
-    if fault and fault != earlier:
-        found = {"summary": fault, "rows": standing["rows"], "breaches": [], "overall": None}
-        raise_alert(connection, monitor, _finding(monitor, "fault", found), settings)
-
-
-def _finding(monitor: Any, kind: AlertKind, found: dict[str, Any]) -> Finding:
-    named = {"kind": kind, "model": monitor.model, "monitor_name": monitor.name}
-    return Finding.model_validate(monitor.rule | named | found)
-
-
 def _too_long(waiting_since: str) -> int:
-    return clock.to_micros(datetime.fromisoformat(waiting_since)) + _LONGEST_WAIT
+    return micros(waiting_since) + _LONGEST_WAIT
 
 
 def _reached(position: Position) -> dict[str, Any]:
@@ -155,15 +147,16 @@ class _Piece(NamedTuple):
 
 @dataclass
 class _Result:
-    """`findings` has one for each time that the test fired, and the reason each time it ended.
+    """`findings` has one for each time that the test fired, and each time that this ended.
 
     `cohort_ids` has one cohort of each group that the result may name.
     """
 
     values: dict[str, Any]
     waiting: WaitingRows | None = None
-    findings: list[Finding | str] = field(default_factory=list)
+    findings: list[Finding | End] = field(default_factory=list)
     has_more: bool = False
+    is_in_the_past: bool = False
     cohort_ids: Collection[int] = ()
 
 
@@ -176,25 +169,36 @@ class _Step:
         if self._before.caught_up and monitor.seen_logged > self._position.logged.done:
             # The rows between are other models'.
             self._position = self._position._replace(logged=Sweep(monitor.seen_logged))
-        self._test = test = SequentialTest(rule.tested, rule.by, monitor.test)
         model = model_by_id(connection, monitor.model_id)
         since = monitor.started_at // DAY * DAY if rule.start == "now" else None
         scope = resolve_scope(
             connection, model, rule.by, rule.where, rule.version, rule.role, since
         )
-        following = groups_to_follow(connection, scope, test.groups_in_breach)
-        test.keep([*following.groups, *test.groups_in_breach])
+        self._overall: Disparity | None = None
+        self._note, self._fault = "", overflow_fault(connection, scope)
+        tested = replace(rule.tested, lower_is_better=model.definition.lower_is_better)
+        self._test: SequentialTest
+        if scope.by_probabilities and (entry := model.probabilities):
+            self._test = ProbabilityTest(tested, entry.name, entry.groups, monitor.test)
+            # Cohorts do not tell these groups apart, so outcomes are judged for all of them as one.
+            self._scope = replace(scope, groups=dict.fromkeys(scope.groups, ("all rows",)))
+            size = len(entry.groups)
+        else:
+            self._test = SequentialTest(tested, rule.by, monitor.test)
+            size = self._follow_groups(scope)
+        self._most = min(piece_rows, max(_PAIRED_ROWS_PER_PIECE // size**2, 20 * BLOCK_ROWS))
+        self._ungrouped = ungrouped_fault(connection, self._scope, self._before.last_row_at)
+
+    def _follow_groups(self, scope: Scope) -> int:
+        following = groups_to_follow(self._connection, scope, self._test.groups_in_breach)
+        self._test.keep([*following.groups, *self._test.groups_in_breach])
         # From here on, a row of a group that is set aside is a row of unknown group.
         groups = {
             n: group if group in following.groups else None for n, group in scope.groups.items()
         }
         self._scope = replace(scope, groups=groups)
-        pairs = max(len(following.groups), 1) ** 2
-        self._most = min(piece_rows, max(_PAIRED_ROWS_PER_PIECE // pairs, 20 * BLOCK_ROWS))
-        self._overall: Disparity | None = None
-        self._note = following.note
-        self._ungrouped = ungrouped_fault(connection, self._scope, self._before.last_row_at)
-        self._fault = overflow_fault(connection, scope) or following.fault or self._ungrouped
+        self._note, self._fault = following.note, self._fault or following.fault
+        return max(len(following.groups), 1)
 
     def run(self, marks: Marks) -> _Result:
         result = self._read_and_test(marks)
@@ -231,12 +235,22 @@ class _Step:
         if counted.any():
             standing["last_row_at"] = clock.rfc3339(clock.now())
         values = _reached(position) | {"standing": standing, "test": self._test.to_json()}
-        findings = [self._breach(change) if change.firing else _RECOVERED for change in changes]
+        findings = [
+            self._breach(change) if change.firing else End("recovered", self._is_past(change.time))
+            for change in changes
+        ]
         if not changes and counted.any() and self._is_alert_outdated():
             test, time = self._test, rows["time"][counted][-1]
             now = Transition(True, test.rows, test.summary, test.breaches, float(time))
-            findings = [_REPLACED, self._breach(now)]
-        return _Result(values, waiting, findings, position.is_under_way)
+            findings = [End("replaced", self._is_past(now.time)), self._breach(now)]
+        after = position.logged.after
+        is_in_the_past = after is not None and self._is_past(after[0])
+        return _Result(values, waiting, findings, position.is_under_way, is_in_the_past)
+
+    def _is_past(self, time: float | None) -> bool:
+        """Only in its first sweep of the log: outcomes and files that come late are still news."""
+        is_first = self._rule.start == "log" and not self._position.logged.done
+        return is_first and time is not None and time < self._monitor.started_at
 
     def _is_alert_outdated(self) -> bool:
         """A misspelt group never recovers, and its alert would hide every later breach."""
@@ -248,22 +262,29 @@ class _Step:
 
     def _judge_whole_log(self) -> tuple[Collection[Group], str | None]:
         """The groups whose outcomes are selective and, if too few others remain, why it waits."""
-        tested, limit = self._test.rule, self._test.rule.limit
-        options = ReportOptions(min_ratio=min(limit, 1), max_gap=limit, max_score_gap=limit)
-        cells, columns = read_cells(self._connection, self._scope), self._scope.columns
-        withheld = withheld_outcomes(self._connection, self._scope) if tested.needs_outcomes else {}
-        report = report_from_cells(
-            cells, columns, options, score_range=tested.score_range, withheld=withheld
-        )
-        self._overall = report["metrics"][tested.metric]
-        refused = selective_groups(cells, columns, tested.rate) | withheld
+        connection, scope, tested = self._connection, self._scope, self._test.rule
+        self._overall = self._before.overall
+        if not scope.by_probabilities:
+            self._read_overall()
+        if not tested.is_error_rate:
+            return (), None
+        cells = read_cells(connection, scope)
+        refused = selective_groups(cells, scope.columns, tested.rate)
+        refused |= withheld_outcomes(connection, scope)
         if not refused:
             return (), None
         reason = next(iter(refused.values()))
-        if len(report["groups"]) - len(refused) < 2:
+        if len({cell.group for cell in cells if cell.group and cell.rows} - refused.keys()) < 2:
             return refused, f"The test is waiting: {reason}."
         self._note += f" It leaves out {len(refused):,} of the groups: {reason}."
         return refused, None
+
+    def _read_overall(self) -> None:
+        rule = self._test.rule
+        metrics: Fields = whole_report(self._connection, self._scope, rule.report_options)[
+            "metrics"
+        ]
+        self._overall = metrics[rule.metric]
 
     def _read_piece(self, marks: Marks) -> _Piece:
         """New rows, and those amended rows that have not been counted yet, oldest first."""
@@ -279,12 +300,14 @@ class _Step:
         groups = self._scope.groups.items()
         known = [cohort_id for cohort_id, group in groups if group and group not in refused]
         countable = np.isin(rows["cohort_id"], known)
+        if self._scope.by_probabilities:
+            countable &= has_probabilities(rows)
         if self._test.rule.needs_outcomes:
             countable &= rows["outcome"] != NONE
         return countable
 
     def _why_selective(self, rows: FeedRows) -> str | None:
-        if not (self._test.rule.needs_outcomes and len(rows)):
+        if not (self._test.rule.is_error_rate and len(rows)):
             return None
         first, last = rows["time"][[0, -1]].tolist()
         # A few rows would have too few neighbours to be compared with, so they get whole days.
@@ -304,13 +327,19 @@ class _Step:
     def _observe(self, rows: FeedRows) -> list[Transition]:
         if not len(rows):
             return []
-        return self._test.observe(
-            self._groups(rows),
-            rows["decision"],
-            outcomes=rows["outcome"],
-            scores=rows["score"],
-            times=rows["time"],
-        )
+        test, decisions, before = self._test, rows["decision"], self._test.rows
+        rest = {
+            "outcomes": outcomes_of(rows, test.rule),
+            "scores": rows["score"],
+            "times": rows["time"],
+        }
+        if not isinstance(test, ProbabilityTest):
+            return test.observe(self._groups(rows), decisions, **rest)
+        changes = test.observe_probabilities(rows["probabilities"], rows["area"], decisions, **rest)
+        if test.rows > before:
+            # Only once a block, since it reads counts for every area and day.
+            self._read_overall()
+        return changes
 
     def _groups(self, rows: FeedRows) -> list[Group | None]:
         return list(map(self._scope.groups.__getitem__, rows["cohort_id"].tolist()))
@@ -319,24 +348,25 @@ class _Step:
         """`pause` says why the test cannot go on. One that is firing stays so."""
         test = self._test
         state: str = test.status
-        summary = test.summary + self._note
+        note, fault = "", None
+        if isinstance(test, ProbabilityTest):
+            note, fault = unjudged_groups(test.columns[0], test.unjudged)
+        fault = self._fault or self._ungrouped or fault
+        summary = test.summary + self._note + note
         if state == "firing":
             summary += f" {pause}" if pause else ""
         elif pause:
             state, summary = "no_data", pause
-        elif self._ungrouped:
-            state = "no_data"
         elif self._overall and self._overall["verdict"] == "breach" and state == "ok":
             summary += " Taken all together, though, its rows are in breach."
         if state == "ok" and (has_changed or self._before.state == "resolved"):
             state = "resolved"
         since = pause and (self._before.waiting_since or clock.rfc3339(clock.now()))
-        fault = _WAITED if since and _too_long(since) <= clock.now() else self._fault
         return self._before.model_dump() | {
             "state": state,
-            "summary": f"{summary} {self._fault}" if self._fault else summary,
+            "summary": f"{summary} {fault}" if fault else summary,
             "waiting_since": since,
-            "fault": fault,
+            "fault": _WAITED if since and _too_long(since) <= clock.now() else fault,
             "rows": test.rows,
             "breaches": test.breaches[:_MOST_BREACHES],
             "overall": self._overall,
@@ -349,7 +379,8 @@ class _Step:
             "rows": change.rows,
             "breaches": change.breaches[:_MOST_BREACHES],
             "overall": self._overall,
+            "past": self._is_past(change.time),
         }
         started_at = self._monitor.started_at if self._rule.start == "now" else None
         found |= describe_breach(self._connection, self._scope, self._test.rule, change, started_at)
-        return _finding(self._monitor, "breach", found)
+        return new_finding(self._monitor, "breach", found)

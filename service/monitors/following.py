@@ -5,25 +5,32 @@ on false alarms.
 """
 
 from collections import Counter
-from collections.abc import Collection, Set
+from collections.abc import Collection, Mapping, Set
 from dataclasses import replace
-from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from fagtb.errors import show_all
-from fagtb.metrics.counts import Group, group_key
+from fagtb.errors import show, show_all
+from fagtb.metrics.counts import Group, group_key, group_name
+from fagtb.metrics.rule import Rule
 from fagtb.metrics.sequential import MAX_MONITORED_GROUPS
 from service.log.query.cells import read_cells
+from service.log.query.feed import FeedRows
 from service.log.query.scope import Scope
 from service.log.room import read_overflow
+from service.monitors.schemas import micros
 from service.platform import clock
+from service.reports.fairness import whole_report
 
 # Every pair of groups takes a share of the test's allowance, so many tiny ones would slow it.
 SMALLEST_GROUP = 20
 _FEW_GROUPS = 10
 _MANY_ROWS = 1_000
+# Surnames say little of some small groups, and those alone must not keep a monitor at fault.
+_LARGE_SHARE = 0.05
 _ADVICE = "Group by fewer columns, or have an admin merge or drop values."
 
 
@@ -95,13 +102,34 @@ def overflow_fault(connection: Connection, scope: Scope) -> str | None:
 
 def ungrouped_fault(connection: Connection, scope: Scope, last_row_at: str | None) -> str | None:
     """Groups may follow their decisions, so they are given a day."""
-    since = clock.to_micros(datetime.fromisoformat(last_row_at)) if last_row_at else None
+    since = micros(last_row_at) if last_row_at else None
     if since is None or clock.now() < since + clock.DAY:
         return None
-    cells = read_cells(connection, replace(scope, since=since + 1))
-    if any(cell.group for cell in cells) or sum(cell.rows for cell in cells) <= _MANY_ROWS:
+    report = whole_report(connection, replace(scope, since=since + 1))
+    if report["unknown_group"] < report["rows"] or report["rows"] <= _MANY_ROWS:
         return None
     return (
         f"For over a day, no new row has had a usable value of {show_all(scope.columns)}, so the "
         "monitor cannot see them. Check what callers send."
     )
+
+
+def unjudged_groups(column: str, shares: Mapping[Group, float]) -> tuple[str, str | None]:
+    """For groups of which probabilities say too little: a note, or a fault if they are large."""
+    if not shares:
+        return "", None
+    if max(shares.values()) >= _LARGE_SHARE:
+        return "", (
+            f"The probabilities of {show(column)} say too little about a large group for the "
+            "monitor to test it. /fairness gives each group's `information`."
+        )
+    names = show_all(group_name({column: name}) for (name,) in shares)
+    return f" It leaves out {names}, of which the probabilities say too little.", None
+
+
+def has_probabilities(rows: FeedRows) -> NDArray[np.bool_]:
+    return np.asarray(rows["probabilities"].sum(axis=1) > 0)
+
+
+def outcomes_of(rows: FeedRows, rule: Rule) -> NDArray[Any]:
+    return rows["outcome" if rule.is_error_rate else "outcome_value"]

@@ -14,6 +14,7 @@ from service.monitors.schemas import MonitorRule
 from service.monitors.store import restart
 from service.monitors.tables import alerts, deliveries, monitors
 from service.platform.database import Database
+from service.registry.store import model_by_id
 
 Label = dict[str, str]
 IsGone = Callable[[Label], bool]
@@ -56,6 +57,9 @@ def _logged_groups(connection: Connection, model_id: int) -> Callable[[Label], b
     @cache
     def keys(columns: tuple[str, ...]) -> set[tuple[str | None, ...]]:
         groups = {tuple(map(cohort.groups.get, columns)) for cohort in cohorts()}
+        if (entry := model_by_id(connection, model_id).probabilities) and columns == (entry.name,):
+            # These are the model's own, and say nothing of anyone in its log.
+            groups = {(name,) for name in entry.groups}
         return {*map(group_key, groups), group_key([_REMOVED] * len(columns))}
 
     return lambda label: group_key(label.values()) in keys(tuple(label))
@@ -91,6 +95,8 @@ def _redact(found: dict[str, Any], is_gone: IsGone) -> bool:
         found["overall"]["summary"] = _WITHHELD
     if orjson.dumps(found["breaches"]) != before:
         found["summary"] = _WITHHELD
+        if "causes" in found:
+            found |= {"causes": [], "causes_reason": _WITHHELD}
     return bool(gone)
 
 

@@ -16,6 +16,7 @@ from service.log.query.feed import (
     settled_last_row,
     settled_marks,
 )
+from service.monitors.causes import CauseSearch, explain_alerts
 from service.monitors.evaluation import take_step
 from service.monitors.tables import monitors
 from service.monitors.webhooks import send_due_webhooks
@@ -40,9 +41,10 @@ _LISTED = select(
 
 
 def run_monitoring(platform: Platform) -> None:
-    """Both of a worker's tasks in turn. A worker runs them side by side."""
+    """Each of a worker's tasks in turn. A worker runs them side by side."""
     evaluate_monitors(platform)
     send_due_webhooks(platform)
+    explain_alerts(platform)
 
 
 def evaluate_monitors(platform: Platform) -> None:
@@ -50,12 +52,12 @@ def evaluate_monitors(platform: Platform) -> None:
 
     A round gives each monitor one piece of its backlog, so none waits long for another.
     """
-    deadline = time.monotonic() + _LONGEST_RUN_SECONDS
-    while _step_due_monitors(platform) and time.monotonic() < deadline:
+    deadline, causes = time.monotonic() + _LONGEST_RUN_SECONDS, CauseSearch(platform)
+    while _step_due_monitors(platform, causes) and time.monotonic() < deadline:
         pass
 
 
-def _step_due_monitors(platform: Platform) -> bool:
+def _step_due_monitors(platform: Platform, causes: CauseSearch) -> bool:
     """Those with nothing to read share a few statements, however many they are."""
     database = platform.database
     last_row = settled_last_row(database)
@@ -75,7 +77,7 @@ def _step_due_monitors(platform: Platform) -> bool:
         own_marks = marks[monitor.model_id]
         waited = clock.now() - (monitor.checked_at or monitor.started_at)
         if not own_marks.has_bulk_write or waited > _LONGEST_WAIT_FOR_BULK_WRITE:
-            has_more |= _try_step(platform, monitor.id, own_marks)
+            has_more |= _try_step(platform, monitor.id, own_marks, causes)
         elif monitor.due_at != 0:
             # Or each round would look through the growing file to find it due again.
             with database.write() as connection:
@@ -96,9 +98,9 @@ def _due_and_idle(connection: Connection, last_row: int) -> tuple[list[Any], lis
     return due + list(behind.values()), [each for each in others if each.id not in behind]
 
 
-def _try_step(platform: Platform, monitor_id: str, marks: Marks) -> bool:
+def _try_step(platform: Platform, monitor_id: str, marks: Marks, causes: CauseSearch) -> bool:
     try:
-        return take_step(platform, monitor_id, marks)
+        return take_step(platform, monitor_id, marks, causes)
     except (*OUTAGES, Unavailable):
         raise
     except Exception as error:

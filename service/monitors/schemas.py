@@ -1,26 +1,38 @@
 """Monitors and alerts, as they are sent and returned."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fagtb.figures import Breach, Disparity, DisparityName, GroupLabel
+from fagtb.figures import Breach, Disparity, DisparityName, GroupLabel, RegressionDisparityName
 from fagtb.metrics.rule import Rule
 from service.log.schemas import By, Role, Where
+from service.platform import clock
+from service.reports.schemas import AlertCause
 from service.web.paging import PageRequest
 from service.web.queries import Text
 from service.web.routing import RequestBody, VersionNumber
 
 MonitorState = Literal["no_data", "ok", "firing", "resolved"]
-AlertState = Literal["firing", "resolved"]
+AlertState = Literal["firing", "resolved", "closed"]
+Ending = Literal["recovered", "changed", "replaced", "deleted"]
 AlertKind = Literal["breach", "fault"]
 Event = Literal["alert.firing", "alert.resolved"]
+MetricName = Literal[DisparityName, RegressionDisparityName]
+
+CAUSES_PENDING = "They are still being worked out."
+
+
+def micros(moment: str) -> int:
+    """One of the times below, as the database holds times."""
+    return clock.to_micros(datetime.fromisoformat(moment))
 
 
 class MonitorRule(RequestBody):
     """What is tested. A change to any of it starts the test afresh."""
 
-    metric: DisparityName = "p_rule"
+    metric: MetricName = Field("p_rule", description="A regression model has its own default.")
     threshold: float | None = Field(
         None, description="The least ratio (by default 0.8) or the largest gap (0.1)."
     )
@@ -28,8 +40,10 @@ class MonitorRule(RequestBody):
     where: Where = Field([])
     version: VersionNumber | None = Field(None, description="By default, all versions.")
     role: Role = "served"
-    score_range: tuple[float, float] = Field(
-        (0.0, 1.0), description="For `mean_score_difference`: every score must lie within it."
+    score_range: tuple[float, float] | None = Field(
+        (0.0, 1.0),
+        description="For `mean_score_difference`: every score must lie within it. Null is no "
+        "range, and a regression model's default.",
     )
     start: Literal["log", "now"] = Field(
         "log", description="`log` reads the rows already logged first; `now` only later ones."
@@ -110,7 +124,7 @@ class Finding(BaseModel):
     )
     model: str
     monitor_name: str | None
-    metric: DisparityName
+    metric: MetricName
     threshold: float
     by: list[str]
     where: list[str]
@@ -123,12 +137,21 @@ class Finding(BaseModel):
     began_at: str | None = Field(
         None, description="The decision time at which the first breach most likely began."
     )
+    detected_at: str | None = Field(None, description="The decision time that raised the alarm.")
+    baseline_since: str | None = Field(
+        None, description="`causes` compare with the rows from this time up to `began_at`."
+    )
+    causes: list[AlertCause] = Field([], description="The inputs most to blame, up to three.")
+    causes_reason: str | None = Field(None, description="Why a breach has no `causes`.")
     rates: list[GroupRate] = Field(
         [], description="Its lower group and its higher, from `began_at` up to the alarm."
     )
     ratio: float | None = Field(None, description="The lower of `rates` over the higher.")
     gap: float | None = Field(None, description="The higher of `rates` less the lower.")
     link: str | None = Field(None, description="The model's monitors on the dashboard.")
+    past: bool = Field(
+        False, description="It lies in rows from before the monitor, and nobody has been notified."
+    )
 
 
 class AlertEvent(Finding):
@@ -136,9 +159,10 @@ class AlertEvent(Finding):
 
     id: str
     monitor: str
-    state: AlertState
+    state: AlertState = Field(description="`closed`: its monitor was deleted while it fired.")
     fired_at: str
     resolved_at: str | None
+    ending: Ending | None = Field(None, description="Only `recovered` says that its cause is gone.")
     resolution: str | None = Field(description="Why it ended, in a sentence.")
 
 

@@ -1,21 +1,17 @@
 """Creating, changing, listing and deleting monitors."""
 
-from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from fagtb.errors import InputError, LimitError, show, show_all
-from fagtb.metrics.sequential import MAX_MONITORED_GROUPS
+from fagtb.errors import show
 from service.access.events import record_event
 from service.log.query.feed import Position, Sweep, read_marks
-from service.log.query.histograms import is_beyond_unit, read_score_cells
-from service.log.query.scope import Scope, resolve_scope
 from service.monitors.addresses import check_webhook
-from service.monitors.alerts import GONE, cancel_deliveries, end_throttling, resolve_alerts
+from service.monitors.alerts import GONE, cancel_deliveries, end_alerts, end_throttling
 from service.monitors.channels import check_channel_names
-from service.monitors.following import SMALLEST_GROUP, groups_to_follow
+from service.monitors.rules import RULE_FIELDS, checked_rule
 from service.monitors.schemas import (
     Monitor,
     MonitorChange,
@@ -24,6 +20,7 @@ from service.monitors.schemas import (
     MonitorSettings,
     NewMonitor,
     Standing,
+    micros,
 )
 from service.monitors.signatures import new_secret
 from service.monitors.tables import monitors, waiting_rows
@@ -33,12 +30,10 @@ from service.platform.database import Database
 from service.platform.exceptions import NotFound
 from service.platform.ids import new_id
 from service.platform.settings import Settings
-from service.registry.model import Model
 from service.registry.store import get_model, model_name
 from service.web.paging import Page, fetch_page
 
-_RULE_FIELDS = set(MonitorRule.model_fields)
-_OTHER_SETTINGS = set(MonitorSettings.model_fields) - _RULE_FIELDS
+_OTHER_SETTINGS = set(MonitorSettings.model_fields) - RULE_FIELDS
 _STARTS = {
     "log": "It will read the rows already logged, then new ones. No worker has run it yet.",
     "now": "It will read only the rows logged from now on. No worker has run it yet.",
@@ -56,7 +51,7 @@ def create_monitor(platform: Platform, wanted: NewMonitor, actor: str) -> Monito
     _check_receivers(wanted, settings)
     secret = new_secret() if wanted.webhook else None
     with platform.database.read() as connection:
-        rule, warnings = _checked_rule(connection, get_model(connection, wanted.model), wanted)
+        rule, warnings = checked_rule(connection, get_model(connection, wanted.model), wanted)
 
     def create(connection: Connection) -> Monitor:
         model = get_model(connection, wanted.model)
@@ -86,8 +81,8 @@ def change_monitor(
             # One metric's threshold means something else for another.
             kept["threshold"] = None
         rule, warnings = old_rule, list[str]()
-        if given.keys() & _RULE_FIELDS:
-            rule, warnings = _checked_rule(connection, model, MonitorSettings(**kept | given))
+        if given.keys() & RULE_FIELDS:
+            rule, warnings = checked_rule(connection, model, MonitorSettings(**kept | given))
         values = {name: given[name] for name in given.keys() & _OTHER_SETTINGS}
         if given.get("webhook", old.webhook) != old.webhook:
             values["webhook_secret"] = new_secret() if change.webhook else None
@@ -112,7 +107,7 @@ def change_monitor(
 
 def restart(connection: Connection, monitor: Any, rule: MonitorRule, why: str) -> dict[str, Any]:
     """Close a locked monitor's alerts, and give the values with which its test starts afresh."""
-    resolve_alerts(connection, monitor, why)
+    end_alerts(connection, monitor, "changed", why)
     connection.execute(delete(waiting_rows).filter_by(monitor_id=monitor.id))
     return _afresh(connection, monitor.model_id, rule)
 
@@ -120,7 +115,7 @@ def restart(connection: Connection, monitor: Any, rule: MonitorRule, why: str) -
 def delete_monitor(database: Database, monitor_id: str, actor: str) -> None:
     def remove(connection: Connection) -> None:
         old = _locked(connection, monitor_id)
-        resolve_alerts(connection, old, "The monitor was deleted.")
+        end_alerts(connection, old, "deleted", "The monitor was deleted.")
         cancel_deliveries(connection, monitor_id, "the monitor was deleted", [None, *old.channels])
         _record(connection, monitor_id, actor, "monitor.deleted")
         connection.execute(delete(monitors).filter_by(id=monitor_id))
@@ -152,9 +147,12 @@ def present(row: Any) -> Monitor:
         **row.rule,
         **row.standing,
     )
+    if monitor.fault and monitor.state != "firing":
+        # What it does test may be fine, but a program that reads only the state must not see green.
+        monitor.state = "no_data"
     hours, last_row_at = monitor.stale_after_hours, monitor.last_row_at
     if hours and last_row_at and monitor.state in ("ok", "resolved"):
-        silence = clock.now() - clock.to_micros(datetime.fromisoformat(last_row_at))
+        silence = clock.now() - micros(last_row_at)
         if silence > hours * 3600 * clock.SECOND:
             monitor.state = "no_data"
             monitor.summary = f"The test has had no row for over {hours:g} hours."
@@ -166,41 +164,6 @@ def _check_receivers(wanted: MonitorSettings, settings: Settings) -> None:
         check_webhook(wanted.webhook, settings)
     if wanted.channels:
         check_channel_names(wanted.channels, settings)
-
-
-def _checked_rule(
-    connection: Connection, model: Model, wanted: MonitorRule
-) -> tuple[MonitorRule, list[str]]:
-    """The rule with its defaults filled in and its names spelt as the model's, and any warnings."""
-    tested = wanted.tested
-    try:
-        scope = resolve_scope(
-            connection, model, wanted.by, wanted.where, wanted.version, wanted.role
-        )
-    except NotFound as error:
-        raise InputError(f"version: {error}") from None
-    if tested.rate == "mean_score":
-        _check_score_range(connection, scope, wanted)
-    elif model.labels is None:
-        raise InputError(
-            f"metric: {show(model.name)} only has scores, so expected 'mean_score_difference', "
-            f"got {show(wanted.metric)}"
-        )
-    if beyond := groups_to_follow(connection, scope).crowded_out:
-        raise LimitError(
-            f"by: {show_all(scope.columns)} form {MAX_MONITORED_GROUPS + beyond:,} groups of "
-            f"{SMALLEST_GROUP} rows or more; the limit for a monitor is {MAX_MONITORED_GROUPS}"
-        )
-    resolved = {"threshold": tested.limit, "by": scope.columns, "where": scope.where}
-    return MonitorRule(**wanted.model_dump(include=_RULE_FIELDS) | resolved), list(scope.warnings)
-
-
-def _check_score_range(connection: Connection, scope: Scope, wanted: MonitorRule) -> None:
-    if wanted.score_range == (0, 1) and is_beyond_unit(read_score_cells(connection, scope)):
-        raise InputError(
-            f"score_range: {show(scope.model.name)} has scores beyond 0 to 1, so give the lowest "
-            "and the highest that it can give, such as [300, 850]"
-        )
 
 
 def _afresh(connection: Connection, model_id: int, rule: MonitorRule) -> dict[str, Any]:

@@ -3,7 +3,7 @@ from service.cli.storage_flags import DataDir
 
 
 def demo(port: Port = None, data_dir: DataDir = None) -> None:
-    """Start the service with a plain and a fair model, traffic and an alert, on synthetic data.
+    """Start the service on synthetic data, and follow a fair model from an alert to its fix.
 
     It replaces the models demo-plain, demo-fair and demo-month, and touches no others.
     """
@@ -17,6 +17,7 @@ def demo(port: Port = None, data_dir: DataDir = None) -> None:
             data_dir=data_dir,
             processes=1,
             workers=1,
+            monitor_interval_seconds=0.5,
             log_level="error",
         )
     )

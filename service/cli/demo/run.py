@@ -2,26 +2,28 @@
 
 import signal
 import threading
-import time
-from collections.abc import Callable
 from contextlib import suppress
 
 import httpx
+from fagtb.client.client import Client
+from fagtb.client.errors import ServiceError
+from fagtb.client.jobs import polls
 from rich.console import Console
-from rich.progress import Progress
 
+from fagtb.errors import FagtbError
 from service.cli.demo.scenario import (
     DAYS,
     DRIFTING_DAYS,
     FAIR,
     MONTH,
-    PLAIN,
     TRAFFIC_ROWS,
     Scenario,
 )
 from service.cli.report_tables import comparison_table, plain_text
 from service.platform.settings import Settings
 from service.server import check_startable, run_server
+
+_HAS_KEYS = "this data folder has API keys; give the demo its own with --data-dir"
 
 
 def run_demo(settings: Settings) -> None:
@@ -31,9 +33,11 @@ def run_demo(settings: Settings) -> None:
     def play() -> None:
         try:
             _play(settings)
-        except httpx.TransportError:
-            pass  # The service has been stopped.
         except Exception as fault:
+            if isinstance(fault, ServiceError) and fault.status is None:
+                return  # The service has been stopped.
+            if isinstance(fault, ServiceError) and fault.status == httpx.codes.UNAUTHORIZED:
+                fault = FagtbError(_HAS_KEYS)
             faults.append(fault)
             signal.raise_signal(signal.SIGTERM)
 
@@ -49,35 +53,28 @@ def run_demo(settings: Settings) -> None:
 
 def _play(settings: Settings) -> None:
     console, url = Console(highlight=False), f"http://{settings.host}:{settings.port}"
-    key = settings.admin_key
-    headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+    key = settings.admin_key.get_secret_value() if settings.admin_key else ""
     table = settings.data_dir / "lending.csv"
     console.print("The demo's lending data is [bold]synthetic[/]: it describes no real people.")
-    with (
-        httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False) as client,
-        Progress(console=Console(stderr=True), redirect_stdout=False) as progress,
-    ):
-
-        def step(title: str) -> Callable[[float], None]:
-            task = progress.add_task(title, total=1)
-            return lambda done: progress.update(task, completed=done)
-
-        _wait_until_ready(client)
+    _wait_until_ready(url)
+    console.print(f"Follow it on the dashboard: {url}", markup=False, soft_wrap=True)
+    # With a transport of its own, the client ignores proxy variables.
+    with Client(url, key, transport=httpx.HTTPTransport()) as client:
         scenario = Scenario(client)
         scenario.clear()
-        dataset = scenario.upload(table)
-        scenario.train(dataset, PLAIN, step("Training a plain model"))
-        scenario.train(dataset, FAIR, step("Training a fair model"))
-        reports = {model: scenario.send_traffic(model) for model in (PLAIN, FAIR)}
-        alert = scenario.simulate_month(step("Simulating a month"))
+        console.print("Training a plain and a fair model...")
+        reports = scenario.serve_two_models(table)
+        console.print(f"\n[bold]Fairness by sex, over {TRAFFIC_ROWS:,} logged predictions each[/]")
+        console.print(comparison_table(reports))
+        scenario.simulate_month()
+        console.print(f"\n[bold]From an alert to a fix, on {FAIR}[/]")
+        for number, line in enumerate(scenario.fix_a_breach(), 1):
+            console.print(plain_text(f"{number}. {line}"))
 
-    console.print(f"\n[bold]Fairness by sex, over {TRAFFIC_ROWS:,} logged predictions each[/]")
-    console.print(comparison_table(reports))
     console.print(
-        f"\n[bold]{MONTH}[/] holds the fair model's decisions over {DAYS} simulated days. "
-        f"Applicants drift in the last {DRIFTING_DAYS}, and its monitor has fired:"
+        f"\n[bold]{MONTH}[/] has the same shift in the last {DRIFTING_DAYS} of {DAYS} simulated "
+        "days. Nobody has fixed that one, so its alert still fires."
     )
-    console.print(plain_text(alert["summary"]))
     for line in (
         f"\nThe training table  {table}",
         f"The API             {url}/docs",
@@ -87,9 +84,9 @@ def _play(settings: Settings) -> None:
         console.print(line, markup=False, soft_wrap=True)
 
 
-def _wait_until_ready(client: httpx.Client) -> None:
-    while True:
-        with suppress(httpx.TransportError):
-            if client.get("/readyz").is_success:
-                return
-        time.sleep(0.1)
+def _wait_until_ready(url: str) -> None:
+    with httpx.Client(base_url=url, trust_env=False) as client:
+        for _ in polls(None):
+            with suppress(httpx.TransportError):
+                if client.get("/readyz").is_success:
+                    return

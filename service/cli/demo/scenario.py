@@ -1,110 +1,138 @@
 """The demo's story, told over HTTP as any client would."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import count
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
-import httpx
 import numpy as np
 import pandas as pd
+from fagtb.client.client import Client
+from fagtb.client.errors import ServiceError
+from fagtb.client.jobs import polls
+from fagtb.client.results import Result
 
 from fagtb.datasets import make_lending
 from fagtb.errors import FagtbError
 from fagtb.figures import Report
-
-Json = dict[str, Any]
+from fagtb.metrics.sequential import BLOCK_ROWS
+from service.monitors.schemas import CAUSES_PENDING
 
 PLAIN, FAIR, MONTH = "demo-plain", "demo-fair", "demo-month"
 TRAINING_ROWS, TRAFFIC_ROWS = 10_000, 5_000
 DAYS, DRIFTING_DAYS = 30, 10
-_ROWS_PER_DAY = 600
-_TABLE_NAME = "lending (synthetic).csv"
-_JOB = {"label": "approved", "positive_label": "yes", "sensitive": ["sex"], "segments": ["region"]}
-_POLL_SECONDS = 0.2
-_ALERT_WAIT_SECONDS = 120
+_ROWS_PER_DAY, _DRIFT = 600, 0.7
+_TABLE_NAME, _RETRAINING_NAME = "lending (synthetic).csv", "demo-fair's log (synthetic)"
+_COLUMNS = {"positive_label": "yes", "sensitive": ["sex"], "segments": ["region"]}
+_MONITOR = {"name": "Four-fifths ratio"}
+_WAIT_SECONDS, _MOST_BATCHES = 120, 10
 
 
 class Scenario:
-    def __init__(self, client: httpx.Client) -> None:
-        self._client = client
+    def __init__(self, client: Client) -> None:
+        self._client, self._seeds = client, count(1)
 
     def clear(self) -> None:
         """Remove what an earlier demo left."""
-        for name in (PLAIN, FAIR, MONTH):
-            if self._client.get(f"/models/{name}").status_code != httpx.codes.NOT_FOUND:
-                self._call("DELETE", f"/models/{name}")
-        for dataset in self._call("GET", "/datasets")["items"]:
-            if dataset["name"] == _TABLE_NAME:
+        request = self._client.request
+        for model in self._client.models():
+            if model["name"] in (PLAIN, FAIR, MONTH):
+                request("DELETE", f"/models/{model['name']}")
+        for dataset in request("GET", "/datasets").json()["items"]:
+            if dataset["name"] in (_TABLE_NAME, _RETRAINING_NAME):
                 # Refused while an interrupted demo's job still needs it, which does no harm.
-                self._client.delete(f"/datasets/{dataset['id']}")
+                with suppress(ServiceError):
+                    request("DELETE", f"/datasets/{dataset['id']}")
 
-    def upload(self, path: Path) -> str:
+    def serve_two_models(self, path: Path) -> dict[str, Report]:
+        """Train a plain and a fair model, send both the same applicants, and give their reports."""
+        client, seed = self._client, next(self._seeds)
         make_lending(TRAINING_ROWS, random_state=0).to_csv(path, index=False)
-        query = {"name": _TABLE_NAME}
-        return str(self._call("POST", "/datasets", params=query, content=path.read_bytes())["id"])
+        data = client.upload(path, name=_TABLE_NAME)
+        for model, params in ((PLAIN, {"constraint": None}), (FAIR, {"min_ratio": 0.9})):
+            client.train(model, data, deploy=True, label="approved", params=params, **_COLUMNS)
+            self._send(model, make_lending(TRAFFIC_ROWS, random_state=seed))
+            self._watch(model)
+        return {model: cast("Report", client.fairness(model)) for model in (PLAIN, FAIR)}
 
-    def train(self, dataset: str, model: str, report: Callable[[float], None]) -> None:
-        params = {"constraint": None} if model == PLAIN else {"min_ratio": 0.9}
-        request = _JOB | {"dataset": dataset, "model": model, "params": params, "deploy": True}
-        job = self._call("POST", "/jobs", json=request)
-        while not job["finished_at"]:
-            time.sleep(_POLL_SECONDS)
-            job = self._call("GET", f"/jobs/{job['id']}")
-            report(job["progress"])
-        if job["status"] != "succeeded":
-            raise FagtbError(f"training {model} {job['status']}: {job['error']}")
-
-    def send_traffic(self, model: str) -> Report:
-        """Predict new applicants, post what became of them, and return the model's fairness."""
-        table = make_lending(TRAFFIC_ROWS, random_state=1)
-        ids = [answer["prediction_id"] for answer in self._predict(model, table, log=True)]
-        outcomes = pd.DataFrame({"prediction_id": ids, "outcome": table["approved"]})
-        self._call("POST", f"/models/{model}/outcomes", content=outcomes.to_csv(index=False))
-        self._call("POST", "/monitors", json={"model": model, "name": "Four-fifths ratio"})
-        return cast("Report", self._call("GET", "/fairness", params={"model": model}))
-
-    def simulate_month(self, report: Callable[[float], None]) -> Json:
-        """Log the fair model's decisions over a month in which applicants drift; return the alert.
+    def simulate_month(self) -> None:
+        """Log the fair model's decisions over a month in which applicants drift.
 
         /predict stamps the present, so past days are logged as a model served elsewhere.
         """
-        definition = {"positive_label": "yes", "negative_labels": ["no"], "sensitive": ["sex"]}
-        self._call("PUT", f"/models/{MONTH}", json=definition | {"segments": ["region"]})
         today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-        for day in range(DAYS):
-            drift = float(np.clip((day + 1 - (DAYS - DRIFTING_DAYS)) / DRIFTING_DAYS, 0, 1))
-            table = make_lending(_ROWS_PER_DAY, random_state=100 + day, drift=0.7 * drift)
-            log = pd.DataFrame(self._predict(FAIR, table, log=False))[["decision", "score"]].assign(
+        drifts = np.clip((np.arange(DAYS) + 1 - (DAYS - DRIFTING_DAYS)) / DRIFTING_DAYS, 0, 1)
+        days = (
+            make_lending(_ROWS_PER_DAY, random_state=100 + day, drift=_DRIFT * drift).assign(
                 timestamp=pd.date_range(
-                    today - timedelta(DAYS - day), periods=len(table), freq="2min"
-                ),
-                outcome=table["approved"],
-                sex=table["sex"],
-                region=table["region"],
+                    today - timedelta(DAYS - day), periods=_ROWS_PER_DAY, freq="2min"
+                )
             )
-            self._call("POST", f"/models/{MONTH}/log", content=log.to_csv(index=False))
-            report((day + 1) / DAYS)
-        monitor = self._call(
-            "POST", "/monitors", json={"model": MONTH, "name": "Four-fifths ratio"}
+            for day, drift in enumerate(drifts)
         )
-        deadline = time.monotonic() + _ALERT_WAIT_SECONDS
-        while time.monotonic() < deadline:
-            for alert in self._call("GET", "/alerts", params={"monitor": monitor["id"]})["items"]:
-                return dict(alert)
-            time.sleep(_POLL_SECONDS)
-        raise FagtbError("the demo's monitor did not fire")
+        table = pd.concat(days, ignore_index=True).rename(columns={"approved": "outcome"})
+        records = table.drop(columns=["outcome", "timestamp"])
+        answers = self._client.predict(FAIR, records, log=False)
+        features = list(records.columns.drop(["sex", "region"]))
+        self._client.declare(MONTH, negative_labels=["no"], features=features, **_COLUMNS)
+        self._client.log(MONTH, table.join(answers[["decision", "score"]]))
+        self._watch(MONTH)
 
-    def _predict(self, model: str, table: pd.DataFrame, *, log: bool) -> list[Json]:
-        records = table.drop(columns="approved").to_csv(index=False)
-        reply = self._call("POST", f"/models/{model}/predict", params={"log": log}, content=records)
-        return list(reply["predictions"])
+    def fix_a_breach(self) -> Iterator[str]:
+        """From a shift in the fair model's applicants to the end of its alert, a line a step."""
+        client = self._client
+        yield "Women's credit scores fall, and their debts rise."
+        alert = self._send_until("firing")
+        yield f"An alert fires. {alert['summary']}"
+        # On a busy machine the alert comes first, and its causes follow.
+        for _ in polls(_WAIT_SECONDS):
+            [alert] = client.alerts(FAIR)
+            if alert["causes_reason"] != CAUSES_PENDING:
+                break
+        causes = " ".join(cause["summary"] for cause in alert["causes"])
+        yield f"It names the cause: {causes or alert['causes_reason']}"
 
-    def _call(self, method: str, path: str, **options: Any) -> Json:
-        response = self._client.request(method, path, **options)
-        if response.status_code == httpx.codes.UNAUTHORIZED:
-            raise FagtbError("this data folder has API keys; give the demo its own with --data-dir")
-        if response.is_error:
-            raise FagtbError(f"{method} {path}: {response.json()['detail']}")
-        return dict(response.json()) if response.content else {}
+        client.acknowledge(alert["id"], "Retraining from the log.")
+        self._send_shifted()
+        wanted = {"model": FAIR, "since": alert["began_at"], "name": _RETRAINING_NAME}
+        data = client.request("POST", "/datasets/from-log", json=wanted).json()
+        version = client.train(FAIR, data["id"], like=1, deploy=False).version
+        yield f"The {data['rows']:,} labelled rows since then train version {version}, like 1."
+
+        client.deploy(FAIR, shadow=version)
+        since = datetime.now(UTC)
+        self._send_shifted()
+        reports = client.fairness_by_version(FAIR, since=since)["versions"]
+        ratios = {each["deployed"]: each["metrics"]["p_rule"]["value"] for each in reports}
+        note = f"its p-rule is {ratios['shadow']:.3f}, against the live {ratios['live']:.3f}"
+        yield f"It runs as a shadow: {note}."
+
+        client.deploy(FAIR, live=version, note=f"As a shadow, {note}.")
+        yield "It is promoted, with those figures as the deployment's note."
+        yield f"The alert resolves. {self._send_until('resolved')['resolution']}"
+
+    def _watch(self, model: str) -> None:
+        self._client.request("POST", "/monitors", json={"model": model, **_MONITOR})
+
+    def _send(self, model: str, table: pd.DataFrame) -> None:
+        """Predict these applicants, and post what became of them."""
+        answers = self._client.predict(model, table.drop(columns="approved"))
+        self._client.outcomes(model, answers[["prediction_id"]].assign(outcome=table["approved"]))
+
+    def _send_shifted(self) -> None:
+        self._send(FAIR, make_lending(TRAFFIC_ROWS, random_state=next(self._seeds), drift=_DRIFT))
+
+    def _send_until(self, state: str) -> Result:
+        """Send shifted applicants until the fair model has an alert in this state."""
+        for _ in range(_MOST_BATCHES):
+            self._send_shifted()
+            sent = self._client.fairness(FAIR)["rows"]
+            for _ in polls(_WAIT_SECONDS):
+                [monitor] = self._client.monitors(FAIR)
+                if monitor["state"] == state:
+                    return self._client.alerts(FAIR)[0]
+                if monitor["rows"] > sent - BLOCK_ROWS:
+                    break
+        raise FagtbError(f"the demo's monitor is {monitor['state']}, and should be {state}")

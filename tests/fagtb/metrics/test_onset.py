@@ -13,7 +13,8 @@ def onset(rule, *phases, rows_a_moment=1):
     rng = np.random.default_rng(0)
     is_lower = rng.random(4000 * len(phases)) < 0.3
     values = rng.random(len(is_lower)) < np.where(is_lower, *np.repeat(phases, 4000, axis=0).T)
-    return find_onset(rule, is_lower, values * 1.0, np.arange(len(values)) // rows_a_moment)
+    members = np.array([is_lower, ~is_lower]) * 1.0
+    return find_onset(rule, members, values * 1.0, np.arange(len(values)) // rows_a_moment)
 
 
 @pytest.mark.parametrize("rule", [P_RULE, Rule("demographic_parity_difference", 0.1)])

@@ -1,11 +1,13 @@
 """What an alert tells the person on call, and their answer to it."""
 
+import json
 from datetime import datetime, timedelta
 
 import pytest
 
 from tests.service.monitors.test_faults import FAIR, UNFAIR, by_minute
 from tests.support.decisions import counted, drawn, model_with
+from tests.support.log import send
 
 START = datetime(2024, 1, 1)
 
@@ -77,3 +79,36 @@ def test_acknowledging_is_recorded_and_changes_nothing_else(bench):
     events = bench.api.get("/events").json()["items"]
     notes = [event["detail"].get("note") for event in events if event["action"] == "alert.changed"]
     assert notes == [None, "Found it.", None, taken["note"]]
+
+
+@pytest.mark.parametrize("piece_rows", [700, 100_000])
+def test_episodes_from_before_the_monitor_notify_nobody(
+    sqlite_site, open_bench, receiver, piece_rows
+):
+    settings = {"webhook_allowlist": receiver.url, "webhook_timeout_seconds": 120}
+    bench = open_bench(sqlite_site, monitor_piece_rows=piece_rows, **settings)
+    phases = [UNFAIR, FAIR, FAIR, UNFAIR, UNFAIR]
+    records = [r for seed, rates in enumerate(phases) for r in drawn(1000, seed, **rates)]
+    name = model_with(bench.api, by_minute(records, START))
+
+    def heard():
+        bench.look(monitor)
+        bodies = [json.loads(request.body) for request in receiver.requests]
+        receiver.requests.clear()
+        return [(body["type"], body["data"]["ending"]) for body in bodies]
+
+    monitor = bench.watch(name, webhook=receiver.url)
+    assert heard() == [("alert.firing", None)]
+    assert [(a["state"], a["past"]) for a in bench.alerts()] == [
+        ("firing", False),
+        ("resolved", True),
+    ]
+    send(bench.api, name, "log", drawn(3000, 9, **FAIR))
+    assert heard() == [("alert.resolved", "recovered")]
+    bench.change(monitor, threshold=0.79)
+    assert (heard(), [a["past"] for a in bench.alerts()[:2]]) == ([], [True, True])
+    # A file that comes later is news, however old its decisions are.
+    send(bench.api, name, "log", by_minute(drawn(1500, 10, **UNFAIR), START))
+    assert heard() == [("alert.firing", None)]
+    bench.change(monitor, start="now")
+    assert heard() == [("alert.resolved", "changed")]

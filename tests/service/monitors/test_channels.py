@@ -12,7 +12,7 @@ from email import message_from_bytes, policy
 import pytest
 
 from fagtb.errors import InputError
-from service.monitors.channels import check_channels
+from service.monitors.channels import check_channels, notify
 from service.monitors.webhooks import RETRY_DELAYS
 from service.platform.settings import Settings
 from tests.service.monitors.test_webhooks import deliveries
@@ -109,7 +109,7 @@ def test_slack_teams_pagerduty_and_mail_hear_of_both_ends_as_text(
     assert all(b"<!channel>" not in sent.body for sent in slack.requests)
     assert b"&lt;!channel&gt;" in slack.requests[0].body
     assert all(b"[x](y)" not in sent.body for sent in teams.requests)
-    assert [b"Resolved" in sent.body for sent in teams.requests] == [False, True]
+    assert [b"Closed" in sent.body for sent in teams.requests] == [False, True]
     pages = [json.loads(sent.body) for sent in pager.requests]
     assert [(page["event_action"], page["dedup_key"]) for page in pages] == [
         ("trigger", alert["id"]),
@@ -120,6 +120,11 @@ def test_slack_teams_pagerduty_and_mail_hear_of_both_ends_as_text(
     assert first.get_content_type() == "text/plain"
     assert first.get_content().splitlines() == [MARKUP, alert["summary"], alert["link"]]
     assert alert["resolution"] in second.get_content()
+
+    pager.statuses = [202]
+    long = alert | {"summary": "x" * 2000}
+    assert notify("pager", long, bench.platform.settings) is None
+    assert len(json.loads(pager.requests[-1].body)["payload"]["summary"]) <= 1024
 
 
 def test_a_failure_is_shown_and_retried_and_the_address_never_is(
@@ -155,7 +160,7 @@ def test_a_silent_channel_times_out_and_outlives_the_webhook(
     (delivery,) = deliveries(bench)
     assert (delivery["status"], bool(delivery["last_error"])) == ("pending", True)
     assert "expected one of 'risk'" in bench.change(monitor, 422, channels=["rsik"])["detail"]
-    bench.watch(monitor["model"], 422, channels=[json_url(receiver)])
+    assert SECRET not in bench.watch(monitor["model"], 422, channels=[json_url(receiver)])["detail"]
     assert bench.change(monitor, channels=[])["state"] == "firing"
     assert deliveries(bench)[0]["status"] == "failed"
 

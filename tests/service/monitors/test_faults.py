@@ -94,15 +94,18 @@ def test_values_without_room_are_a_fault_of_the_monitors_that_need_them(sqlite_s
     bench = open_bench(sqlite_site, max_groups=5)
     records = [record | {"race": f"id{n}"} for n, record in enumerate(drawn(200, **FAIR))]
     name = declare(bench.api, sensitive=["sex", "race"])
+    send(bench.api, name, "log", by_race(drawn(500, 1, **FAIR)))
     blind, sound = bench.watch(name, by=["race"]), bench.watch(name, by=["sex"])
     send(bench.api, name, "log", records)
-    assert "no room for new values of 'race'" in bench.look(blind)["fault"]
+    found = bench.look(blind)
+    assert "no room for new values of 'race'" in found["fault"]
+    assert (found["rows"], found["state"]) == (500, "no_data")
     assert [alert["monitor"] for alert in bench.alerts()] == [blind["id"]]
     assert bench.look(sound)["state"] == "ok"
-    assert scrape(bench.api, "log_overflow_rows", model=name) == {("sex",): 0, ("race",): 195}
-    assert scrape(bench.api, "log_values", model=name) == {("sex",): 2, ("race",): 5}
+    assert scrape(bench.api, "log_overflow_rows", model=name) == {("sex",): 0, ("race",): 197}
+    assert scrape(bench.api, "log_values", model=name) == {("sex",): 4, ("race",): 5}
     bench.api.delete(f"/models/{name}/values/overflow").raise_for_status()
-    assert (bench.look(blind)["fault"], kinds(bench)) == (None, [("fault", "resolved")])
+    assert (bench.look(blind)["state"], kinds(bench)) == ("ok", [("fault", "resolved")])
 
 
 def test_a_stopped_monitor_raises_one_alert_until_it_is_changed(sqlite_site, open_bench, receiver):

@@ -5,7 +5,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.decisions import counted, model_with, report
 from tests.support.log import send
-from tests.support.models import lending_records, register
+from tests.support.models import lending_model, lending_records, register
+from tests.support.variants import brittle_model
 
 
 def scrape(api, gauge, **labels):
@@ -63,6 +64,35 @@ def test_a_mean_score_gap_is_judged_as_the_report_judges_it(sqlite_site, open_be
         labels = {"model": name, "metric": "mean_score_difference", "by": "sex"}
         assert scrape(api, "fairness_high", **labels) == {(): pytest.approx(figure["high"])}
         assert scrape(api, "fairness_breach", **labels) == {(): figure["verdict"] == "breach"}
+
+
+def test_a_shadows_failures_are_counted_while_it_is_deployed(bench):
+    api, name = bench.api, register(bench.platform, lending_model(), brittle_model("age"))
+    api.put(f"/models/{name}/deployment", json={"live": 1, "shadow": 2}).raise_for_status()
+    records = lending_records(10)
+    send(api, name, "predict", records[:7] + [record | {"age": None} for record in records[7:]])
+    assert scrape(api, "shadow_scored_rows", model=name) == {("2",): 7}
+    failed = scrape(api, "shadow_failed_rows", model=name, version="2")
+    assert failed == {("inputs",): 0, ("graph",): 3, ("unavailable",): 0}
+    api.put(f"/models/{name}/deployment", json={"live": 1}).raise_for_status()
+    assert scrape(api, "shadow_failed_rows", model=name) == {}
+
+
+def test_drift_is_kept_between_scrapes_and_has_few_labels(sqlite_site, open_bench, monkeypatch):
+    measured = []
+
+    def drift(_, scope):
+        measured.append(scope.model.name)
+        groups = [{}, *({"sex": str(n)} for n in range(50))]
+        return [(f"x{n}", g, n / 100, n == 3) for n in range(100) for g in groups]
+
+    monkeypatch.setattr("service.monitors.gauges.input_gauges", drift)
+    api = open_bench(sqlite_site).api
+    name = model_with(api, counted(a=(1, 100)), features=["x"])
+    for rows, times in ((1, 1), (1, 1), (20, 2)):
+        send(api, name, "log", counted(a=(1, rows)))
+        found = scrape(api, "input_drift", model=name)
+        assert (len(found), found["group", "x3"], measured) == (40, 0.03, [name] * times)
 
 
 def test_every_replica_shows_the_same_monitor_state(site, open_bench):

@@ -281,6 +281,11 @@ def test_changing_the_rule_starts_afresh_and_deleting_keeps_the_alerts(bench):
     assert bench.api.get(f"/monitors/{monitor['id']}").status_code == 404
     endings = [alert["resolution"] for alert in bench.alerts(monitor=monitor["id"])]
     assert endings == ["The monitor was deleted.", *["The monitor was changed or restarted."] * 2]
+    found = {
+        s: [a["ending"] for a in bench.alerts(state=s)] for s in ("firing", "resolved", "closed")
+    }
+    assert found == {"firing": [], "resolved": ["changed"] * 2, "closed": ["deleted"]}
+    assert bench.alerts()[0]["state"] == "closed"
     bench.watch(name)
     bench.api.delete(f"/models/{name}").raise_for_status()
     assert bench.alerts() == bench.api.get("/monitors").json()["items"] == []
