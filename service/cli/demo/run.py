@@ -5,11 +5,11 @@ import threading
 from contextlib import suppress
 
 import httpx
+from rich.console import Console
+
 from fagtb.client.client import Client
 from fagtb.client.errors import ServiceError
 from fagtb.client.jobs import polls
-from rich.console import Console
-
 from fagtb.errors import FagtbError
 from service.cli.demo.scenario import (
     DAYS,

@@ -9,11 +9,11 @@ from typing import cast
 
 import numpy as np
 import pandas as pd
+
 from fagtb.client.client import Client
 from fagtb.client.errors import ServiceError
 from fagtb.client.jobs import polls
 from fagtb.client.results import Result
-
 from fagtb.datasets import make_lending
 from fagtb.errors import FagtbError
 from fagtb.figures import Report
