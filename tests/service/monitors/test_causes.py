@@ -68,7 +68,7 @@ def test_causes_reach_webhooks_and_channels_and_leave_with_their_group(listening
     assert cause.startswith("Likely cause: For x Resolved: y,")
 
     ids = [r["prediction_id"] for r in drawn(1000, **FAIR) + drawn(1000, 1, **FAIR)]
-    erasure = {"prediction_ids": ids, "scope": "record"}
+    erasure = {"prediction_ids": ids, "scope": "all"}
     bench.api.post(f"/models/{name}/erasures", json=erasure).raise_for_status()
     assert "Resolved: y" not in bench.api.get("/alerts").text
 

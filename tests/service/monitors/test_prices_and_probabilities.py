@@ -109,7 +109,7 @@ def test_probabilities_fire_with_the_linear_estimates_rates(bench):
         ("race",): pytest.approx(report(bench.api, name)["metrics"]["p_rule"]["value"])
     }
 
-    erasure = {"prediction_ids": ["0"], "scope": "record"}
+    erasure = {"prediction_ids": ["0"], "scope": "all"}
     bench.api.post(f"/models/{name}/erasures", json=erasure).raise_for_status()
     assert (bench.look(monitor)["state"], bench.alerts()) == ("firing", [alert])
 
