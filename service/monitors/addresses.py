@@ -38,6 +38,10 @@ class _Address(NamedTuple):
         )
 
 
+def allowlist(settings: Settings) -> list[str]:
+    return settings.webhook_allowlist.replace(",", " ").split()
+
+
 def check_webhook(url: str, settings: Settings) -> None:
     """Raises InputError unless the allow-list covers `url`. It makes no connection or look-up."""
     address = _read(url)
@@ -46,7 +50,7 @@ def check_webhook(url: str, settings: Settings) -> None:
             "webhook: expected a plain http or https URL, with no user name, fragment or dot "
             f"segment, got {show(url)}"
         )
-    entries = settings.webhook_allowlist.replace(",", " ").split()
+    entries = allowlist(settings)
     if not entries:
         raise InputError(f"webhook: no address is allowed until the operator sets {_SETTING}")
     allowed = [None if "?" in entry else _read(entry) for entry in entries]

@@ -41,10 +41,10 @@ _IN_STATE = {
 
 def raise_alert(connection: Connection, monitor: Any, finding: Finding, settings: Settings) -> None:
     """`monitor` is its row, which the transaction has locked."""
-    dashboard = settings.public_url.rstrip("/") or settings.root_path
-    link = f"{dashboard}/#/models/{finding.model}/monitors"
+    alert_id, dashboard = new_id(), settings.public_url.rstrip("/") or settings.root_path
+    link = f"{dashboard}/#/alerts/{alert_id}"
     raised = insert(alerts).values(
-        id=new_id(),
+        id=alert_id,
         model_id=monitor.model_id,
         monitor_id=monitor.id,
         kind=finding.kind,

@@ -94,19 +94,20 @@ def _find(platform: Platform, finding: Finding) -> dict[str, Any]:
     except Exception as error:
         logger.error("an alert's causes could not be found: %s", describe_crash(error))
         return {"causes_reason": _FAILED}
-    reason = "No logged input stands out."
+    reason = "No logged input could be singled out."
     return {"causes": causes, "causes_reason": None if causes else reason}
 
 
 def _why_unknown(
     platform: Platform, model: Model, finding: Finding, by_probabilities: bool
 ) -> str | None:
-    if model.kind == "external" and not model.declared_features:
+    is_external = model.kind == "external"
+    if is_external and by_probabilities:
+        return "A shift in one group's inputs cannot be seen where groups are probabilities."
+    if is_external and not model.declared_features:
         return 'The model is served elsewhere and logs no inputs; declare them with "features".'
     if not platform.settings.log_features:
         return "Inputs are not logged, since FAGTB_LOG_FEATURES is off."
-    if by_probabilities:
-        return "Causes need rows of known group, and these groups are probabilities."
-    if model.kind == "external" and not finding.baseline_since:
+    if is_external and not finding.baseline_since:
         return "The gap is as old as the rows, so there are no earlier inputs to compare with."
     return None

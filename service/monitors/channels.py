@@ -19,8 +19,12 @@ _HEADLINES = {"breach": "Fairness breach", "fault": "A monitor cannot work"}
 _NOTIFY_TYPES = {"breach": "failure", "fault": "warning"}
 
 
+def channel_names(settings: Settings) -> list[str]:
+    return list(_addresses(settings))
+
+
 def check_channel_names(names: Collection[str], settings: Settings) -> None:
-    known = _addresses(settings)
+    known = channel_names(settings)
     if unknown := [name for name in names if name not in known]:
         listed = f"expected one of {show_all(known, 32)}" if known else "it has none"
         given = "an address, in place of a name," if "://" in unknown[0] else show(unknown[0])

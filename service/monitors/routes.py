@@ -4,10 +4,13 @@ from fastapi import Query, Response
 
 from service.access.guard import Actor, requires
 from service.monitors import alerts, store
+from service.monitors.addresses import allowlist
+from service.monitors.channels import channel_names
 from service.monitors.schemas import (
     Alert,
     AlertChange,
     AlertFilter,
+    Channels,
     Monitor,
     MonitorChange,
     MonitorFilter,
@@ -54,6 +57,13 @@ def change_monitor(
 def delete_monitor(monitor_id: str, platform: CurrentPlatform, actor: Actor) -> None:
     """Its alerts are kept."""
     store.delete_monitor(platform.database, monitor_id, actor)
+
+
+@router.get("/channels", dependencies=_AUDIT)
+def list_channels(platform: CurrentPlatform) -> Channels:
+    """Where a monitor can send its alerts. No address is shown."""
+    settings = platform.settings
+    return Channels(channels=channel_names(settings), webhooks=bool(allowlist(settings)))
 
 
 @router.get("/alerts", dependencies=_AUDIT)

@@ -112,6 +112,11 @@ class Monitor(Standing, MonitorSettings):
     )
 
 
+class Channels(BaseModel):
+    channels: list[str] = Field(description="The names in FAGTB_CHANNELS.")
+    webhooks: bool = Field(description="Whether FAGTB_WEBHOOK_ALLOWLIST has any entry.")
+
+
 class GroupRate(BaseModel):
     group: GroupLabel
     rate: float = Field(description="The rate that the metric compares, or the mean score.")
@@ -148,7 +153,7 @@ class Finding(BaseModel):
     )
     ratio: float | None = Field(None, description="The lower of `rates` over the higher.")
     gap: float | None = Field(None, description="The higher of `rates` less the lower.")
-    link: str | None = Field(None, description="The model's monitors on the dashboard.")
+    link: str | None = Field(None, description="The alert's page on the dashboard.")
     past: bool = Field(
         False, description="It lies in rows from before the monitor, and nobody has been notified."
     )

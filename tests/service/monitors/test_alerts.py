@@ -33,7 +33,7 @@ def test_each_episode_has_its_own_start_and_rates(site, open_bench):
         low, high = (figure["rate"] for figure in alert["rates"])
         assert (alert["ratio"], alert["gap"]) == pytest.approx((low / high, high - low))
         assert f"{low:.1%} against {high:.1%}, a ratio of {low / high:.3f}" in alert["summary"]
-        assert alert["link"] == f"https://fair.example.test/a/#/models/{name}/monitors"
+        assert alert["link"] == f"https://fair.example.test/a/#/alerts/{alert['id']}"
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,14 @@ import threading
 
 import pytest
 
+from fagtb.datasets import make_lending
 from service.monitors import causes, runner
 from tests.service.monitors.test_channels import MARKUP, json_url
 from tests.service.monitors.test_faults import FAIR, UNFAIR, by_minute
 from tests.service.monitors.test_gauges import scrape
 from tests.support.decisions import drawn, model_with
 from tests.support.log import send
-from tests.support.models import lending_records, register
+from tests.support.models import SEX, lending_records, register, train_on, with_probabilities
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +56,21 @@ def test_a_served_models_alert_and_gauges_name_the_shifted_input(bench):
     assert [labels for labels, value in shifted.items() if value] == [("credit_score",)]
     distances = scrape(bench.api, "input_drift", model=name, input="credit_score")
     assert distances[("group",)] > distances[("all",)] > 0.1
+
+
+def test_a_served_models_alert_has_causes_where_groups_are_probabilities(sqlite_site, open_bench):
+    bench, table = open_bench(sqlite_site), with_probabilities(make_lending(7000, 0), separation=3)
+    table.loc[4000:, "credit_score"] -= 150 * (table["sex"][4000:] == "female")
+    table = table.drop(columns="sex")
+    fields = {"label": "approved", "positive_label": "yes", "sensitive": [SEX]}
+    fields["params"] = {"constraint": None, "n_estimators": 20, "n_jobs": 1}
+    name = register(bench.platform, train_on(table[:2000], fields, plain_baseline=False))
+    records = json.loads(table.drop(columns="approved").to_json(orient="records"))
+    for some in (records[2000:4000], records[4000:]):
+        send(bench.api, name, "predict", some)
+    bench.look(bench.watch(name, threshold=0.4))
+    (alert,) = bench.alerts()
+    assert alert["causes"][0]["input"] == "credit_score"
 
 
 def test_causes_reach_webhooks_and_channels_and_leave_with_their_group(listening, receiver):

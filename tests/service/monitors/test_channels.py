@@ -139,6 +139,7 @@ def test_a_failure_is_shown_and_retried_and_the_address_never_is(
         ("risk", "pending", "the channel answered 500"),
         ("desk", "delivered", None),
     ]
+    assert bench.api.get("/channels").json() == {"channels": ["risk", "desk"], "webhooks": False}
     replies = [bench.api.get(path).text for path in ("/alerts", "/monitors", "/events", "/metrics")]
     pass_time(RETRY_DELAYS[0])
     bench.look(monitor)
