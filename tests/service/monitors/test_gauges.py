@@ -70,7 +70,8 @@ def test_a_shadows_failures_are_counted_while_it_is_deployed(bench):
     api, name = bench.api, register(bench.platform, lending_model(), brittle_model("income"))
     api.put(f"/models/{name}/deployment", json={"live": 1, "shadow": 2}).raise_for_status()
     records = lending_records(10)
-    send(api, name, "predict", records[:7] + [record | {"income": None} for record in records[7:]])
+    send(api, name, "predict", records[:7])
+    send(api, name, "predict", [record | {"income": None} for record in records[7:]])
     assert scrape(api, "shadow_scored_rows", model=name) == {("2",): 7}
     failed = scrape(api, "shadow_failed_rows", model=name, version="2")
     assert failed == {("inputs",): 0, ("graph",): 3, ("unavailable",): 0}
