@@ -4,10 +4,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from fagtb.errors import InputError
 from fagtb.model.card import Proxy
 from fagtb.tables.options import ReadOptions, TableLimits
 from fagtb.training.spec import TrainingSpec
 from fagtb.values import Label
+
+_MOST_GROUPS = 1_000
 
 
 def convert_file(
@@ -54,6 +57,43 @@ def rank_proxies(path: Path, sensitive: list[str]) -> list[Proxy]:
         groups = [resolve(name, table.names, "sensitive column") for name in sensitive]
         sample = pd.DataFrame({name: table.sample(name, SAMPLE_ROWS) for name in table.names})
     return find_proxies(sample, groups, table.names)
+
+
+def group_sizes(path: Path, sensitive: list[Any], unknown_values: list[str]) -> dict[str, Any]:
+    import numpy as np
+
+    from fagtb.metrics.counts import group_key
+    from fagtb.metrics.membership import Membership
+    from fagtb.probabilities import GroupProbabilities, ProbabilityColumns, sensitive_entry
+    from fagtb.training.stored_table import StoredTable
+
+    entries = list(map(sensitive_entry, sensitive))
+    names = [
+        name
+        for one in entries
+        for name in (
+            (*one.columns, one.area) if isinstance(one, ProbabilityColumns) else [one.column]
+        )
+        if name
+    ]
+    found: dict[object, dict[str, Any]] = {}
+    with StoredTable(path, names) as table:
+        for block in table.blocks(names):
+            members = Membership.read(block, entries, unknown_values)
+            if isinstance(grouping := members.grouping, GroupProbabilities):
+                sizes = grouping.matrix.sum(axis=0)
+            else:
+                sizes = np.bincount(grouping[grouping >= 0], minlength=len(members.labels))
+            for label, rows in zip(members.labels, sizes.tolist(), strict=True):
+                group = found.setdefault(group_key(label.values()), {"group": label, "rows": 0})
+                group["rows"] += rows
+            if len(found) > _MOST_GROUPS:
+                raise InputError(
+                    f"that makes over {_MOST_GROUPS:,} groups; use bands or fewer columns"
+                )
+        groups = sorted(found.values(), key=lambda group: -group["rows"])
+        known = round(sum(group["rows"] for group in groups))
+        return {"groups": groups, "unknown_group": table.rows - known}
 
 
 def check_job(

@@ -5,7 +5,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from service.access.guard import requires
 from service.datasets import store
-from service.datasets.schemas import Dataset, DatasetSummary, Proxies
+from service.datasets.schemas import Dataset, DatasetSummary, Grouping, GroupSizes, Proxies
 from service.web.bodies import receive_file
 from service.web.paging import Page, Paging
 from service.web.routing import CurrentPlatform, new_router, read_options, table_body
@@ -45,3 +45,9 @@ def get_proxies(
 ) -> Proxies:
     """How much each column, taken alone, reveals of the sensitive ones, in a sample of rows."""
     return store.get_proxies(platform, dataset_id, sensitive)
+
+
+@router.post("/datasets/{dataset_id}/groups", dependencies=_TRAIN)
+def count_groups(dataset_id: str, body: Grouping, platform: CurrentPlatform) -> GroupSizes:
+    """The groups that a job would have, with their sizes. Nothing is changed."""
+    return store.count_groups(platform, dataset_id, body)

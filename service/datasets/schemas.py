@@ -1,8 +1,11 @@
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
+from fagtb.figures import GroupLabel
 from fagtb.model.card import Proxy
+from fagtb.training.spec import Sensitive
+from service.web.routing import RequestBody
 
 Cell = bool | int | float | str | None
 
@@ -41,3 +44,22 @@ class Dataset(DatasetSummary):
 
 class Proxies(BaseModel):
     proxies: list[Proxy] = Field(description="Every other column, strongest first.")
+
+
+class Grouping(RequestBody):
+    """The fields of a job that define its groups."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"sensitive": ["sex"]}]})
+
+    sensitive: Sensitive
+    unknown_values: list[str] = Field([], max_length=100)
+
+
+class GroupSize(BaseModel):
+    group: GroupLabel
+    rows: float = Field(description="With probabilities, the number expected.")
+
+
+class GroupSizes(BaseModel):
+    groups: list[GroupSize] = Field(description="Largest first.")
+    unknown_group: int = Field(description="Rows that are in none of them.")

@@ -11,8 +11,8 @@ from sqlalchemy import Connection, delete, insert, select
 from fagtb.errors import show
 from fagtb.tables.options import ReadOptions
 from service.datasets.offload import offload
-from service.datasets.reading import convert_file, rank_proxies
-from service.datasets.schemas import Dataset, DatasetSummary, Proxies
+from service.datasets.reading import convert_file, group_sizes, rank_proxies
+from service.datasets.schemas import Dataset, DatasetSummary, Grouping, GroupSizes, Proxies
 from service.datasets.tables import datasets
 from service.platform import clock
 from service.platform.blobs import Blobs, file_sha256
@@ -105,6 +105,11 @@ def get_proxies(platform: Platform, dataset_id: str, sensitive: list[str]) -> Pr
     with dataset.local_file(platform.blobs) as path:
         ranked = offload(rank_proxies, path, sensitive)
     return Proxies(proxies=ranked)
+
+
+def count_groups(platform: Platform, dataset_id: str, grouping: Grouping) -> GroupSizes:
+    with get_dataset(platform, dataset_id).local_file(platform.blobs) as path:
+        return GroupSizes(**offload(group_sizes, path, **grouping.model_dump()))
 
 
 def remove_dataset(connection: Connection, dataset_id: str) -> None:

@@ -178,6 +178,35 @@ def test_deleting_removes_the_file(api, platform):
 
 
 @on_one_database
+def test_groups_are_counted_as_a_job_would_make_them(api):
+    table = make_lending(70_000, random_state=0).assign(day=pd.Timestamp("2024-01-01"))
+    table["p"], table["q"] = table["debt_ratio"], 1 - table["debt_ratio"]
+    table["age"] = table["age"].astype(object)
+    table.loc[:1, "age"] = "not given"
+    route = f"/datasets/{upload(api, table)}/groups"
+
+    def sizes(*sensitive, **more):
+        reply = api.post(route, json={"sensitive": sensitive, **more}).raise_for_status().json()
+        found = {tuple(one["group"].values()): one["rows"] for one in reply["groups"]}
+        return found, reply["unknown_group"]
+
+    bands = {"column": "Age", "bins": [40]}
+    known = table[2:]
+    band = np.where(known["age"] < 40, "<40", ">=40")
+    expected = known.groupby([band, "sex"]).size().to_dict()
+    assert sizes(bands, "sex", unknown_values=["not given"]) == (expected, 2)
+    merged = sizes({"column": "occupation", "merge": {"care": ["office"]}})[0]
+    assert merged["care",] == table["occupation"].isin(["care", "office"]).sum()
+    estimated = sizes({"name": "race", "probabilities": {"a": "p", "b": "q"}, "area": "region"})
+    assert estimated == (pytest.approx({("a",): table["p"].sum(), ("b",): table["q"].sum()}), 0)
+    for entry, cause in ((bands, "not given"), ("income", "1,000 groups"), ("sexx", "'sex'")):
+        refused = api.post(route, json={"sensitive": [entry]})
+        assert (refused.status_code, cause in refused.text) == (422, True), refused.text
+    for odd in (["sex", "sex"], ["day"], [{"column": "day", "bins": [1]}]):
+        assert api.post(route, json={"sensitive": odd}).status_code < 500
+
+
+@on_one_database
 def test_proxies_rank_what_reveals_the_group(api):
     route = f"/datasets/{upload_lending(api)}/proxies"
 
