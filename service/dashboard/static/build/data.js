@@ -12,6 +12,7 @@ import {
   Heading,
   html,
   Loaded,
+  linesOf,
   listed,
   More,
   moment,
@@ -27,7 +28,7 @@ import {
   Warnings,
   withQuery,
 } from "../frame/index.js";
-import { datasetName, linesOf } from "./fields.js";
+import { datasetName } from "./fields.js";
 import {
   delimiterName,
   FILE_KINDS,

@@ -1,13 +1,12 @@
 // Changing which versions answer, always after a dry run and a question.
 
-import { Action, Badge, can, Facts, html, path, reloadAll, whereServed } from "../frame/index.js";
+import { Action, Badge, can, Facts, html, path, whereServed } from "../frame/index.js";
 
 /** @import { Api } from "../frame/index.js" */
 /** @import { Json, Model } from "../frame/types.js" */
 
 /** @param {Json} deployment */
-export const described = (deployment) =>
-  whereServed(/** @type {Model} */ ({ kind: "trained", deployment }));
+export const described = (deployment) => whereServed({ kind: "trained", deployment });
 
 /** @param {{model: Model, version: number}} props */
 export function Role({ model: { deployment }, version }) {
@@ -36,10 +35,7 @@ export function change(name, now, wanted) {
     api.put(path`models/${name}/deployment`, wanted(), { headers, query });
   /** @param {Api} api */
   async function confirm(api) {
-    const after = await put(api, { dry_run: true }).catch((error) => {
-      reloadAll();
-      throw error;
-    });
+    const after = await put(api, { dry_run: true });
     const stops = !after.live;
     return {
       title: stops ? `Take ${name} out of service?` : `Change how ${name} is served?`,

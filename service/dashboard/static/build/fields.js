@@ -25,9 +25,6 @@ export const numberOf = (text, scale = 1) =>
 export const textOf = (value, scale = 1) =>
   typeof value === "number" ? String(Number((value * scale).toPrecision(15))) : "";
 
-/** @param {string} text One entry a line, since names and values may hold commas. */
-export const linesOf = (text) => text.split("\n").flatMap((line) => line.trim() || []);
-
 /** @param {string} text */
 export const numbersOf = (text) => (text.match(/[^\s,;]+/g) ?? []).map(Number);
 

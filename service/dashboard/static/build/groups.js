@@ -24,7 +24,7 @@ import {
 import { bindEntry, entryOf, isNumeric, looksNumeric, namesOf, numbersOf } from "./fields.js";
 
 /** @import { Api } from "../frame/index.js" */
-/** @import { Column, Json } from "../frame/types.js" */
+/** @import { Column, Content, Json } from "../frame/types.js" */
 /** @import { DataColumn, Dataset, Draft } from "./fields.js" */
 
 const MANY_GROUPS = 12;
@@ -149,7 +149,7 @@ function Refinement({ form, dataset, column }) {
     { costly: true },
   );
   const values = (data ?? commonest).map(({ value, rows }) => ({ value: String(value), rows }));
-  /** @type {(value: string, label: string) => unknown} */
+  /** @type {(value: string, label: string) => Content} */
   const isUnknown = (value, label) => html`
     <${Check} label=${label} name="unknown.${name}.${value}" value=${unknown.includes(value)}
       onChange=${(/** @type {boolean} */ on) => form.set({ unknown: on ? [...unknown, value] : unknown.filter((/** @type {string} */ one) => one !== value) })} />`;

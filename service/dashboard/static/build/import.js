@@ -9,6 +9,7 @@ import {
   Form,
   html,
   Loaded,
+  linesOf,
   Note,
   path,
   useForm,
@@ -17,7 +18,6 @@ import {
 import {
   bindEntry,
   entryOf,
-  linesOf,
   ModelNameField,
   namesOf,
   numberOf,

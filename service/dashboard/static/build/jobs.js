@@ -5,6 +5,7 @@ import {
   Card,
   Empty,
   Field,
+  goalStatus,
   Heading,
   html,
   Loaded,
@@ -62,7 +63,11 @@ function outcome(job) {
 /** @type {Column<Json>[]} */
 const COLUMNS = [
   ["Job", (job) => html`<a href=${path`#/jobs/${job.id}`}>${titleOf(job)}</a>`],
-  ["Status", (job) => html`<${Badge} status=${job.goal_status ?? job.status} />`],
+  [
+    "Status",
+    (job) =>
+      html`<${Badge} status=${job.goal_status ? goalStatus({ evaluation: job }) : job.status} />`,
+  ],
   ["Result", outcome, "words"],
   ["Started", (job) => moment(job.created_at)],
 ];

@@ -1,7 +1,6 @@
 // How a file is read.
 
-import { Field, html } from "../frame/index.js";
-import { linesOf } from "./fields.js";
+import { Field, html, linesOf } from "../frame/index.js";
 
 /** @import { Api } from "../frame/index.js" */
 /** @import { Json } from "../frame/types.js" */

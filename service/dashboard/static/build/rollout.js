@@ -2,6 +2,7 @@
 
 import {
   Action,
+  actorName,
   Badge,
   Card,
   can,
@@ -56,7 +57,7 @@ function Now({ deployment }) {
       ${rows > 0 && html`<p><strong>Version ${shadow} could not score ${scored ? `${count(rows)} of` : "any of"} its ${plural(rows + scored, "record")}:</strong> ${why}.</p>`}
       ${shadow && !rows && html`<p>${scored ? `Version ${shadow} has scored all of its ${plural(scored, "record")}.` : `Version ${shadow} has seen no record yet.`}</p>`}
       ${!live && html`<p>Programs that ask it for a prediction are refused.</p>`}
-      ${at && html`<p>Since ${moment(at)}, by ${actor}${note ? `: “${note}”` : "."}</p>`}
+      ${at && html`<p>Since ${moment(at)}, by ${actorName(actor)}${note ? `: “${note}”` : "."}</p>`}
     <//>
     <${Warnings} items=${warnings} />`;
 }
@@ -175,7 +176,7 @@ function History({ name, deployment }) {
   }
   /** @type {(Column<Json> | false)[]} */
   const columns = [
-    ["When", (one) => html`${moment(one.at)}<small>${one.actor}</small>`],
+    ["When", (one) => html`${moment(one.at)}<small>${actorName(one.actor)}</small>`],
     ["From then on", described, "words"],
     ["Why", (one) => one.note ?? "–", "words"],
     can("train") && ["Actions", back],

@@ -61,7 +61,7 @@ function Answer({
  * @param {Content} props.children The choice of version.
  */
 export function Trial({ name, version, inputs, card, children }) {
-  const form = useForm(`trial:${name}`, { record: {}, explain: true });
+  const form = useForm(`trial:${name}`, /** @type {Json} */ ({ record: {}, explain: true }));
   const [last, setLast] = useState(/** @type {Json | null} */ (null));
   const record = Object.fromEntries(
     inputs.map(({ name: input, type }) => {
