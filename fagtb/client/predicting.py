@@ -25,6 +25,8 @@ class Prediction:
     def __init__(self, connection: Connection, name: str, data: Any, options: Json) -> None:
         if is_path(data):
             raise InputError("predict takes a table, not a path; read the file into a DataFrame")
+        if isinstance(data, pd.Series):
+            data = pd.DataFrame([data])  # one row, as `iloc` gives it
         self._post = partial(connection.read, "POST", path_of("models", name, "predict"))
         self._table, self._index, self._options = to_arrow(data), index_of(data), options
         fitting = _BYTES * len(self._table) // max(1, self._table.nbytes)

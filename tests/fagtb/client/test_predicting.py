@@ -32,6 +32,12 @@ def test_answers_are_the_local_models_on_any_index(client, live_model):
     assert (none.shape, none.index.names) == ((0, 4), ["score", None])
 
 
+def test_one_row_of_a_table_is_a_table(client, live_model):
+    at = ROWS["years_employed"].isna().idxmax()
+    answer = client.predict(live_model, ROWS.loc[at])
+    assert answer["score"].to_dict() == {at: client.pull(live_model).score(ROWS)[at]}
+
+
 def test_the_index_can_hold_the_ids(client, live_model):
     rows = ROWS[:3].set_axis(pd.Index([7, 2**60 + 1, 9], name="prediction_id"))
     answers = client.predict(live_model, rows)
