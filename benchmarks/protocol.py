@@ -32,10 +32,30 @@ FURTHER_SOURCES = {
     "gss": Source("high_income", 1, "gender", ("log_income",)),
 }
 FEW_ROWS = 8000
+# With a numeric label: the label, the sensitive column, and the columns that are not features.
+NUMERIC_SOURCES = {
+    "gss": ("log_income", "gender", "high_income"),
+    "law": ("first_year_grade", "race", "above_average"),
+    "hmda": ("Interest Rate", "Race"),
+    "doctor_visits": ("mdu", "black"),
+}
+HMDA_RACES = ("White", "Black", "Asian")
+HMDA_FEATURES = (
+    "Loan Amount",
+    "Loan-to-Value Ratio",
+    "Intro Rate Period",
+    "Property Value",
+    "Income",
+    "Debt-to-Income Ratio",
+    "Term 360",
+    "Conforming",
+    "State",
+    "Product Type",
+)
 
 
 def read(name: str) -> pd.DataFrame:
-    path = Path(os.environ.get("FAGTB_DATA", "")) / f"{name}.csv"
+    path = Path(os.environ.get("FAGTB_DATA", "")) / f"{name}.csv{'.gz' * (name == 'hmda')}"
     if not path.is_file():
         raise SystemExit(f"{path.name} is absent: set FAGTB_DATA to the folder that holds it")
     return pd.read_csv(path)
@@ -46,6 +66,15 @@ def load(name: str) -> tuple[pd.DataFrame, NDArray[np.int_], pd.Series]:
     table, source = read(name), (SOURCES | FURTHER_SOURCES)[name]
     features = table.drop(columns=[source.label, source.sensitive, *source.not_features])
     return features, (table[source.label] == source.positive).to_numpy(int), table[source.sensitive]
+
+
+def load_numeric(name: str) -> tuple[pd.DataFrame, NDArray[np.float64], pd.Series]:
+    """Raw features, numeric labels and the sensitive column."""
+    table, (label, sensitive, *not_features) = read(name), NUMERIC_SOURCES[name]
+    if name == "hmda":
+        table = table.loc[table[sensitive].isin(HMDA_RACES), [label, sensitive, *HMDA_FEATURES]]
+    features = table.drop(columns=[label, sensitive, *not_features])
+    return features, table[label].to_numpy(float), table[sensitive]
 
 
 def split(

@@ -90,6 +90,11 @@ class FitPlan:
     held_out_folds: int
     refit: bool
 
+    @property
+    def repeats_lightgbm(self) -> bool:
+        """A plain fit of a fixed size takes LightGBM's steps, and keeps its result as it is."""
+        return not (self.goal or self.adversary or self.patience)
+
     def boldness(self, rounds_done: int) -> float:
         """From `ramp` down to 1. Long steps learn the labels before a large λ needs short ones."""
         return float(self.ramp ** max(1 - rounds_done / (_RAMP_SHARE * self.rounds), 0))
@@ -116,12 +121,11 @@ def make_plan(params: TreeParams, data: TrainingData) -> FitPlan:
         damping=plan.adversary.damping / _LOG_LOSS_CURVATURE,
     )
     rate = plan.learning_rate * (1 if plan.newton else _LOG_LOSS_CURVATURE)
-    if plan.goal or plan.adversary or plan.patience:
-        # Only a plain fit of fixed size has to step as LightGBM does.
+    if not plan.repeats_lightgbm:
         rate *= loss.caution
     trees = plan.trees
-    if trees.regularisation and plan.newton and len(data.labels) >= _FEWEST_ROWS_TO_HOLD_OUT:
-        trees = _for_numbers(trees, params, len(data.labels))
+    if trees.regularisation and len(data.labels) >= _FEWEST_ROWS_TO_HOLD_OUT:
+        trees = _for_numbers(trees, params, len(data.labels), max(data.target.raw_deviation**2, 1))
     return replace(
         plan,
         loss=loss,
@@ -251,15 +255,19 @@ def _plan_trees(params: TreeParams, rows: int, regularised: bool, algorithm_2: b
     )
 
 
-def _for_numbers(trees: TreePlan, params: TreeParams, rows: int) -> TreePlan:
-    """A number tells more than a class, so trees are larger; it can be wild, so leaves are too."""
-    regularisation = trees.regularisation | {"lambda_l2": min(rows / 100, 20.0)}
+def _for_numbers(trees: TreePlan, params: TreeParams, rows: int, dispersion: float) -> TreePlan:
+    """A number tells more than a class, so trees are larger; it can be wild, so leaves are too.
+
+    Where claims are rare or vary widely, it takes `dispersion` rows to tell as much as one.
+    """
+    leaf_rows = min(round(20 * dispersion), rows // 20)
+    regularisation = trees.regularisation | {"lambda_l2": min(leaf_rows, rows / 100)}
     if rows >= _FEWEST_ROWS_FOR_FEWER_FOLDS:
         regularisation |= {"bagging_fraction": 1.0}
     return replace(
         trees,
-        num_leaves=int(np.clip(np.sqrt(rows) / 8, 4, 63)),
-        min_samples_leaf=params.min_samples_leaf or min(rows // 20, 20),
+        num_leaves=int(np.clip(np.sqrt(rows / dispersion) / 8, 4, 63)),
+        min_samples_leaf=params.min_samples_leaf or leaf_rows,
         regularisation=regularisation,
     )
 

@@ -133,11 +133,14 @@ class FAGTBRegressor(RegressorMixin, BoostedEstimator[RegressorParams]):  # type
         plan, target = make_plan(params, data), data.target
         assert target is not None
         fitted = boost(data, plan, self.weak_learner, self._seed(), progress)
+        if not plan.repeats_lightgbm:
+            fitted = _balanced(fitted, target, data.weights)
         status, problems = diagnose_numbers(data, target, plan, fitted)
 
         typical = np.average(target.predictions(fitted.training_scores), weights=data.weights)
+        fitted = _transformed(fitted, *target.restoring())
         self.task_ = Regression(params.link, float(typical), params.lower_is_better)
-        self._keep_fit(table, data, _in_label_units(fitted, target), status, self.task_.typical)
+        self._keep_fit(table, data, fitted, status, self.task_.typical)
         for problem in problems:
             warnings.warn(problem, FagtbWarning, stacklevel=2)
         return self
@@ -177,8 +180,20 @@ class FAGTBRegressor(RegressorMixin, BoostedEstimator[RegressorParams]):  # type
         return model
 
 
-def _in_label_units(fitted: BoostingResult, target: NumericTarget) -> BoostingResult:
-    offset, factor = target.restoring()
+def _balanced(fitted: BoostingResult, target: NumericTarget, weights: Any) -> BoostingResult:
+    """With predictions that sum to the labels, on the training rows and on the judged ones."""
+
+    def shift(scores: NDArray[Any], rows: Any) -> float:
+        own = None if weights is None else weights[rows]
+        return float(np.log(target.imbalance(target.predictions(scores), own)))
+
+    judged = fitted.judged_scores + shift(fitted.judged_scores, fitted.judged_rows)
+    moved = _transformed(fitted, shift(fitted.training_scores, slice(None)), 1.0)
+    return replace(moved, judged_scores=judged)
+
+
+def _transformed(fitted: BoostingResult, offset: float, factor: float) -> BoostingResult:
+    """The model whose raw scores are `offset` + `factor` times this one's."""
     model: Any = fitted.model
     gammas = factor * np.asarray(model.gammas)
     return replace(

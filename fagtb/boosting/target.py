@@ -30,6 +30,7 @@ class NumericTarget:
     """
 
     loss: NumericLoss
+    mean: float
     origin: float
     scale: float
     deviation: float
@@ -43,12 +44,12 @@ class NumericTarget:
         squares = ((labels - mean) / spread) ** 2
         deviation = spread * (float(np.sqrt(np.average(squares, weights=weights))) or 1.0)
         if params.loss == "squared_error":
-            return cls(SquaredError(), mean, deviation, deviation, 1.0, spread / deviation)
+            return cls(SquaredError(), mean, mean, deviation, deviation, 1.0, spread / deviation)
         # LightGBM regularises categories in the hessians' units, so plain boosting keeps them.
         as_given = params.constraint is None and _UNSCALED_MEANS[0] < mean < _UNSCALED_MEANS[1]
         powers = {"poisson": 1.0, "gamma": 2.0, "tweedie": params.tweedie_variance_power}
         loss, scale = TweedieLoss(powers[params.loss]), 1.0 if as_given else mean
-        return cls(loss, 0.0, scale, deviation, deviation / mean, min(spread / mean, 1.0))
+        return cls(loss, mean, 0.0, scale, deviation, deviation / mean, min(spread / mean, 1.0))
 
     def scaled(self, labels: Floats) -> Floats:
         return (labels - self.origin) / self.scale
@@ -59,6 +60,15 @@ class NumericTarget:
     def predictions(self, raw_scores: NDArray[Any]) -> Floats:
         """In the label's own units."""
         return self.unscaled(self.loss.predictions(np.asarray(raw_scores, dtype=np.float64)))
+
+    def imbalance(self, predictions: Floats, weights: Any) -> float:
+        """The factor by which predictions fall short of the labels' total.
+
+        With a log link, trees that fit noise lower the total, by a fifth on heavy-tailed claims.
+        """
+        if isinstance(self.loss, SquaredError):
+            return 1.0
+        return self.mean / float(np.average(predictions, weights=weights))
 
     def restoring(self) -> tuple[float, float]:
         """The offset and the factor that take raw scores back to the label's own units."""

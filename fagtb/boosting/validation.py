@@ -135,7 +135,9 @@ class NumberValidation(Validation):
         scores, weights = self.scores.astype(np.float64), self._row_weights
         losses = self.target.loss.values(scores, self._labels)
         self._losses.append(weights @ losses - self._least_loss)
-        predicted = self.target.predictions(scores) / self.target.deviation
+        predicted = self.target.predictions(scores)
+        level = 1.0 if self.plan.repeats_lightgbm else self.target.imbalance(predicted, weights)
+        predicted *= level / self.target.deviation
         weighted, total = weights * predicted, weights.sum()
         sums = self._cells.sums(weighted)[:-1, 0]
         self.means = sums / np.where(self._totals > 0, self._totals, np.nan)
