@@ -45,7 +45,7 @@ class Band:
         """
         self.groups = np.flatnonzero(weights > 0)
         self.settled = True
-        self._goal = goal
+        self.goal = goal
         weights = weights[self.groups]
         self.total, self.shares = weights.sum(), weights / weights.sum()
         self.effective_rows = weights**2 / square_weights[self.groups]
@@ -109,10 +109,10 @@ class Band:
 
     def _half_widths(self, centre: Vector, errors: Vector) -> Vector:
         allowed: Any
-        if "min_ratio" in self._goal:
-            allowed = centre * (1 - self._goal["min_ratio"]) / (1 + self._goal["min_ratio"])
+        if "min_ratio" in self.goal:
+            allowed = centre * (1 - self.goal["min_ratio"]) / (1 + self.goal["min_ratio"])
         else:
-            allowed = self._goal["max_gap"] / 2
+            allowed = self.goal["max_gap"] / 2
         # Aim inside the goal, since each figure is measured with noise.
         cheap = np.minimum(_CHEAP_SHARE * allowed, _MOST_MARGIN * errors)
         margins = np.maximum(cheap, _LEAST_MARGIN * errors) + self._extra_margin * errors
@@ -140,7 +140,7 @@ class Band:
         )
         # A ratio's lower edge moves only `min_ratio` times as far as its upper edge, so at the
         # best centre the upward pushes outweigh the downward ones.
-        excesses[excesses < 0] *= self._goal.get("min_ratio", 1)
+        excesses[excesses < 0] *= self.goal.get("min_ratio", 1)
         curves = zip(*np.atleast_2d(-excesses @ self.shares, kinks), strict=True)
         centre = np.array([np.interp(0, *curve) for curve in curves]).reshape(*rates.shape[:-1], 1)
         lowest, highest = rates.min(axis=-1, keepdims=True), rates.max(axis=-1, keepdims=True)

@@ -18,8 +18,10 @@ from fagtb.model.card import Goal
 # The fold models stand in for the kept one. With many rows, two thirds of them do that well.
 _FOLDS, _FEWER_FOLDS, _FEWEST_ROWS_FOR_FEWER_FOLDS = 5, 3, 10_000
 _SMALLEST_CELL_FOR_FEWER_FOLDS = 1000  # Rows of one group and one label.
+# A number tells more than a class: this many rows do for fewer folds, and in each group for two.
+_ENOUGH_NUMBERS, _FEWEST_FOLDS = 2000, 2
 _PATIENCE = 30
-_FEW_ROWS = 30_000
+_FEW_ROWS, _FEW_NUMERIC_ROWS = 30_000, 10_000
 _FEWEST_ROWS_FOR_THREADS = 200_000
 _MOST_ROWS_TO_CROSS_FIT = 100_000
 _MOST_ROWS_TO_CROSS_FIT_FIXED_SIZE = 20_000
@@ -160,10 +162,16 @@ def _plan_for_log_loss(params: TreeParams, data: TrainingData) -> FitPlan:
         held_out_folds, refit = 0, True
     elif rows > (_MOST_ROWS_TO_CROSS_FIT if stops_early else _MOST_ROWS_TO_CROSS_FIT_FIXED_SIZE):
         held_out_folds, refit = 1, False
+    elif is_numeric and steered and rows >= _ENOUGH_NUMBERS:
+        can_halve = data.cells.sums(None)[:-1, 0].min() >= _ENOUGH_NUMBERS
+        folds = (
+            _FEWEST_FOLDS if can_halve and rows >= _FEWEST_ROWS_FOR_FEWER_FOLDS else _FEWER_FOLDS
+        )
+        held_out_folds, refit = folds, True
     elif rows < _FEWEST_ROWS_FOR_FEWER_FOLDS:
         held_out_folds, refit = folds, True
     elif steered:
-        if is_numeric or data.cells.sums(None)[:-1].min() >= _SMALLEST_CELL_FOR_FEWER_FOLDS:
+        if data.cells.sums(None)[:-1].min() >= _SMALLEST_CELL_FOR_FEWER_FOLDS:
             folds = _FEWER_FOLDS
         held_out_folds, refit = folds, True
     else:
@@ -171,7 +179,7 @@ def _plan_for_log_loss(params: TreeParams, data: TrainingData) -> FitPlan:
         held_out_folds, refit = 1, True
 
     # Few rows overfit soon, so they are learnt slowly, from a new sample each round.
-    regularised = stops_early and rows < _FEW_ROWS
+    regularised = stops_early and rows < (_FEW_NUMERIC_ROWS if is_numeric else _FEW_ROWS)
     if algorithm_2:
         learning_rate = _PLAIN_RATE / ramp
     elif steered and rounds < 100:
@@ -261,14 +269,11 @@ def _for_numbers(trees: TreePlan, params: TreeParams, rows: int, dispersion: flo
     Where claims are rare or vary widely, it takes `dispersion` rows to tell as much as one.
     """
     leaf_rows = min(round(20 * dispersion), rows // 20)
-    regularisation = trees.regularisation | {"lambda_l2": min(leaf_rows, rows / 100)}
-    if rows >= _FEWEST_ROWS_FOR_FEWER_FOLDS:
-        regularisation |= {"bagging_fraction": 1.0}
     return replace(
         trees,
         num_leaves=int(np.clip(np.sqrt(rows / dispersion) / 8, 4, 63)),
         min_samples_leaf=params.min_samples_leaf or leaf_rows,
-        regularisation=regularisation,
+        regularisation=trees.regularisation | {"lambda_l2": min(leaf_rows, rows / 100)},
     )
 
 

@@ -16,6 +16,8 @@ LABELS_COMPARED = {"p_rule": [[0, 1]], "fpr_fnr": [[0], [1]], "fnr": [[1]]}
 _LARGEST_PUSH, _LARGEST_NUMERIC_PUSH = 2.0, 4.0
 _RANKS = np.arange(1, 20) / 20
 _RANK_BANDWIDTH = 0.05
+# Shares of a KS goal. Bins hide a little of the distance, so it is aimed at less than the whole.
+_ENOUGH, _AIM, _NARROWEST_BAND = 0.98, 0.94, 0.7
 
 
 class Steering(ABC):
@@ -84,7 +86,7 @@ class _NumberSteering(Steering):
     """A push is the move that it asks of a row's score, in standard deviations of the label."""
 
     def __init__(self, goal: Goal, validation: NumberValidation) -> None:
-        self._goal, self._validation, self._target = goal, validation, validation.target
+        self._validation, self._target = validation, validation.target
         weights, squares = (sums[:-1, 0] for sums in validation.weight_sums)
         self.bands = []
         if np.count_nonzero(weights > 0) > 1:
@@ -118,10 +120,14 @@ class _MeanSteering(_NumberSteering):
 class _DistributionSteering(_NumberSteering):
     """Holds the groups' shares above each of several quantiles of everyone's scores together."""
 
+    def __init__(self, goal: Goal, validation: NumberValidation) -> None:
+        super().__init__(goal, validation)
+        self._limit = goal["max_gap"]
+
     @property
     def settled(self) -> bool:
         # So many bands are seldom all still at once.
-        return super().settled or self._validation.distances[-1] <= self._goal["max_gap"]
+        return super().settled or self._validation.distances[-1] <= _ENOUGH * self._limit
 
     def _pushes(self, band: Band, counts: Table, step: float) -> Table:
         grid, overall = self._validation.plan.grid, self._validation.histogram.sum(axis=(0, 1))
@@ -136,7 +142,16 @@ class _DistributionSteering(_NumberSteering):
         spans -= np.interp(_RANKS - half, below, grid.edges)
         densities = 2 * half / spans * self._target.raw_deviation
         response = step / self._target.loss.caution * densities[:, None]
-        return band.update(rates, band.rate_errors(rates), response, step).T @ reach
+        self._narrow(band, rates, step)
+        return np.asarray(band.update(rates, band.rate_errors(rates), response, step).T @ reach)
+
+    def _narrow(self, band: Band, rates: Table, step: float) -> None:
+        """Tied scores make the distance peak between the quantiles, which must leave it room."""
+        excess = self._validation.distances[-1] - _AIM * self._limit
+        if np.ptp(rates, axis=1).max() < self._limit:
+            width = band.goal["max_gap"] - step * excess
+            width = min(max(width, _NARROWEST_BAND * self._limit), self._limit)
+            band.goal = {"metric": "ks_distance", "max_gap": width}
 
 
 def _bump(distances: Any) -> Any:

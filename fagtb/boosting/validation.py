@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
-from fagtb.boosting.grid import Table
+from fagtb.boosting.grid import ScoreGrid, Table
 from fagtb.boosting.growth import GrowingModel, Workspace
 from fagtb.boosting.history import summarise, summarise_numbers
 from fagtb.boosting.loss import LogLoss
@@ -16,6 +16,7 @@ from fagtb.boosting.target import NumericTarget
 from fagtb.model.card import History
 
 _SMALLEST_GAIN = 1e-4
+_LEAST_UNIT = 1e-9
 
 
 class Validation(ABC):
@@ -134,7 +135,7 @@ class NumberValidation(Validation):
     def _measure(self) -> None:
         scores, weights = self.scores.astype(np.float64), self._row_weights
         losses = self.target.loss.values(scores, self._labels)
-        self._losses.append(weights @ losses - self._least_loss)
+        self._losses.append(float(weights @ losses - self._least_loss))
         predicted = self.target.predictions(scores)
         level = 1.0 if self.plan.repeats_lightgbm else self.target.imbalance(predicted, weights)
         predicted *= level / self.target.deviation
@@ -149,7 +150,10 @@ class NumberValidation(Validation):
         self._measure()
         self._means.append(self.means)
         present = self._totals > 0
-        below = self.histogram[:-1, 0][present].cumsum(axis=1) / self._totals[present, None]
+        # A weak model's scores fill few of the plan's bins, which would hide part of the distance.
+        grid = ScoreGrid(float(self.scores.mean()), max(float(self.scores.std()) / 3, _LEAST_UNIT))
+        counts = self._cells.histogram(grid.bins(self.scores), self._weights)
+        below = counts[:-1, 0][present].cumsum(axis=1) / self._totals[present, None]
         self.distances.append(np.ptp(below, axis=0).max() if len(below) > 1 else np.nan)
 
     @property

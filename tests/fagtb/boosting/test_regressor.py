@@ -11,9 +11,11 @@ from sklearn.metrics import d2_tweedie_score, r2_score
 from sklearn.model_selection import KFold, cross_validate
 from sklearn.neighbors import KNeighborsRegressor
 
+from benchmarks import protocol
 from fagtb import FAGTBClassifier, FAGTBRegressor, FagtbWarning, InputError, load_model
 from fagtb.datasets import make_pricing
 from fagtb.model.encoder import Encoder
+from tests.real_data import data_file
 
 TRAIN, FRESH = make_pricing(4000, 0), make_pricing(20_000, 1)
 INPUTS = ["age", "region", "vehicle", "annual_km", "engine_kw", "penalty_points"]
@@ -102,6 +104,42 @@ def test_a_ks_goal_draws_the_distributions_together(plain):
     assert ks(plain.predict(FRESH)) > 0.25
     assert ks(predicted) < 0.1
     assert r2_score(FRESH.premium, predicted) > 0.5
+
+
+def test_the_history_holds_the_ks_distance_of_scores_that_barely_vary():
+    model = fit(constraint=None, n_estimators=5, learning_rate=0.001)
+    predicted = model.predict(X)
+    expected = ks_2samp(predicted[S == "male"], predicted[S != "male"]).statistic
+    assert model.history_["ks_distance"][-1] == pytest.approx(expected, abs=0.003)
+
+
+@pytest.mark.parametrize(
+    ("goal", "least_r2", "most"), [("max_mean_gap", 0.030, 0.06), ("max_ks", 0.022, 0.075)]
+)
+def test_goals_hold_on_law_school_grades(goal, least_r2, most):
+    """Its three inputs take few values, so scores tie, and they explain little."""
+    data_file("law.csv")
+    inputs, y, s = protocol.load_numeric("law")
+    tested, predictions = [], []
+    for seed in range(3):
+        train, test = protocol.split(len(y), seed)
+        model = FAGTBRegressor(**{goal: 0.05}, random_state=seed)
+        model.fit(inputs.iloc[train], y[train], sensitive_features=s.iloc[train])
+        assert model.goal_status_ == "met"
+        tested.extend(test)
+        predictions.extend(model.predict(inputs.iloc[test]))
+    predicted, is_white = np.array(predictions), s.to_numpy()[tested] == "white"
+    white, other = predicted[is_white], predicted[~is_white]
+    gap = abs(white.mean() - other.mean()) / y[tested].std()
+    assert (ks_2samp(white, other).statistic if goal == "max_ks" else gap) <= most
+    assert r2_score(y[tested], predicted) >= least_r2
+
+
+@pytest.mark.filterwarnings("ignore::fagtb.FagtbWarning")
+@pytest.mark.parametrize("params", [{"constraint": None}, {"min_ratio": 0.9, "n_estimators": 30}])
+def test_predictions_sum_to_the_claims_under_a_log_link(params):
+    model = fit(TRAIN.claim_cost, TRAIN.exposure, loss="tweedie", **params)
+    assert model.predict(X) @ TRAIN.exposure == pytest.approx(TRAIN.claim_cost.sum(), rel=1e-4)
 
 
 def test_a_ratio_is_of_rates_when_exposure_differs_by_group():
