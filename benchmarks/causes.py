@@ -25,12 +25,13 @@ from fagtb.model.archive import read_model
 from fagtb.scoring.scorer import Scorer
 
 RESULTS = Path(__file__).parent / "results"
-ROWS_PER_WINDOW = 2500
+ROWS_PER_WINDOW, POPULATION = 2500, 6000
+RUNS_PER_INPUT, RUNS_WITHOUT_SHIFT = 20, 100
 # An input that the model hardly uses can shift without being the cause of anything.
 LEAST_EFFECT = 0.1
 
 
-def lending(rows=40_000):
+def lending(rows=2 * POPULATION):
     table = make_lending(rows, random_state=0)
     return table.drop(columns=["sex", "approved"]), table.approved == "yes", table.sex
 
@@ -38,8 +39,9 @@ def lending(rows=40_000):
 class Population:
     """Rows that a model has not seen, with their contributions."""
 
-    def __init__(self, X, y, groups, trees=150):
+    def __init__(self, X, y, groups, trees=60):
         training, rest = protocol.split(len(X), 0, len(X) // 2)
+        rest = rest[:POPULATION]
         model = FAGTBClassifier(
             constraint=None, n_estimators=trees, early_stopping=False, random_state=0, n_jobs=1
         )
@@ -92,12 +94,12 @@ class Population:
 
 
 def false_flags(population, runs, share=None):
-    """The shares of runs in which causes, drift, and either of them flag any input."""
+    """The share of runs in which causes or drift flag any input."""
     flags = [
         (any(each["clear"] for each in causes), any(each["verdict"] == "shifted" for each in drift))
         for causes, drift in (population.run(seed, share=share) for seed in range(runs))
     ]
-    return [*np.mean(flags, axis=0).tolist(), float(np.any(flags, axis=1).mean())]
+    return float(np.any(flags, axis=1).mean())
 
 
 def false_flags_from_probabilities(population, runs):
@@ -127,11 +129,40 @@ def ranked_first(population, place, runs):
     }
 
 
+def measure(population, runs, unshifted):
+    return {
+        "shifts": [
+            {"input": feature.name, **ranked_first(population, place, runs)}
+            for place, feature in enumerate(population.features)
+        ],
+        "false_flags": [
+            false_flags(population, unshifted),
+            false_flags(population, unshifted, share=0.02),
+            false_flags_from_probabilities(population, unshifted),
+        ],
+    }
+
+
+def print_line(name, results):
+    shifts = [shift for each in results for shift in each["shifts"]]
+    strong, weak = (
+        [each["causes"] for each in shifts if (each["effect"] >= LEAST_EFFECT) == side]
+        for side in (True, False)
+    )
+    drift = np.mean([each["drift"] for each in shifts])
+    flags = " | ".join(f"{x:.1%}" for x in np.mean([r["false_flags"] for r in results], axis=0))
+    print(
+        f"| {name} | {len(shifts)} | {drift:.1%} | {len(strong)} | {np.mean(strong):.1%} | "
+        f"{np.mean(weak):.1%} | {flags} |",
+        flush=True,
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a few runs, to see that it works")
     quick = parser.parse_args().quick
-    runs, results = 5 if quick else 100, {}
+    runs, results = (1, 2) if quick else (RUNS_PER_INPUT, RUNS_WITHOUT_SHIFT), {}
     print(
         f"| table | inputs | first in drift | inputs that move the gap by {LEAST_EFFECT} | "
         "first in causes | the others | no shift: any flag | with a group of 2% | "
@@ -140,23 +171,9 @@ def main():
     print("| --- " * 9 + "|")
     for name in ["lending"] if quick else ["lending", "adult", "compas", "default", "bank"]:
         population = Population(*(lending() if name == "lending" else protocol.load(name)))
-        shifts = {
-            feature.name: ranked_first(population, place, runs)
-            for place, feature in enumerate(population.features)
-        }
-        flags = [false_flags(population, 10 * runs, share) for share in (None, 0.02)]
-        estimated = false_flags_from_probabilities(population, 10 * runs)
-        results[name] = {"shifts": shifts, "false_flags": flags, "from_probabilities": estimated}
-        strong, weak = (
-            [each["causes"] for each in shifts.values() if (each["effect"] >= LEAST_EFFECT) == side]
-            for side in (True, False)
-        )
-        drift = np.mean([each["drift"] for each in shifts.values()])
-        print(
-            f"| {name} | {len(shifts)} | {drift:.1%} | {len(strong)} | {np.mean(strong):.1%} | "
-            f"{np.mean(weak):.1%} | {flags[0][-1]:.1%} | {flags[1][-1]:.1%} | {estimated:.1%} |",
-            flush=True,
-        )
+        results[name] = measure(population, *runs)
+        print_line(name, [results[name]])
+    print_line("all", results.values())
     if not quick:
         RESULTS.mkdir(exist_ok=True)
         (RESULTS / "causes.json").write_text(json.dumps(results, indent=2) + "\n")

@@ -15,6 +15,8 @@ from fagtb import GroupProbabilities, fairness_report
 
 # With two groups, surnames alone then have an AUC of 0.87.
 SEPARATION = 1.6
+# An interval's width hardly varies between runs.
+WIDTH_RUNS = 20
 
 
 class Scenario(NamedTuple):
@@ -35,9 +37,7 @@ class Scenario(NamedTuple):
 SCENARIOS = {
     "surnames alone": Scenario(),
     "20 areas that are an input": Scenario(20, area_effect=2),
-    "200 areas that are an input": Scenario(200, area_effect=2),
     "3,000 areas that are an input": Scenario(3000, area_effect=2),
-    "20 areas, gaps that differ by area": Scenario(20, area_effect=2, uneven=True),
     "3,000 areas, gaps that differ by area": Scenario(3000, area_effect=2, uneven=True),
     "3,000 areas, four groups": Scenario(3000, (0.15, 0.15, 0.1, 0.6), area_effect=2),
     "20 areas that are an input, not given": Scenario(20, area_effect=2, give_areas=False),
@@ -93,7 +93,10 @@ def measure(scenario: Scenario, rows: int, runs: int) -> dict[str, float]:
             scores=sample.scores,
             sensitive_features=sample.groups,
         )
-        known = fairness_report(sample.decisions, sensitive_features=sample.members)
+        known_width = np.nan
+        if seed < WIDTH_RUNS:
+            known = fairness_report(sample.decisions, sensitive_features=sample.members)
+            known_width = _width(known["metrics"]["p_rule"])
         truth, metrics = sample.rates.min() / sample.rates.max(), report["metrics"]
         weighted = [group["weighted_selection_rate"]["value"] for group in report["groups"]]
         found.append(
@@ -107,7 +110,7 @@ def measure(scenario: Scenario, rows: int, runs: int) -> dict[str, float]:
                 "score gap covered": _covers(
                     metrics["mean_score_difference"], np.ptp(sample.mean_scores)
                 ),
-                "width over known": _width(metrics["p_rule"]) / _width(known["metrics"]["p_rule"]),
+                "width over known": _width(metrics["p_rule"]) / known_width,
             }
         )
     return {name: float(np.nanmean([run[name] for run in found])) for name in found[0]}
@@ -129,9 +132,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--rows", type=int, default=10_000)
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=250)
     arguments = parser.parse_args()
-    runs = 5 if arguments.quick else arguments.runs
+    runs = 2 if arguments.quick else arguments.runs
     for number, (name, scenario) in enumerate(SCENARIOS.items()):
         figures = measure(scenario, arguments.rows, runs)
         if not number:

@@ -156,17 +156,13 @@ class DecisionFile:
         roles, rows = self._roles, self.rows
         given = [rule.column for rule in roles.given]
         strata = encode_strata(self._frame[given], roles.given) if given else None
-        # Calibration is of outcomes that are labels.
-        drawn = (
-            replace(rows, outcomes=np.full_like(rows.outcomes, -1)) if roles.is_regression else rows
-        )
         return audit_sections(
             [rule.column for rule in roles.by],
             options,
             lambda by, chosen: report_from_rows(
                 rows, self.groups(by), chosen, audit=True, strata=strata
             ),
-            lambda by: distributions_from_rows(drawn, self.groups(by)),
+            lambda by: distributions_from_rows(rows, self.groups(by)),
         )
 
     def _warn_of_lookalikes(self, column: str) -> None:

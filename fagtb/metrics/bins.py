@@ -44,9 +44,12 @@ def bin_scores(scores: Floats, edges: Sequence[float] = PROBABILITY_EDGES) -> ND
     return np.searchsorted(edges[1:-1], scores, "right")
 
 
-def score_edges(lowest: float, highest: float) -> tuple[float, ...]:
-    """Equal bins on 0..1 when the scores fit there, and otherwise over their own range."""
-    if lowest >= 0 and highest <= 1:
+def score_edges(lowest: float, highest: float, are_amounts: bool = False) -> tuple[float, ...]:
+    """Equal bins on 0..1 when the scores fit there, and otherwise over their own range.
+
+    Amounts, such as interest rates, may fit there and fill a single bin.
+    """
+    if lowest >= 0 and highest <= 1 and not (are_amounts and lowest < highest):
         return PROBABILITY_EDGES
     if lowest == highest:
         lowest, highest = min(lowest, 0.0), max(highest, 0.0)

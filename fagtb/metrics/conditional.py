@@ -64,7 +64,8 @@ def conditional_from_cells(
     A stratum's key has a value for each column of `given`, or None where that is missing.
     """
     check_strata(len(strata), report, given)
-    counted = GroupCounts.from_parts(list(strata.values()) or [[]], report["by"])
+    parts = list(strata.values()) or [[]]
+    counted = GroupCounts.from_parts(parts, report["by"], options.regression)
     return conditional(report, counted, list(strata), given, options)
 
 

@@ -49,7 +49,8 @@ def distributions_from_rows(rows: Rows, groups: Groups) -> Distributions:
     ordered, codes = rows.numbered(groups)
     kept = ~np.isnan(rows.scores)
     scores, weights = rows.scores[kept], rows.weights[kept]
-    edges = score_edges(*map(float, (scores.min(), scores.max()) if kept.any() else (0, 1)))
+    lowest, highest = map(float, (scores.min(), scores.max()) if kept.any() else (0, 1))
+    edges = score_edges(lowest, highest, are_amounts=rows.numbers is not None)
     # A regression's outcomes are numbers, so no bin has a rate of positive ones.
     outcomes = rows.outcomes if rows.numbers is None else np.full_like(rows.outcomes, -1)
     places = codes[kept], bin_scores(scores, edges), outcomes[kept]

@@ -65,11 +65,16 @@ def input_drift(
     ]
     for at, (whole, *by_group) in enumerate(zip(*judged, strict=True)):
         pairs = zip(labels, by_group, strict=True)
-        shifted = [label for label, each in pairs if each.shift["verdict"] == "shifted"]
-        whole.shift["shifted_groups"] = shifted
+        shifted = [(label, each) for label, each in pairs if each.shift["verdict"] == "shifted"]
+        whole.shift["shifted_groups"] = [label for label, _ in shifted]
         if shifted:
+            if whole.shift["verdict"] != "shifted":
+                # What all rows show would contradict the verdict.
+                label, clearest = max(shifted, key=lambda pair: pair[1].evidence)
+                whole.shift["summary"] = f"For {group_name(label)}, {clearest.shift['summary']}"
+            names = show_all(group_name(label) for label, _ in shifted)
+            whole.shift["summary"] += f" It has shifted for {names}."
             whole.shift["verdict"] = "shifted"
-            whole.shift["summary"] += f" It has shifted for {show_all(map(group_name, shifted))}."
         judged[0][at] = whole._replace(evidence=max(each.evidence for each in (whole, *by_group)))
     return [[each.shift for each in sorted(some, key=lambda j: -j.evidence)] for some in judged]
 

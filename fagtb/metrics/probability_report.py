@@ -19,7 +19,7 @@ _CALIBRATED = (
 )
 _UNRELATED = (
     "Among people of one group{}, what the probabilities were made from, such as the surname, "
-    "has no bearing on decisions, scores or outcomes."
+    "has no bearing on {}scores or outcomes."
 )
 _NO_AREAS = (
     "The probabilities were not made from where people live. If they were, give the area: "
@@ -72,7 +72,8 @@ def probability_report(
         _round_counts(report["groups"])
     within_areas = counts.area_count > 1
     where = " in each area" if within_areas else ""
-    assumes = [_CALIBRATED.format(where), _UNRELATED.format(where)]
+    decisions = "" if options.regression else "decisions, "
+    assumes = [_CALIBRATED.format(where), _UNRELATED.format(where, decisions)]
     report["probabilities"] = {
         "estimator": "linear",
         "areas": counts.area_count if within_areas else 0,

@@ -24,7 +24,7 @@ from fagtb.training.spec import Valuation
 from fagtb.training.targets import Targets
 
 _WORST_FIRST = ("breach", "undefined", "inconclusive", "within")
-_NEEDS_GROUPS = "it is no mean over rows, so probabilities of groups cannot give it"
+_NEEDS_GROUPS = "only an average over rows can be estimated from probabilities of groups"
 # Any limit serves, where only the figure is wanted.
 _REGRESSION_GOALS: tuple[Goal, ...] = (
     {"metric": "mean_gap", "max_gap": 0.1},

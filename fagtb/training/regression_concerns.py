@@ -12,6 +12,8 @@ from fagtb.training.goal_wording import found
 _GROUP_MOVE, _SEGMENT_MOVE, _OVERALL_MOVE = 0.25, 0.5, 0.1
 # A fall in the share of deviance explained: in points, or as a share of what it was.
 _FIT_FALL, _FIT_FALL_SHARE = 0.05, 0.25
+# A constraint cannot improve the fit by this much, unless the plain model stopped too soon.
+_FIT_RISE = 0.02
 _DISTANT, _SHOWN = 0.1, 3
 
 
@@ -38,6 +40,17 @@ def left_unequal(evaluation: Evaluation, goal: Goal) -> Iterator[str]:
             f"beside the goal, the groups' means are {gap['value']:.2f} standard deviations of the "
             f"scores apart, which reports call a breach of their default limit, {gap['threshold']}"
         )
+    if (errors := evaluation["metrics"]["mean_error_difference"])["verdict"] == "breach":
+        yield f"beside the goal, the model's errors differ by group: {_errors(evaluation, errors)}"
+
+
+def _errors(evaluation: Evaluation, gap: Fields) -> str:
+    means = {group_name(group["group"]): group["mean_error"] for group in evaluation["groups"]}
+    parts = []
+    for name in map(group_name, gap["clearest_pair"]):
+        error = means[name]["value"] or 0.0
+        parts.append(f"{amounts(abs(error))[0]} too {'high' if error > 0 else 'low'} for {name}")
+    return f"on average the score is {' and '.join(parts)}"
 
 
 def amounts(*values: float) -> list[str]:
@@ -70,6 +83,11 @@ def _performance(cost: FairnessCost, changes: Changes, against: str) -> Iterator
         if fall > 0 and fall >= min(_FIT_FALL, _FIT_FALL_SHARE * abs(before[name])):
             title = "R²" if after[name] == after["r2"] else "the share of deviance explained"
             yield f"{title} falls from {before[name]:.3f} to {after[name]:.3f} {against}"
+        elif -fall >= _FIT_RISE and changes["baseline"] == "plain":
+            yield (
+                "the plain model fits worse than this one, so the cost of fairness is understated; "
+                "raise n_estimators, or leave it out"
+            )
     level = paired["mean_score"]
     if _is_sure(level) and _worsening(level["value"], changes) >= _OVERALL_MOVE:
         means = _from_to(before["mean_score"], after["mean_score"])

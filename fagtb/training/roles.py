@@ -162,7 +162,7 @@ def _check_overlaps(spec: TrainingSpec, groups: Sequence[str]) -> None:
     optional: dict[str, Sequence[str | None]] = {
         "a feature": spec.features or [],
         "a segment": spec.segments,
-        "the area": [estimated and estimated.area],
+        "the area": [estimated.area if estimated else None],
     }
     pairs = [(a, b) for a in roles for b in [*roles, *optional] if a != b]
     listed = roles | optional | {"excluded": spec.exclude}

@@ -75,7 +75,7 @@ def check_targets(
         classes = np.zeros(len(block), np.intp) if labels is None else targets.outcomes
         label_weights += np.bincount(classes, targets.weights, minlength=2)
         is_known = groups.codes != UNKNOWN
-        known += np.count_nonzero(is_known if estimated is None else is_known & estimated.known)
+        known += int(np.sum(is_known if estimated is None else is_known & estimated.known))
         for code, rows in enumerate(np.bincount(groups.codes[is_known]).tolist()):
             sizes[names.setdefault(groups.name(code).casefold(), groups.name(code))] += rows
             if len(sizes) > max_groups:

@@ -98,7 +98,7 @@ def group_sizes(path: Path, sensitive: list[Any], unknown_values: list[str]) -> 
 
 def check_job(
     paths: list[str], spec: TrainingSpec, max_groups: int
-) -> tuple[TrainingSpec, Label, list[str]]:
+) -> tuple[TrainingSpec, Label | None, list[str]]:
     """The resolved job, its negative label and warnings. A second path is the test table's."""
     from fagtb.training.checks import check_training
 

@@ -56,7 +56,7 @@ def plan_comparison(platform: Platform, request: ComparisonRequest) -> NewJob:
     needed = {
         "label": [spec.label],
         "sensitive": spec.group_columns,
-        "area": [spec.probabilities and spec.probabilities.area],
+        "area": [spec.probabilities.area if spec.probabilities else None],
         "sample_weight": [spec.sample_weight],
         "exposure": [spec.exposure],
     }

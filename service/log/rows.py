@@ -54,6 +54,7 @@ class LogRow(NamedTuple):
     failed_cause: int | None = None
     probabilities: str | None = None
     area: str | None = None
+    exposure: float | None = None
 
 
 _OPTIONAL = LogRow._field_defaults

@@ -40,7 +40,8 @@ class Route:
     def known_columns(self) -> list[str]:
         shadow = self.shadow.encoder.names if self.shadow else []
         groups = *self.model.probability_columns, *self.cohorts.columns
-        return [*shadow, *self.live.encoder.names, *groups, "prediction_id"]
+        exposure = filter(None, [self.model.definition.exposure])
+        return [*shadow, *self.live.encoder.names, *groups, *exposure, "prediction_id"]
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ import orjson
 
 from fagtb.errors import GraphError, InputError, show
 from fagtb.model.encoder import Row
-from fagtb.parsing.columns import Place
+from fagtb.parsing.columns import Place, read_column
 from service.log.codes import BAD_INPUTS, GRAPH_FAILED, NONE, NOT_LOADED
 from service.log.fields import Placement
+from service.log.numbers import read_exposure
 from service.log.probabilities import read_probabilities
 from service.log.rows import LogRow
 from service.platform import clock
@@ -65,6 +66,7 @@ class Draft:
     place: Place
     # The records' probabilities and their areas, for a model that has them.
     estimates: Sequence[Sequence[str | None]] = ()
+    exposures: Sequence[float | None] = ()
     callers_ids: Sequence[str] = ()
     claim: Claim | None = None
     # Set by scoring, if a version that was to answer could not.
@@ -98,6 +100,7 @@ class Draft:
             map(crc32, features),
             *(self._shadow_columns(part) if self.route.shadow_number else _NO_SHADOWS),
             *estimates,
+            map(self.exposures.__getitem__, part.positions) if self.exposures else repeat(None),
         )
         return list(map(_log_row, fields))
 
@@ -171,6 +174,9 @@ def draft_records(
     draft = Draft(route, ids, served, shadow, Placement(route.cohorts, records, place), place)
     if entry := route.model.probabilities:
         draft.estimates = read_probabilities(records, entry, route.cohorts.read_area, place)
+    if name := route.model.definition.exposure:
+        sent = [record.get(name) for record in records]
+        draft.exposures = read_column(sent, partial(read_exposure, name), name, place)
     return draft
 
 

@@ -31,11 +31,11 @@ def score_report(platform: Platform, query: RowsQuery) -> ScoreReport:
 def histogram_cells(
     connection: Connection, scope: Scope
 ) -> tuple[list[ScoreCell], Sequence[float]]:
-    """The cells and their edges. Only scores beyond 0..1 need a pass over the rows."""
-    cells = read_score_cells(connection, scope)
-    if not is_beyond_unit(cells):
+    """The cells and their edges. Only amounts and scores beyond 0..1 need a pass over the rows."""
+    cells, are_amounts = read_score_cells(connection, scope), scope.model.is_regression
+    if not (is_beyond_unit(cells) or (cells and are_amounts)):
         return cells, PROBABILITY_EDGES
-    edges = score_edges(*score_range(connection, scope))
+    edges = score_edges(*score_range(connection, scope), are_amounts)
     return bin_rows(connection, scope, edges[1:-1]), edges
 
 

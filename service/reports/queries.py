@@ -21,6 +21,10 @@ from service.web.queries import Moment, Text
 from service.web.routing import VersionNumber
 
 Interval = Literal["hour", "day", "week", "month"]
+_UNWEIGHTED = (
+    "means are per unit of {}, but count each row once; a version's card and "
+    "`fagtb audit --exposure` weight rows by it"
+)
 _FAILURES = {
     "inputs": "it could not read their inputs",
     "graph": "its graph failed",
@@ -117,6 +121,8 @@ def scope_of(connection: Connection, query: WindowQuery) -> Scope:
     if model.probabilities and not (query.by or scope.by_probabilities or audited):
         name = model.probabilities.name
         scope = warned(scope, f"{show(name)} is known only as probabilities; see by={name}")
+    if (exposure := model.definition.exposure) and isinstance(query, StrataQuery):
+        scope = warned(scope, _UNWEIGHTED.format(show(exposure)))
     return with_shadow_failures(connection, scope) if role == "shadow" else scope
 
 

@@ -26,8 +26,8 @@ def test_a_constant_contribution_is_no_cause():
 
 @pytest.mark.slow
 def test_the_shifted_input_ranks_first_and_chance_is_seldom_flagged():
-    population = Population(*lending(12_000), trees=30)
+    population = Population(*lending(), trees=30)
     for name in ("credit_score", "debt_ratio"):
         found = ranked_first(population, population.scorer.encoder.names.index(name), 20)
         assert min(found["causes"], found["drift"]) >= 0.95
-    assert false_flags(population, 100)[-1] <= 0.05
+    assert false_flags(population, 100) <= 0.05

@@ -48,6 +48,21 @@ def test_a_served_regression_has_scores_and_no_decisions(api, platform):
     assert [output["data"] for output in outputs[:2]] == [[score], [""]]
 
 
+def test_an_exposure_that_comes_with_a_prediction_divides_its_later_outcome(api, platform):
+    name = register(platform, regression_model(exposure="years"))
+    first, second = (r | {"prediction_id": f"p{at}"} for at, r in enumerate(lending_records(2)))
+    refusal = send(api, name, "predict", [first, second | {"years": 0}], 422)["detail"]
+    assert refusal == "records[1], 'years': expected an exposure above 0, got 0"
+
+    assert send(api, name, "predict", [first | {"Years": 0.25}, second])["warnings"] == []
+    assert send(api, name, "outcomes", [{"prediction_id": "p0", "outcome": 2}])["warnings"] == []
+
+    assert [row.get("exposure") for row in logged(api, name)] == [0.25, None]
+    assert outcome_sums(read(platform, name))[0] == 8
+    (warning,) = api.get("/fairness", params={"model": name}).json()["warnings"]
+    assert warning.startswith("means are per unit of 'years', but count each row once")
+
+
 def test_outcomes_are_counted_per_unit_of_exposure_and_can_be_corrected(api, platform):
     name = declare(api, task="regression", exposure="years")
     at = {"sex": "F", "score": 2.0, "timestamp": "2024-05-01T12:00:00Z"}

@@ -6,6 +6,9 @@ import pytest
 from scipy.stats import ks_2samp
 
 from fagtb import fairness_report
+from fagtb.groups import encode_groups
+from fagtb.metrics.distributions import distributions_from_rows
+from fagtb.metrics.rows import Rows
 from tests.reports import assert_same_figures, values
 from tests.support.decisions import model_with, report
 
@@ -43,6 +46,7 @@ def test_every_route_reads_a_log_of_prices(api, prices):
         audit=True,
     )
     for each in (found, expected):
+        assert "regression" in each["conditional"]["strata"][0]["p_rule"]["reason"]
         each["conditional"] = each["conditional"]["mean_score_difference"]
     assert_same_figures({field: found[field] for field in expected}, expected)
     cheaper = (prices.score < prices.score.median()).groupby(prices.sex).mean()
@@ -67,3 +71,19 @@ def test_every_route_reads_a_log_of_prices(api, prices):
         ("km", [{"sex": "a"}]),
         ("vehicle", []),
     ]
+
+
+@pytest.mark.parametrize("backend", ["sqlite"])
+def test_interest_rates_are_binned_over_their_own_range(api):
+    rates = pd.DataFrame({"sex": ["a", "b"] * 100, "score": np.linspace(0.03, 0.049, 200)})
+    definition = {"positive_label": None, "negative_labels": [], "task": "regression"}
+    name = model_with(api, rates.to_csv(index=False), **definition)
+    rows = Rows.of_numbers(rates.score.to_numpy())
+
+    for found in (
+        report(api, name, "/scores"),
+        distributions_from_rows(rows, encode_groups(rates.sex)),
+    ):
+        assert (found["edges"][0], found["edges"][-1]) == (0.03, 0.049)
+        assert found["score_histogram"] == [10] * 20
+    assert report(api, name, "/scores", until="2001-01-01")["rows"] == 0
