@@ -72,7 +72,8 @@ ESTIMATED = {
     ),
     "probabilities, price ratio 0.8, 20 areas": (PRICE_RATIO, partial(surnames, areas=20), 1, 0.6),
 }
-HORIZON, FAIR_ROWS, _PIECE = 100_000, 20_000, 5_000
+# A row costs these tests twenty times as much, so they get fewer rows and fewer runs.
+HORIZON, FAIR_ROWS, PATIENCE, _PIECE = 20_000, 5_000, 100_000, 5_000
 
 
 def traffic(rng, rows, shares, rates):
@@ -211,14 +212,14 @@ def onset_row(runs, seed):
 def estimated_row(runs, seed):
     name, (rule, draw, fair, breach) = list(ESTIMATED.items())[seed]
     alarm = partial(estimated_alarm, np.random.default_rng([6, seed]), rule, draw)
-    alarms = [alarm(HORIZON, rule.limit, rule.limit, 0) for _ in range(runs)]
-    delays = [alarm(FAIR_ROWS + HORIZON, fair, breach, FAIR_ROWS) for _ in range(runs // 4 + 1)]
+    alarms = [alarm(HORIZON, rule.limit, rule.limit, 0) for _ in range(runs // 2)]
+    delays = [alarm(FAIR_ROWS + PATIENCE, fair, breach, FAIR_ROWS) for _ in range(runs // 10 + 1)]
     delay = np.median(delays) - FAIR_ROWS
     return {
         "Prices and probabilities": name,
         f"false alarms in {HORIZON:,} rows": f"{np.isfinite(alarms).mean():.1%}",
         "breach": f"{breach:g}",
-        "median rows to catch it": f"{delay:,.0f}" if delay <= HORIZON else f"over {HORIZON:,}",
+        "median rows to catch it": f"{delay:,.0f}" if delay <= PATIENCE else f"over {PATIENCE:,}",
     }
 
 

@@ -19,7 +19,7 @@ groups:
         for: 1d
         labels: {severity: warning}
         annotations:
-          summary: "A monitor of {{ $labels.model }} has no rows to judge"
+          summary: "A monitor of {{ $labels.model }} has no rows to judge, in all groups or in some"
       - alert: MonitorsAreNotEvaluated
         expr: time() - max(fagtb_monitor_checked_timestamp_seconds) > 300
         for: 5m
@@ -34,6 +34,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Most decisions of {{ $labels.model }} have no {{ $labels.by }}"
+      # It can come before a breach, or be harmless, so it pages nobody.
+      - alert: InputHasShifted
+        expr: max by (model, input) (fagtb_input_shifted) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.input }} of {{ $labels.model }} has shifted, overall or in a group"
       - alert: WebhookWasGivenUp
         expr: max(delta(fagtb_webhook_deliveries{status="failed"}[1h])) > 0
         labels: {severity: warning}
@@ -75,7 +82,7 @@ groups:
         annotations:
           summary: Predictions are waiting for the database
       - alert: ShadowFails
-        expr: sum by (model) (rate(fagtb_shadow_failures_total[15m])) > 0
+        expr: max by (model, version) (delta(fagtb_shadow_failed_rows[15m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -20,6 +20,8 @@ BLOCK_ROWS = 100
 MAX_MONITORED_GROUPS = 200
 
 _LONGEST_WAIT = 5_000
+# What is left of one row in the fading counts, some 6,000 rows later.
+_FADED_ROWS = 0.05
 _LOG_GOAL = math.log(1 / ALPHA)
 _MOST_BLOCKS_AT_ONCE = 256
 _BETS_AT_ONCE = 50_000
@@ -97,6 +99,8 @@ class SequentialTest:
         if np.count_nonzero(self._recent[0]) < 2:
             title = TITLES[self.rule.rate]
             return f"The test starts once {BLOCK_ROWS} rows from two or more groups have a {title}."
+        if np.count_nonzero(self._recent[0] > _FADED_ROWS) < 2:
+            return "The test cannot judge, since its latest rows are all of one group."
         reason = weighted_betting.why_no_bets(self.rule, self._history)
         return reason and f"The test cannot judge, since {reason}."
 

@@ -71,11 +71,11 @@ class ProbabilityTest(SequentialTest):
         measured = np.concatenate([self._waiting_values, measured])
         probabilities = np.concatenate([self._waiting_probabilities, probabilities])
         areas = np.concatenate([self._waiting_codes, areas])
-        changes, start = [], 0
+        changes, start, groups = [], 0, GroupProbabilities(probabilities, areas)
         while size := self._block_size(areas[start:]):
             block, start = slice(start, start + size), start + size
             was_firing = self._in_breach.any()
-            self._play_block(probabilities[block], areas[block], measured[block])
+            self._play_block(groups[block], measured[block])
             if self._in_breach.any() != was_firing:
                 time = None if times is None else float(times[start - held - 1])
                 changes.append(self._transition(time))
@@ -94,23 +94,19 @@ class ProbabilityTest(SequentialTest):
                 break
         return size
 
-    def _play_block(
-        self, probabilities: Floats, areas: NDArray[np.integer], measured: Floats
-    ) -> None:
-        counts = ~np.isnan(measured[:, 0])
-        weights, _ = group_weights(probabilities, areas, counts)
+    def _play_block(self, groups: GroupProbabilities, measured: Floats) -> None:
+        probabilities, counts = groups.matrix, ~np.isnan(measured[:, 0])
+        weights, _ = group_weights(groups, counts)
         self._misses = np.where(weights.any(axis=0), 0, self._misses + 1)
         self._shares = probabilities.mean(axis=0)
         if counts.any():
             self._play_weighted(probabilities[counts], weights, measured[counts])
 
 
-def group_weights(
-    probabilities: Floats, areas: NDArray[np.integer], counts: NDArray[np.bool_]
-) -> tuple[Floats, Floats]:
+def group_weights(groups: GroupProbabilities, counts: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     """The counted rows' weights in each group's mean (all 0 if withheld), and the groups' rows."""
-    linear = linear_weights(GroupProbabilities(probabilities, areas))
+    linear = linear_weights(groups)
     weights = linear.weights[counts]
     totals = weights.sum(axis=0)
-    noise = np.sqrt(((weights - probabilities[counts]) ** 2).sum(axis=0)) * (not counts.all())
+    noise = np.sqrt(((weights - groups.matrix[counts]) ** 2).sum(axis=0)) * (not counts.all())
     return weights / np.where(linear.usable & (totals > _FIRM * noise), totals, np.inf), totals

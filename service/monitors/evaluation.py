@@ -43,6 +43,7 @@ from service.monitors.following import (
     has_probabilities,
     outcomes_of,
     overflow_fault,
+    undefined_groups,
     ungrouped_fault,
     unjudged_groups,
 )
@@ -62,6 +63,8 @@ logger = logging.getLogger(__name__)
 _MOST_BREACHES = 20
 # The test's work grows with the rows times the square of the groups.
 _PAIRED_ROWS_PER_PIECE = 100_000_000
+# It is so many times more where bets are settled for each row, and not from a block's counts.
+_ROW_BY_ROW = 20
 # Recent rows of a pair's rarer group. The two lie apart, so that alerts do not flap.
 _QUIET_ROWS, _ACTIVE_ROWS = 5, 20
 _LONGEST_WAIT = DAY
@@ -176,6 +179,7 @@ class _Step:
         )
         self._overall: Disparity | None = None
         self._note, self._fault = "", overflow_fault(connection, scope)
+        self._left_out: list[str] = []
         tested = replace(rule.tested, lower_is_better=model.definition.lower_is_better)
         self._test: SequentialTest
         if scope.by_probabilities and (entry := model.probabilities):
@@ -186,7 +190,8 @@ class _Step:
         else:
             self._test = SequentialTest(tested, rule.by, monitor.test)
             size = self._follow_groups(scope)
-        self._most = min(piece_rows, max(_PAIRED_ROWS_PER_PIECE // size**2, 20 * BLOCK_ROWS))
+        pairs = size**2 * (1 if tested.is_bounded and not scope.by_probabilities else _ROW_BY_ROW)
+        self._most = min(piece_rows, max(_PAIRED_ROWS_PER_PIECE // pairs, 20 * BLOCK_ROWS))
         self._ungrouped = ungrouped_fault(connection, self._scope, self._before.last_row_at)
 
     def _follow_groups(self, scope: Scope) -> int:
@@ -276,15 +281,15 @@ class _Step:
         reason = next(iter(refused.values()))
         if len({cell.group for cell in cells if cell.group and cell.rows} - refused.keys()) < 2:
             return refused, f"The test is waiting: {reason}."
-        self._note += f" It leaves out {len(refused):,} of the groups: {reason}."
+        self._left_out = self._left_out or list(refused.values())
         return refused, None
 
     def _read_overall(self) -> None:
         rule = self._test.rule
-        metrics: Fields = whole_report(self._connection, self._scope, rule.report_options)[
-            "metrics"
-        ]
-        self._overall = metrics[rule.metric]
+        report: Fields = whole_report(self._connection, self._scope, rule.report_options)
+        self._overall = report["metrics"][rule.metric]
+        if self._overall and self._overall.get("left_out") and not self._scope.by_probabilities:
+            self._left_out = undefined_groups(report, rule.rate)
 
     def _read_piece(self, marks: Marks) -> _Piece:
         """New rows, and those amended rows that have not been counted yet, oldest first."""
@@ -351,13 +356,16 @@ class _Step:
         note, fault = "", None
         if isinstance(test, ProbabilityTest):
             note, fault = unjudged_groups(test.columns[0], test.unjudged)
+        elif self._left_out:
+            note = f" It leaves out {len(self._left_out):,} of the groups: {self._left_out[0]}."
+        is_partial = bool(note or fault)
         fault = self._fault or self._ungrouped or fault
         summary = test.summary + self._note + note
         if state == "firing":
             summary += f" {pause}" if pause else ""
         elif pause:
             state, summary = "no_data", pause
-        elif self._overall and self._overall["verdict"] == "breach" and state == "ok":
+        elif self._overall and self._overall["verdict"] == "breach" and test.rows:
             summary += " Taken all together, though, its rows are in breach."
         if state == "ok" and (has_changed or self._before.state == "resolved"):
             state = "resolved"
@@ -367,6 +375,7 @@ class _Step:
             "summary": f"{summary} {fault}" if fault else summary,
             "waiting_since": since,
             "fault": _WAITED if since and _too_long(since) <= clock.now() else fault,
+            "partial": is_partial,
             "rows": test.rows,
             "breaches": test.breaches[:_MOST_BREACHES],
             "overall": self._overall,

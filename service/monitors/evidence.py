@@ -16,6 +16,7 @@ from fagtb.metrics.rule import Rule
 from fagtb.metrics.sequential import Transition
 from fagtb.metrics.sequential_probabilities import group_weights
 from fagtb.metrics.wording import formatter
+from fagtb.probabilities import GroupProbabilities
 from service.log.query.feed import FeedRows, read_latest
 from service.log.query.scope import Scope
 from service.monitors.following import has_probabilities, outcomes_of
@@ -71,7 +72,8 @@ def _read_pair(
         places = [entry.groups.index(label[entry.name]) for label in labels]
 
         def estimated(rows: FeedRows, counts: NDArray[np.bool_]) -> Floats:
-            weights, sizes = group_weights(rows["probabilities"], rows["area"], counts)
+            groups = GroupProbabilities(rows["probabilities"], rows["area"])
+            weights, sizes = group_weights(groups, counts)
             members: Floats = (weights * sizes).T[places]
             return members
 

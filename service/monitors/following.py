@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from fagtb.errors import show, show_all
+from fagtb.figures import Fields
 from fagtb.metrics.counts import Group, group_key, group_name
 from fagtb.metrics.rule import Rule
 from fagtb.metrics.sequential import MAX_MONITORED_GROUPS
@@ -29,7 +30,7 @@ from service.reports.fairness import whole_report
 SMALLEST_GROUP = 20
 _FEW_GROUPS = 10
 _MANY_ROWS = 1_000
-# Surnames say little of some small groups, and those alone must not keep a monitor at fault.
+# Surnames say little of some small groups, and those alone must not page anyone.
 _LARGE_SHARE = 0.05
 _ADVICE = "Group by fewer columns, or have an admin merge or drop values."
 
@@ -112,6 +113,12 @@ def ungrouped_fault(connection: Connection, scope: Scope, last_row_at: str | Non
         f"For over a day, no new row has had a usable value of {show_all(scope.columns)}, so the "
         "monitor cannot see them. Check what callers send."
     )
+
+
+def undefined_groups(report: Fields, rate: str) -> list[str]:
+    """Why each group that is too large to be a stray has no such rate."""
+    large = (group[rate] for group in report["groups"] if group["rows"] >= SMALLEST_GROUP)
+    return [figure["reason"] for figure in large if figure["value"] is None]
 
 
 def unjudged_groups(column: str, shares: Mapping[Group, float]) -> tuple[str, str | None]:

@@ -99,6 +99,9 @@ class Standing(BaseModel):
     last_row_at: str | None = Field(None, description="When the test last took a row.")
     waiting_since: str | None = Field(None, description="Since when outcomes have held it up.")
     fault: str | None = Field(None, description="Why it cannot do its work, or not all of it.")
+    partial: bool = Field(
+        False, description="It cannot test some group, so it is `no_data` unless others fire."
+    )
 
 
 class Monitor(Standing, MonitorSettings):

@@ -147,7 +147,7 @@ def present(row: Any) -> Monitor:
         **row.rule,
         **row.standing,
     )
-    if monitor.fault and monitor.state != "firing":
+    if (monitor.fault or monitor.partial) and monitor.state != "firing":
         # What it does test may be fine, but a program that reads only the state must not see green.
         monitor.state = "no_data"
     hours, last_row_at = monitor.stale_after_hours, monitor.last_row_at

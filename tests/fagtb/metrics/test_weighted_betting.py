@@ -93,6 +93,14 @@ def test_one_wild_price_raises_no_alarm_and_is_forgotten(rng, wild):
     assert 8000 < change.rows < 11_000
 
 
+@pytest.mark.parametrize("rule", [P_RULE, PRICE_RATIO])
+def test_rows_of_one_group_alone_do_not_keep_it_ok(rule):
+    test, pair = SequentialTest(rule, ["g"]), [("a",), ("b",)]
+    for groups, status in ((pair * 50, "ok"), (pair[:1] * 15_000, "no_data"), (pair * 50, "ok")):
+        test.observe(groups, np.ones(len(groups)), scores=np.ones(len(groups)))
+        assert test.status == status
+
+
 def test_it_says_when_it_cannot_judge(rng):
     # Until a claim is seen, a dearer group's errors look larger than the other's.
     drawn, test = claims(rng, 3000, 0, 0, 0, frequency=1e-9), SequentialTest(ERROR_GAP, ["g"])

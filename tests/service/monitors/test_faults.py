@@ -49,6 +49,26 @@ def test_junk_groups_do_not_delay_a_breach_between_real_ones(bench, races, sexes
         assert (alert["rows"], alert["breaches"]) == (expected["rows"], expected["breaches"])
 
 
+@pytest.mark.parametrize(
+    ("metric", "lacking"),
+    [
+        ("fnr_difference", lambda r: {"outcome": None}),
+        ("fnr_difference", lambda r: {"outcome": r["decision"] or None}),
+        ("mean_score_difference", lambda r: {"score": None}),
+    ],
+)
+def test_a_monitor_that_cannot_test_one_group_is_not_ok(bench, metric, lacking):
+    records = [r | {"outcome": 1, "score": 0.5} for r in drawn(900, a=0.5, b=0.5, c=0.5)]
+    whole = bench.watch(
+        model_with(bench.api, [*records, {"sex": "x", "decision": 1}]), metric=metric
+    )
+    assert (bench.look(whole)["state"], bench.look(whole)["partial"]) == ("ok", False)
+    records = [r | lacking(r) if r["sex"] == "c" else r for r in records]
+    found = bench.look(bench.watch(model_with(bench.api, records), metric=metric))
+    assert (found["state"], found["partial"], found["rows"] > 0) == ("no_data", True, True)
+    assert "It leaves out 1 of the groups: " in found["summary"]
+
+
 def test_a_group_that_grows_is_taken_in(bench):
     junk = counted(**{f"junk{n}": (0, 1) for n in range(20)}, c=(0, 5))
     name = model_with(bench.api, junk + drawn(500, **FAIR))
