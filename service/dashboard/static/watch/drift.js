@@ -1,0 +1,139 @@
+// Shifts in scores, inputs and the mix of groups. Shifts of groups can cancel in the total.
+
+import {
+  Badge,
+  Card,
+  count,
+  Estimate,
+  Fold,
+  groupName,
+  html,
+  listed,
+  percent,
+  plural,
+  Table,
+  Verdict,
+} from "../frame/index.js";
+
+/** @import { Column, Json } from "../frame/types.js" */
+
+const MOST_INPUTS = 8;
+
+/** @param {Json} drift */
+const baselineOf = ({ baseline, version }) =>
+  baseline === "training"
+    ? `the rows that version ${version} was judged on in training`
+    : "the earlier decisions";
+
+/** @type {(drift: Json, input: string, verdict: string) => Json[]} The groups for which an input stands so. */
+const groupsWhere = ({ groups }, input, verdict) =>
+  groups.flatMap((/** @type {Json} */ { group, inputs }) =>
+    inputs
+      .filter((/** @type {Json} */ one) => one.input === input && one.verdict === verdict)
+      .map((/** @type {Json} */ one) => ({ ...one, group })),
+  );
+
+/** @type {(drift: Json, verdict: string) => string[]} Names all that has this verdict. */
+function having(drift, verdict) {
+  /** @type {Json[][]} */
+  const [groups, inputs] = [drift.groups, drift.inputs];
+  const scores = groups
+    .filter((one) => one.scores.verdict === verdict)
+    .map((one) => groupName(one.group));
+  const named = inputs.flatMap((one) => {
+    if (one.verdict === verdict) return [one.input];
+    const some = groupsWhere(drift, one.input, verdict).map(({ group }) => groupName(group));
+    return some.length ? [`${one.input} (for ${listed(some, 3)})`] : [];
+  });
+  return [
+    drift.scores.verdict === verdict && "The scores of all rows together.",
+    scores.length > 0 && `The scores of ${listed(scores)}.`,
+    drift.group_mix.verdict === verdict && "The mix of groups.",
+    named.length > 0 && `${named.length > 1 ? "The inputs" : "The input"} ${listed(named)}.`,
+  ].filter((text) => text !== false);
+}
+
+/** @param {{drift: Json}} props */
+export function DriftVerdict({ drift }) {
+  const [shifted, unsure, unknown] = ["shifted", "inconclusive", "undefined"].map((one) =>
+    having(drift, one),
+  );
+  const list = (/** @type {string[]} */ texts) =>
+    html`<ul>${texts.map((text) => html`<li>${text}</li>`)}</ul>`;
+  const sides = `${plural(drift.rows, "decision")} compared with ${baselineOf(drift)} (${count(drift.training_rows)}).`;
+  if (shifted.length) {
+    return html`<${Verdict} status="shifted"><p>${sides} These have shifted beyond chance:</p>${list(shifted)}<//>`;
+  }
+  if (unsure.length || unknown.length) {
+    return html`
+      <${Verdict} status="inconclusive" title="No clear shift">
+        <p>${sides} These cannot be shown to be stable:</p>${list([...new Set([...unsure, ...unknown])])}
+      <//>`;
+  }
+  return html`
+    <${Verdict} status="stable">
+      <p>${sides} Nothing that is logged has shifted, overall or in a group. That does not say whether the model is fair.</p>
+    <//>`;
+}
+
+/** @param {{drift: Json}} props */
+export function Drift({ drift }) {
+  /** @type {Json[][]} */
+  const [groups, inputs] = [drift.groups, drift.inputs];
+  /** @type {Column<Json>} */
+  const distance = ["Distance", (shift) => html`<${Estimate} of=${shift} />`, "number"];
+  const scoreRows = [
+    ...groups.map((one) => ({
+      ...one.scores,
+      name: html`${groupName(one.group)}<small>${percent(one.training_share)} of rows before, ${percent(one.share)} now</small>`,
+      id: groupName(one.group),
+    })),
+    { ...drift.scores, name: "All rows together", id: "" },
+  ];
+  const cancels = groups.some((one) => one.scores.verdict === "shifted");
+  /** @type {(shift: Json, hides: boolean) => unknown} A total is not green above a group that has shifted. */
+  const badge = ({ verdict }, hides) =>
+    hides && verdict !== "shifted"
+      ? html`<${Badge} tone="bad">Shifted in a group<//>`
+      : html`<${Badge} status=${verdict} />`;
+  const scoreColumns = [
+    ["Group", (/** @type {Json} */ shift) => shift.name],
+    ["Status", (/** @type {Json} */ shift) => badge(shift, cancels && !shift.id)],
+    distance,
+    ["Finding", (/** @type {Json} */ shift) => shift.summary, "words"],
+  ];
+  const moved = (/** @type {Json} */ shift) => groupsWhere(drift, shift.input, "shifted");
+  /** @param {Json} shift */
+  const finding = (shift) => html`
+    <p>${shift.summary}</p>
+    ${moved(shift).map((one) => html`<p><strong>${groupName(one.group)}:</strong> ${one.summary}</p>`)}`;
+  const inputColumns = [
+    ["Input", (/** @type {Json} */ shift) => shift.input],
+    ["Status", (/** @type {Json} */ shift) => badge(shift, moved(shift).length > 0)],
+    distance,
+    ["Finding", finding, "words"],
+  ];
+  const shown = Math.max(
+    MOST_INPUTS,
+    inputs.findLastIndex((one) => one.verdict === "shifted" || moved(one).length) + 1,
+  );
+  return html`
+    <${Card} title="Scores and groups" about="The distance between two distributions runs from 0, for the same, to 1, for no overlap.">
+      <${Table} label="Drift of scores" columns=${scoreColumns} rows=${scoreRows} />
+      <p class="small"><strong>The mix of groups.</strong> ${drift.group_mix.summary}</p>
+    <//>
+    ${
+      inputs.length > 0 &&
+      html`
+      <${Card} title="Inputs" about="The clearest shift first, whether overall or in one group.">
+        <${Table} label="Drift of inputs" columns=${inputColumns} rows=${inputs.slice(0, shown)} />
+        ${
+          inputs.length > shown &&
+          html`
+          <${Fold} name="inputs" title=${plural(inputs.length - shown, "more input")}>
+            <${Table} label="Drift of the other inputs" columns=${inputColumns} rows=${inputs.slice(shown)} />
+          <//>`
+        }
+      <//>`
+    }`;
+}
