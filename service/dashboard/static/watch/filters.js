@@ -93,7 +93,9 @@ export function Grouping({ model, value, onChange, name }) {
 
 /** @type {(where: string[], column: string) => string[]} */
 export const valuesIn = (where, column) =>
-  where.flatMap((entry) => (entry.startsWith(`${column}:`) ? [entry.slice(column.length + 1)] : []));
+  where.flatMap((entry) =>
+    entry.startsWith(`${column}:`) ? [entry.slice(column.length + 1)] : [],
+  );
 
 /**
  * A list for each column, of the values that the log holds. Its value lists `column:value`.
@@ -126,7 +128,9 @@ export function Where({ model, columns, value, onChange }) {
 /** @param {string[]} where Such as "state is WA and sex is F or X". */
 export function whereName(where) {
   const columns = new Set(where.map((entry) => entry.split(":")[0]));
-  const parts = [...columns].map((column) => `${column} is ${valuesIn(where, column).map(bandName).join(" or ")}`);
+  const parts = [...columns].map(
+    (column) => `${column} is ${valuesIn(where, column).map(bandName).join(" or ")}`,
+  );
   return listed(parts, 20);
 }
 
@@ -178,9 +182,7 @@ export function Filters({ model, filters, single = false, children, below }) {
   const [by, where] = [values.by, values.where];
   // Choosing one value of the column that forms the groups would leave nothing to compare.
   const isOffered = (/** @type {string} */ column) =>
-    single ||
-    (by.length > 0 && !by.includes(column)) ||
-    valuesIn(where, column).length > 0;
+    single || (by.length > 0 && !by.includes(column)) || valuesIn(where, column).length > 0;
   // A reference group belongs to its grouping.
   const regroup = (/** @type {string[]} */ columns) =>
     set({ by: columns, ...("reference" in values && { reference: "" }) });

@@ -144,11 +144,7 @@ export function MonitorForm({ model, monitor, others = [], onSaved }) {
   const grouped = rule.by;
   const columns = [
     ...model.segments,
-    ...known.filter(
-      (one) =>
-        !grouped.includes(one) ||
-        valuesIn(values.where, one).length,
-    ),
+    ...known.filter((one) => !grouped.includes(one) || valuesIn(values.where, one).length),
   ];
   const needsOutcomes = ["tpr", "fpr", "fnr", "mean_error"].includes(METRICS[metric].rate);
   const hasUsual = model.task === "regression";
