@@ -20,6 +20,7 @@ import { Estimate } from "./verdicts.js";
  * @property {string} [heading] Of the names.
  * @property {string} title Of the values.
  * @property {Format} [format]
+ * @property {boolean} [fromZero] False for a scale on which zero means nothing, such as 300 to 850.
  * @property {number} [max] The scale reaches at least so far.
  * @property {{value: number, name: string}} [limit] Drawn as a dashed line.
  * @property {Column<any>[]} [columns] More, after the drawing.
@@ -37,12 +38,14 @@ export function IntervalChart(props) {
     limit,
     columns = [],
     bars,
+    fromZero = true,
   } = props;
   // The wide intervals of small groups run off the scale, so as not to squeeze the others.
   const ends = rows.flatMap(({ figure, muted }) =>
     muted ? [figure?.value] : [figure?.value, figure?.low, figure?.high],
   );
-  const values = [...ends, 0, max, limit?.value].filter((value) => value != null);
+  const values = [...ends, max, limit?.value].filter((value) => value != null);
+  if (fromZero || !values.length) values.push(0);
   // The scale ends on round numbers.
   const step = 10 ** Math.floor(Math.log10((Math.max(...values) - Math.min(...values)) / 2 || 1));
   const least = step * Math.floor(Math.min(...values) / step + 1e-9);
@@ -79,7 +82,7 @@ export function IntervalChart(props) {
               <th scope="row">${row.name}${row.about && html`<small>${row.about}</small>`}</th>
               <td class="number"><${Estimate} of=${row.figure} format=${format} /></td>
               <td class="plot" aria-hidden="true">
-                <div class="track">${mark("zero", 0)}${limit && mark("limit", limit.value)}${row.figure && drawn(row.figure)}</div>
+                <div class="track">${least <= 0 && most >= 0 && mark("zero", 0)}${limit && mark("limit", limit.value)}${row.figure && drawn(row.figure)}</div>
               </td>
               ${columns.map(([header, cell, kind]) => html`<td class=${kind} data-label=${header}>${cell(row)}</td>`)}
             </tr>`,

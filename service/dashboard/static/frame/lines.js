@@ -113,7 +113,7 @@ function timeScale(points) {
  */
 const annotations = ({ limit, marks = [] }, named) => ({
   id: "annotations",
-  beforeDatasetsDraw(/** @type {Json} */ { ctx, data, chartArea: area, scales }) {
+  afterDatasetsDraw(/** @type {Json} */ { ctx, data, chartArea: area, scales }) {
     const [x, y] = [scales.x, scales.y].map((axis) => axis.getPixelForValue.bind(axis));
     /** @type {(style: string, dash: number[], ...ends: number[]) => void} */
     function stroke(style, dash, ...ends) {
@@ -126,11 +126,16 @@ const annotations = ({ limit, marks = [] }, named) => ({
     /** @type {(text: string, across: number, up: number) => void} */
     function write(text, across, up) {
       const width = ctx.measureText(text).width;
-      ctx.fillText(
-        text,
-        across + width + 6 > area.right ? across - width - 6 : across + 6,
-        Math.max(up - 6, area.top + 11),
-      );
+      const left = across + width + 6 > area.right ? across - width - 6 : across + 6;
+      const at = [left, Math.max(up - 6, area.top + 11)];
+      // A halo keeps it legible where a line crosses it.
+      Object.assign(ctx, {
+        strokeStyle: colour("card"),
+        lineWidth: 4,
+        lineJoin: "round",
+      }).setLineDash([]);
+      ctx.strokeText(text, ...at);
+      ctx.fillText(text, ...at);
     }
     ctx.save();
     Object.assign(ctx, { fillStyle: colour("ink"), font: "600 12px system-ui, sans-serif" });

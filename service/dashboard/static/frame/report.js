@@ -5,16 +5,18 @@ import { limitName, METRICS, mainMetric, metricsOf, RATES } from "./figures.js";
 import { count, groupName, listed, percent, plural, sentence } from "./format.js";
 import { html } from "./html.js";
 import { Card, Fold, Note, Table } from "./layout.js";
-import { Badge, Estimate } from "./verdicts.js";
+import { Badge, breachedStrata, Estimate } from "./verdicts.js";
 
 /** @import { Column, Content, Group, Json, Report } from "./types.js" */
 
 const FEW_ROWS = 30;
+const MOST_STRATA = 50;
 
 /**
- * @param {{label: string, figures: Json, names: string[], judged?: string[]}} props
+ * @param {{label: string, figures: Json, names: string[], judged?: string[], hiding?: string[]}} props
+ *   The figures of `hiding` have a breach in some part, and so are never green.
  */
-function DisparityTable({ label, figures, names, judged = names }) {
+function DisparityTable({ label, figures, names, judged = names, hiding = [] }) {
   /** @param {string} name */
   function between(name) {
     const { lowest, highest } = figures[name];
@@ -22,7 +24,8 @@ function DisparityTable({ label, figures, names, judged = names }) {
   }
   /** @param {string} name */
   function verdict(name) {
-    const { verdict: status, threshold } = figures[name];
+    const { verdict: own, threshold } = figures[name];
+    const status = own === "within" && hiding.includes(name) ? "qualified" : own;
     if (!judged.includes(name)) return html`<span class="soft">–</span>`;
     return html`<${Badge} status=${status} /><small>Limit: ${limitName(name, threshold)}</small>`;
   }
@@ -109,9 +112,10 @@ export function Groups({ report, metric = mainMetric(report), aside }) {
     (one) => html`<${Estimate} of=${one[name]} format=${RATES[name].format} />`,
     "number",
   ];
-  const others = known.filter(
-    (name) => !["impact_ratio", "weighted_selection_rate", rate].includes(name),
-  );
+  // Beside an error rate, the impact ratio would be taken for a ratio of those.
+  const isImpact = rate === METRICS[mainMetric(report)].rate;
+  const akin = isImpact ? ["impact_ratio", "weighted_selection_rate"] : [];
+  const others = known.filter((name) => name !== rate && !akin.includes(name));
   /** @type {Column<Group>[]} */
   const columns = [
     ["Group", (one) => groupName(one.group)],
@@ -138,7 +142,7 @@ export function Groups({ report, metric = mainMetric(report), aside }) {
     <${Card} title="Groups by ${listed(report.by)}" about=${about.filter(Boolean).join(" ")} aside=${aside}>
       ${report.probabilities && html`<${Assumptions} report=${report} />`}
       <${IntervalChart} label="Groups" heading="Group" title=${RATES[rate].title} rows=${rows}
-        format=${RATES[rate].format} columns=${beside.map(column)} />
+        format=${RATES[rate].format} fromZero=${rate !== "mean_score"} columns=${beside.map(column)} />
       ${
         others.length > 0 &&
         html`
@@ -173,19 +177,24 @@ export function Conditional({ report, metric = mainMetric(report) }) {
     [title, (one) => html`<${Estimate} of=${one[shown]} format=${format} />`, "number"],
     ["Against its limit", (one) => html`<${Badge} status=${one[shown].verdict} />`],
   ];
+  const hiding = names.filter((name) => breachedStrata(report, name).length);
+  const strata = [...new Set([...breachedStrata(report, shown), ...conditional.strata])].slice(
+    0,
+    MOST_STRATA,
+  );
   const alone = conditional.single_group;
   const about = `Groups are compared within each of ${plural(conditional.strata_count, "stratum", "strata")}, and the results pooled by Mantel and Haenszel's weights. This covers ${percent(conditional.compared_share)} of the rows.`;
   return html`
     <${Card} title="Among cases alike in ${listed(conditional.given)}" about=${about}>
-      <${DisparityTable} label="Pooled disparities" figures=${conditional} names=${names} />
+      <${DisparityTable} label="Pooled disparities" figures=${conditional} names=${names} hiding=${hiding} />
       <${Note}>
         A gap that shrinks here goes with ${listed(conditional.given)}. That justifies it only if this is a
         ${" "}legitimate ground for the decision, and no stand-in for the group.
         ${alone.count > 0 && ` ${plural(alone.count, "stratum", "strata")} with ${plural(alone.rows, "row")} had one group only, and so no comparison.`}
       <//>
       <${Fold} name="strata" title="Each stratum">
-        <${Table} label="Strata" columns=${columns} rows=${conditional.strata} />
-        ${conditional.strata.length < conditional.strata_count && html`<p class="soft small">The ${count(conditional.strata.length)} largest.</p>`}
+        <${Table} label="Strata" columns=${columns} rows=${strata} />
+        ${strata.length < conditional.strata_count && html`<p class="soft small">Only ${strata.length} are shown: those in breach, then the largest.</p>`}
       <//>
     <//>`;
 }

@@ -18,9 +18,10 @@ const STATUSES = {
   within: ["good", "Within the limit"],
   qualified: ["unsure", "Within, with reservations"],
   breach: ["bad", "Breach"],
+  breach_now: ["bad", "Breach in recent decisions"],
   inconclusive: ["unsure", "Inconclusive"],
   undefined: ["plain", "Cannot be judged"],
-  stable: ["good", "Stable"],
+  stable: ["info", "Stable"],
   shifted: ["bad", "Shifted"],
   confirmed: ["good", "Goal confirmed"],
   confirmed_in_part: ["unsure", "Goal confirmed, but not for every group"],
@@ -80,6 +81,12 @@ export function Estimate({ of, format = decimal }) {
   return html`<span class="estimate">${format(value)}${range && html` <small>${range}</small>`}</span>`;
 }
 
+/** @type {(report: Report, metric: string) => Json[]} */
+export const breachedStrata = ({ conditional }, metric) =>
+  (conditional?.strata ?? []).filter(
+    (/** @type {Json} */ one) => one[metric]?.verdict === "breach",
+  );
+
 /**
  * A report's verdict on one figure. "within" becomes "qualified" if it would hide something.
  * @param {Report} report
@@ -97,10 +104,8 @@ export function standingOf(report, metric = mainMetric(report), more = []) {
     reservations.push(`Other figures are beyond their limits: ${listed(titles)}.`);
   }
   const pooled = report.conditional?.[metric];
-  /** @type {Json[]} */
-  const strata = report.conditional?.strata ?? [];
-  const breached = strata.filter((stratum) => stratum[metric]?.verdict === "breach");
-  if (verdict !== "breach" && (pooled?.verdict === "breach" || breached.length)) {
+  const breached = breachedStrata(report, metric);
+  if (breached.length || (verdict !== "breach" && pooled?.verdict === "breach")) {
     const where = breached.length
       ? `: ${listed(breached.map((one) => groupName(one.stratum)))}`
       : "";
@@ -129,11 +134,11 @@ export function standingOf(report, metric = mainMetric(report), more = []) {
   return { status, summary: sentence(summary ?? reason ?? ""), reservations };
 }
 
-/** @param {{report: Report, metric?: string, reservations?: string[], children?: Content}} props */
-export function ReportVerdict({ report, metric, reservations: more, children }) {
+/** @param {{report: Report, metric?: string, reservations?: string[], status?: string, children?: Content}} props */
+export function ReportVerdict({ report, metric, reservations: more, status: worse, children }) {
   const { status, summary, reservations } = standingOf(report, metric, more);
   return html`
-    <${Verdict} status=${status}>
+    <${Verdict} status=${worse ?? status}>
       <p>${summary}</p>
       ${reservations.length > 0 && html`<ul>${reservations.map((text) => html`<li>${text}</li>`)}</ul>`}
       ${children}

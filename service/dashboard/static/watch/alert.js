@@ -28,6 +28,8 @@ import {
   withQuery,
 } from "../frame/index.js";
 import { EVERY, failedDeliveries, ruleName, scopeName, sizeOf, stateOf } from "./alerts.js";
+import { unlessAbsent } from "./declare.js";
+import { MonitorBadges } from "./health.js";
 import { mayRetrain } from "./retrain.js";
 
 /** @import { Api } from "../frame/index.js" */
@@ -46,9 +48,9 @@ function Finding({ alert }) {
     sizeOf(alert),
   ];
   const times = [
-    ["The gap most likely began", alert.began_at && moment(alert.began_at)],
-    ["It was beyond doubt by", alert.detected_at && moment(alert.detected_at)],
-    ["The alert was raised", moment(alert.fired_at)],
+    ["Most likely began", alert.began_at && moment(alert.began_at)],
+    ["Beyond doubt by", alert.detected_at && moment(alert.detected_at)],
+    ["Alert raised", moment(alert.fired_at)],
   ];
   const pairs = breaches.map(
     ({ lower, higher }) => `${groupName(lower)} against ${groupName(higher)}`,
@@ -65,13 +67,14 @@ function Finding({ alert }) {
     </div>`;
 }
 
-/** @param {{alert: Json, model: Model}} props */
-function NextSteps({ alert, model }) {
+/** @param {{alert: Json, model: Model, monitor: Json | null}} props */
+function NextSteps({ alert, model, monitor }) {
   const { by, where, version, metric, threshold, began_at: since, baseline_since: from } = alert;
   const rows = { by, where, version, since, role: alert.role === "shadow" ? "shadow" : "" };
   /** @type {(name: string, query?: Json) => string} */
   const tab = (name, query) => withQuery(path`#/models/${model.name}/${name}`, query);
   const isBreach = alert.kind === "breach";
+  const needsMending = isBreach && stateOf(alert) !== "resolved";
   const steps = [
     isBreach && [
       tab("fairness", { ...rows, metric, limit: threshold }),
@@ -83,20 +86,22 @@ function NextSteps({ alert, model }) {
       "Look into the causes",
       "Which inputs carry the gap, and which have shifted.",
     ],
-    isBreach &&
+    needsMending &&
       model.versions.length > 1 &&
       can("train") && [
-        tab("versions"),
+        tab("rollout"),
         "Change the live version",
         "Go back to an earlier one, or try another in shadow.",
       ],
-    isBreach &&
+    needsMending &&
       mayRetrain(model) && [
         tab("retrain", { since }),
         "Retrain",
         "On the decisions logged since the gap began.",
       ],
-    [tab("monitors"), "See the monitor", "Its rule, and how it stands now."],
+    monitor
+      ? [tab("monitors"), "See the monitor", html`Now: <${MonitorBadges} monitor=${monitor} />`]
+      : [tab("monitors"), "See the monitors", "The one that raised this alert has been deleted."],
   ];
   return html`
     <${Card} title="What to do next">
@@ -120,7 +125,7 @@ function Acknowledgement({ alert }) {
   const withdraw = html`
     <${Action} onClick=${(/** @type {Api} */ api) => api.patch(path`alerts/${id}`, { acknowledged: false })}>Withdraw<//>`;
   const about = acknowledged
-    ? `By ${actorName(by)}, on ${moment(at)}.`
+    ? `${actorName(by)}, on ${moment(at)}.`
     : "Acknowledging tells others that someone is on it. It does not end the alert.";
   return html`
     <${Card} title=${acknowledged ? "Acknowledged" : "Not acknowledged"} about=${about}>
@@ -170,22 +175,26 @@ export function AlertPage({ id }) {
   /** @param {Api} api */
   async function load(api) {
     const alert = await api.get(path`alerts/${id}`);
-    return { alert, model: await api.get(path`models/${alert.model}`) };
+    const [model, monitor] = await Promise.all([
+      api.get(path`models/${alert.model}`),
+      api.get(path`monitors/${alert.monitor}`).catch(unlessAbsent),
+    ]);
+    return { alert, model, monitor };
   }
   const state = useLoad(load, [id], { every: EVERY });
-  /** @param {{alert: Json, model: Model}} data */
-  function content({ alert, model }) {
+  /** @param {{alert: Json, model: Model, monitor: Json | null}} data */
+  function content({ alert, model, monitor }) {
     const status = stateOf(alert);
     const isBreach = alert.kind === "breach";
     const title = !isBreach && status === "firing" ? "The monitor cannot work" : undefined;
     return html`
       <${Verdict} status=${status} title=${title}>
         ${alert.resolved_at && html`<p><strong>${alert.resolution} (${moment(alert.resolved_at)})${status === "closed" && isBreach ? " The gap may still be there." : ""}</strong></p>`}
-        <p>${alert.summary}</p>
+        <p>${alert.resolved_at && "When it was raised: "}${alert.summary}</p>
         ${failedDeliveries(alert).length > 0 && html`<p>A message about it has not been delivered.</p>`}
       <//>
       ${isBreach && html`<${Finding} alert=${alert} />`}
-      <${NextSteps} alert=${alert} model=${model} />
+      <${NextSteps} alert=${alert} model=${model} monitor=${monitor} />
       <div class="halves"><${Acknowledgement} alert=${alert} /><${Deliveries} alert=${alert} /></div>`;
   }
   const alert = state.data?.alert;

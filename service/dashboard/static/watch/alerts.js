@@ -23,6 +23,7 @@ import {
   useQuery,
 } from "../frame/index.js";
 import { whereName } from "./filters.js";
+import { blindnessOf, MonitorBadges } from "./health.js";
 
 /** @import { Column, Content, Json } from "../frame/types.js" */
 
@@ -133,6 +134,31 @@ export function EndedAlerts({ model }) {
   return html`<${Loaded} state=${all}>${ended}<//>`;
 }
 
+/** @param {{model?: string}} props No alert says little where a monitor cannot see. */
+function BlindMonitors({ model }) {
+  const state = useLoad((api) => api.list("monitors", { model }), [model], { every: EVERY });
+  /** @type {Column<Json>[]} */
+  const columns = [
+    [
+      "Monitor",
+      (one) =>
+        html`<a href=${path`#/models/${one.model}/monitors`}>${one.model}: ${one.name ?? ruleName(one)}</a>`,
+    ],
+    ["State", (one) => html`<${MonitorBadges} monitor=${one} />`],
+    ["Why", (one) => one.fault ?? one.summary, "words"],
+  ];
+  /** @param {{items: Json[]}} page */
+  function content({ items }) {
+    const blind = items.filter(blindnessOf);
+    if (!blind.length) return null;
+    return html`
+      <${Card} title="${plural(blind.length, "monitor")} could miss a gap">
+        <${Table} label="Monitors that could miss a gap" columns=${columns} rows=${blind} />
+      <//>`;
+  }
+  return html`<${Loaded} state=${state}>${content}<//>`;
+}
+
 export function AlertsPage() {
   const { values, bind } = useQuery({ model: "" });
   const models = useLoad((api) => api.list("models")).data?.items ?? [];
@@ -143,5 +169,6 @@ export function AlertsPage() {
     <${FiringAlerts} model=${values.model}>
       <${Empty} title="No alert is firing">Only a monitor raises alerts. Each model has its own, on its Monitors tab.<//>
     <//>
+    <${BlindMonitors} model=${values.model} />
     <${EndedAlerts} model=${values.model} />`;
 }

@@ -231,6 +231,8 @@ function Roles({ dataset, dropCopy }) {
       }
       throw error;
     }
+    // The user has just chosen to leave these out.
+    api.warnings = api.warnings.filter((text) => !text.startsWith("these columns were ignored"));
     await dropCopy(api);
     form.reset();
     navigate(path`#/models/${name}/fairness`, { replace: true });

@@ -5,7 +5,6 @@ import {
   amount,
   BarChart,
   Card,
-  day,
   Empty,
   Estimate,
   Facts,
@@ -14,15 +13,23 @@ import {
   groupName,
   html,
   Loaded,
-  moment,
   Note,
+  path,
   signed,
   useLoad,
   Warnings,
 } from "../frame/index.js";
 import { Drift, DriftVerdict } from "./drift.js";
 import { NoDecisions } from "./fairness.js";
-import { Backwards, Day, Filters, runsBackwards, useFilters, windowOf } from "./filters.js";
+import {
+  Backwards,
+  Day,
+  Filters,
+  runsBackwards,
+  timeName,
+  useFilters,
+  windowOf,
+} from "./filters.js";
 
 /** @import { Json, Model } from "../frame/types.js" */
 
@@ -115,15 +122,12 @@ function Findings({ model, query }) {
       : html`<${Note}>Only a model that is served here can share a gap among its inputs. For this one, look for inputs that have shifted for one group.<//>`;
   /** @param {Json} drift */
   const headline = (drift) =>
-    html`<${DriftVerdict} drift=${drift} /><${Warnings} items=${state.warnings} />`;
+    html`<${DriftVerdict} drift=${drift} others=${!query.version && model.versions.length > 1} /><${Warnings} items=${state.warnings} />`;
   return html`
     <${Loaded} state=${state}>${headline}<//>
     ${causes}
     ${state.data && html`<${Loaded} state=${{ ...state, error: null }}>${(/** @type {Json} */ drift) => html`<${Drift} drift=${drift} />`}<//>`}`;
 }
-
-/** @param {string} time */
-const when = (time) => (/T(?!00:00:00)/.test(time) ? moment(time) : day(time));
 
 /** @param {{model: Model}} props */
 export function CausesTab({ model }) {
@@ -155,11 +159,11 @@ export function CausesTab({ model }) {
       const why =
         against === "window"
           ? "Choose the days to compare with."
-          : "All these decisions fall in one hour, so there is no earlier time to compare with.";
+          : html`All these decisions fall in one hour, so there is no earlier time to compare with. On <a href=${path`#/models/${model.name}/fairness`}>the report</a>, segments and inputs can show where a gap lies.`;
       return html`<${Empty} title="Nothing to compare with">${why}<//>`;
     }
     return html`
-      ${since && html`<p class="soft">Decisions from ${when(since)} on are compared with those before.${values.since ? "" : " Choose a first day to divide them elsewhere."}</p>`}
+      ${since && html`<p class="soft">Decisions from ${timeName(since)} on are compared with those before.${values.since ? "" : " Choose a first day to divide them elsewhere."}</p>`}
       <${Findings} model=${model} query=${asked} />`;
   }
   const choices = [

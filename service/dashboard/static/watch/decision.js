@@ -20,6 +20,7 @@ import {
   percent,
   useForm,
   useLoad,
+  Warnings,
   withQuery,
 } from "../frame/index.js";
 import { labelsOf, shown } from "./decisions.js";
@@ -120,7 +121,7 @@ export function DecisionTab({ model, id }) {
     const takesOutcome = model.task === "regression" || labelsOf(model).length > 0;
     return html`
       <${Card}><${Facts} large items=${headline} /><${Facts} items=${record} /><//>
-      ${card ? html`<${Card} title="Why"><${Reasons} prediction=${row} card=${card} /><//>` : html`<${Note} tone="plain">${why}<//>`}
+      ${card ? html`<${Card} title="Why"><${Reasons} prediction=${row} card=${card} /><${Warnings} items=${state.warnings} /><//>` : html`<${Note} tone="plain">${why}<//>`}
       ${named(row.features, "").length > 0 && html`<${Card} title="Inputs"><${Facts} items=${named(row.features, "Missing")} /><//>`}
       ${can("predict") && takesOutcome && html`<${Outcome} model=${model} row=${row} />`}`;
   }

@@ -2,7 +2,6 @@
 
 import {
   Action,
-  ApiError,
   amount,
   Card,
   Field,
@@ -19,6 +18,7 @@ import {
   useForm,
   usePaged,
 } from "../frame/index.js";
+import { unlessAbsent } from "./declare.js";
 import { NoDecisions } from "./fairness.js";
 import { Backwards, Filters, knownColumns, runsBackwards, useFilters } from "./filters.js";
 
@@ -45,10 +45,8 @@ function Find({ model }) {
   /** @param {Api} api */
   async function find(api) {
     if (!id) throw new FieldError("id", "Fill this in");
-    await api.get(path`models/${model.name}/predictions/${id}`).catch((error) => {
-      const isAbsent = error instanceof ApiError && error.status === 404;
-      throw isAbsent ? new FieldError("id", "This log has no decision with that id") : error;
-    });
+    const found = await api.get(path`models/${model.name}/predictions/${id}`).catch(unlessAbsent);
+    if (!found) throw new FieldError("id", "This log has no decision with that id");
     navigate(path`#/models/${model.name}/log/${id}`);
   }
   return html`

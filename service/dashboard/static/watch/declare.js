@@ -51,17 +51,17 @@ export const taskOf = ({ kind, lower_is_better, exposure }) =>
     ? { task: "regression", lower_is_better, exposure: exposure.trim() || null }
     : {};
 
+/** @param {unknown} error Gives null for what does not exist, and passes any other on. */
+export const unlessAbsent = (error) =>
+  error instanceof ApiError && error.status === 404 ? null : Promise.reject(error);
+
 /**
  * Declaring under a name that is taken would add to that model, and mix two logs.
  * @param {Api} api
  * @param {string} name
  */
 export async function checkUnused(api, name) {
-  const found = await api
-    .get(path`models/${name}`)
-    .catch((error) =>
-      error instanceof ApiError && error.status === 404 ? null : Promise.reject(error),
-    );
+  const found = await api.get(path`models/${name}`).catch(unlessAbsent);
   if (found) throw new FieldError("name", "A model has this name already. Choose another");
 }
 

@@ -53,14 +53,16 @@ function having(drift, verdict) {
   ].filter((text) => text !== false);
 }
 
-/** @param {{drift: Json}} props */
-export function DriftVerdict({ drift }) {
+/** @param {{drift: Json, others: boolean}} props With `others`, the filters let in other versions too. */
+export function DriftVerdict({ drift, others }) {
   const [shifted, unsure, unknown] = ["shifted", "inconclusive", "undefined"].map((one) =>
     having(drift, one),
   );
   const list = (/** @type {string[]} */ texts) =>
     html`<ul>${texts.map((text) => html`<li>${text}</li>`)}</ul>`;
-  const sides = `${plural(drift.rows, "decision")} compared with ${baselineOf(drift)} (${count(drift.training_rows)}).`;
+  const leftOut =
+    others && drift.baseline === "training" ? " Other versions' decisions are left out." : "";
+  const sides = `${plural(drift.rows, "decision")} compared with ${baselineOf(drift)} (${count(drift.training_rows)}).${leftOut}`;
   if (shifted.length) {
     return html`<${Verdict} status="shifted"><p>${sides} These have shifted beyond chance:</p>${list(shifted)}<//>`;
   }
@@ -72,7 +74,7 @@ export function DriftVerdict({ drift }) {
   }
   return html`
     <${Verdict} status="stable">
-      <p>${sides} Nothing that is logged has shifted, overall or in a group. That does not say whether the model is fair.</p>
+      <p>${sides} Nothing that is logged has shifted beyond its limit, overall or in a group. That does not say whether the model is fair.</p>
     <//>`;
 }
 

@@ -18,6 +18,7 @@ import {
   mainMetric,
   metricChoices,
   metricsOf,
+  Note,
   path,
   points,
   ReportVerdict,
@@ -26,7 +27,8 @@ import {
   withQuery,
 } from "../frame/index.js";
 import { useFiring } from "./alerts.js";
-import { Backwards, Filters, runsBackwards, useFilters, whereName } from "./filters.js";
+import { Backwards, Filters, rowsName, runsBackwards, useFilters } from "./filters.js";
+import { monitorReservations } from "./health.js";
 import { Scores } from "./scores.js";
 import { SegmentSearch } from "./segments.js";
 import { OverTime } from "./series.js";
@@ -151,20 +153,33 @@ export function FairnessTab({ model }) {
     blank_as_negative: values.blanks || null,
     lower_is_better: values.lower || null,
   };
+  // A gap's limit of 5, meant as points, would let everything pass.
+  const isShare = ["min_ratio", "max_gap"].includes(limitOf(metric));
+  const limitFault = Number(values.limit) < 0 || (isShare && Number(values.limit) > 1);
   /** @param {Api} api */
   async function load(api) {
+    if (limitFault) return undefined;
+    const monitors = (await api.list("monitors", { model: model.name })).items;
     const standing = await readStanding(api, model, query, { metric, small, interval });
     const wanted = given.length > 0 && standing.report.rows > 0;
     const strata = wanted ? await partOf(api.get("fairness", { ...standing.asked, given })) : {};
-    return { ...standing, strata, metric, scope: filters.query };
+    return {
+      ...standing,
+      strata,
+      metric,
+      monitors,
+      scope: filters.query,
+      covered: rowsName(values),
+    };
   }
   // Strata and hours take a pass over the rows.
   const every = given.length || interval === "hour" ? 0 : 30_000;
   const state = useLoad(load, [query, metric, small, interval, given], { every });
   const firing = useFiring(model.name);
 
-  /** @param {Awaited<ReturnType<typeof load>>} data */
-  function content({ report: overall, asked, reservations, seriesError, strata, metric, scope }) {
+  /** @param {NonNullable<Awaited<ReturnType<typeof load>>>} data */
+  function content(data) {
+    const { report: overall, asked, status, seriesError, strata, metric, scope, covered } = data;
     if (!overall.rows) {
       const filtered = Object.values({ ...rows, role: values.role }).some((value) => value.length);
       return html`<${Warnings} items=${state.warnings} /><${NoDecisions} model=${model} filtered=${filtered} />`;
@@ -172,6 +187,13 @@ export function FairnessTab({ model }) {
     const report = { ...overall, conditional: strata.report?.conditional };
     const alerts = firing.data ?? [];
     const unread = firing.error ? ["Its alerts could not be read."] : [];
+    const reservations = [
+      ...alertReservations(alerts),
+      ...unread,
+      ...data.reservations,
+      ...monitorReservations(data.monitors),
+    ];
+    const hasGap = status || alerts.length > 0 || report.metrics[metric].verdict === "breach";
     const { by, where, since, last, version, role } = values;
     const causes = withQuery(path`#/models/${model.name}/causes`, {
       by,
@@ -182,13 +204,13 @@ export function FairnessTab({ model }) {
       role,
     });
     return html`
-      <${ReportVerdict} report=${report} metric=${metric} reservations=${[...alertReservations(alerts), ...unread, ...reservations]}>
+      <${ReportVerdict} report=${report} metric=${metric} status=${status} reservations=${reservations}>
         ${report.conditional?.[metric]?.summary && html`<p>${report.conditional[metric].summary}</p>`}
-        ${scope.where.length > 0 && html`<p>This is only where ${whereName(scope.where)}.</p>`}
+        ${covered && html`<p>This covers only decisions ${covered}.</p>`}
         ${scope.role === "shadow" && html`<p>These are a shadow's decisions, which were never served.</p>`}
         <p class="row screen-only onward">
           ${alerts.length > 0 && html`<a href=${withQuery("#/alerts", { model: model.name })}>See the alerts</a>`}
-          ${report.metrics[metric].verdict === "breach" && html`<a href=${causes}>Look for the cause</a>`}
+          ${hasGap && html`<a href=${causes}>Look for the cause</a>`}
         </p>
       <//>
       <${Warnings} items=${state.warnings} />
@@ -208,9 +230,13 @@ export function FairnessTab({ model }) {
   const below = html`<${Comparison} model=${model} metric=${metric} report=${state.data?.report} filters=${filters} />`;
   // A verdict that came before the alerts could be green for a moment.
   const whole = firing.pending ? { ...state, data: undefined, pending: true } : state;
+  const refusal = runsBackwards(rows)
+    ? html`<${Backwards} />`
+    : limitFault &&
+      html`<${Note} tone="bad"><span role="alert">The limit must be ${isShare ? "from 0 to 1" : "0 or more"}. ${limitHint(metric)}</span><//>`;
   return html`
     <${Filters} model=${model} filters=${filters} below=${below}>
       ${metricsOf(model).length > 1 && html`<${Field} label="Figure" name="metric" options=${metricChoices(model)} value=${metric} onChange=${choose} />`}
     <//>
-    ${runsBackwards(rows) ? html`<${Backwards} />` : html`<${Loaded} state=${whole}>${content}<//>`}`;
+    ${refusal || html`<${Loaded} state=${whole}>${content}<//>`}`;
 }

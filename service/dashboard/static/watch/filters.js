@@ -4,9 +4,11 @@ import {
   bandName,
   Card,
   count,
+  day,
   Field,
   html,
   listed,
+  moment,
   Note,
   path,
   sensitiveNames,
@@ -134,6 +136,20 @@ export function whereName(where) {
   return listed(parts, 20);
 }
 
+/** @param {string} time A day, or a time within one. */
+export const timeName = (time) => (/T(?!00:00:00)/.test(time) ? moment(time) : day(time));
+
+/** @param {Json} values Of the filters. Says which decisions they let through, unless that is all. */
+export const rowsName = ({ where, since, last, version }) =>
+  [
+    version && `of version ${version}`,
+    since && `from ${timeName(since)}`,
+    last && `up to ${timeName(last)}`,
+    where.length && `where ${whereName(where)}`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+
 /** @param {{label: string} & Binding} props */
 export function Day({ label, value, onChange, name }) {
   if (!isTime(value)) {
@@ -188,7 +204,7 @@ export function Filters({ model, filters, single = false, children, below }) {
     set({ by: columns, ...("reference" in values && { reference: "" }) });
   return html`
     <${Card}>
-      <div class="fields" role="group" aria-label="Filters">
+      <div class=${model.task === "regression" ? "fields wide" : "fields"} role="group" aria-label="Filters">
         ${!single && html`<${Grouping} model=${model} ...${bind("by")} onChange=${regroup} />`}
         <${Day} label="First day" ...${bind("since")} />
         <${Day} label=${isTime(values.last) ? "Up to" : "Last day"} ...${bind("last")} />

@@ -23,12 +23,13 @@ import {
 import { AlertTable, useFiring } from "./alerts.js";
 import { mayAudit } from "./declare.js";
 import { estimatedName, isEstimated } from "./filters.js";
+import { monitorReservations } from "./health.js";
 import { readStanding } from "./standing.js";
 
 /** @import { Api } from "../frame/index.js" */
 /** @import { Json, Model } from "../frame/types.js" */
 
-const MOST_ALERTS = 10;
+const MOST_ALERTS = 8;
 
 /** @type {(api: Api, model: Model) => Promise<Json>} From its log or, until it has one, its training. */
 async function readTile(api, model) {
@@ -40,7 +41,7 @@ async function readTile(api, model) {
     ]);
     const by = !isEstimated(model, []) && estimatedName(model);
     const other = by && (await readStanding(api, model, { model: name, by: [by] }));
-    const isWorse = other?.report?.metrics[mainMetric(model)].verdict === "breach";
+    const isWorse = other?.status || other?.report?.metrics[mainMetric(model)].verdict === "breach";
     if (own.report.rows) return { ...(isWorse ? other : own), monitors: monitors.items };
   }
   const version = deployment.live ?? versions.at(-1);
@@ -55,7 +56,7 @@ function Tile({ model, firing }) {
     firing.length > 0 &&
     html`<${Badge} status="firing">${plural(firing.length, "alert")} firing<//>`;
   /** @param {Json} tile */
-  function content({ report, reservations: more, monitors, version }) {
+  function content({ report, status: worse, reservations: more, monitors, version }) {
     if (!report) {
       const why = can("read")
         ? "No decision is logged yet."
@@ -64,14 +65,17 @@ function Tile({ model, firing }) {
         <div>${alerted || html`<${Badge} status=${version ? goalStatus(version) : "no_data"} />`}</div>
         <p class="small">${version && !alerted && `That is version ${version.version}, on held-out rows. `}${why}</p>`;
     }
-    const { status, summary, reservations } = standingOf(report, metric, more);
+    const { status, summary, reservations } = standingOf(report, metric, [
+      ...monitorReservations(monitors),
+      ...more,
+    ]);
     const { title, format } = METRICS[metric];
     return html`
       <div class="row spread">
         <p class="headline"><span class="soft small">${title}</span><${Estimate} of=${report.metrics[metric]} format=${format} /></p>
-        ${alerted || html`<${Badge} status=${status} />`}
+        ${alerted || html`<${Badge} status=${worse ?? status} />`}
       </div>
-      <p class="small">${summary} ${status !== "breach" && reservations.join(" ")}</p>
+      <p class="small">${summary} ${reservations.join(" ")}</p>
       <${Warnings} items=${state.warnings} folded />
       <p class="soft small foot">${plural(report.rows, "decision")} · ${monitors.length ? plural(monitors.length, "monitor") : "no monitor"}</p>`;
   }
@@ -115,16 +119,16 @@ function Overview({ models, firing }) {
   const ordered = models.toSorted((a, b) => Math.sign(of(b).length) - Math.sign(of(a).length));
   const all = html`<a href="#/alerts">${firing.length > MOST_ALERTS ? `See all ${firing.length}` : "All alerts"}</a>`;
   return html`
-    <div class="tiles models">
-      ${ordered.map((model) => html`<${Tile} key=${model.name} model=${model} firing=${of(model)} />`)}
-    </div>
     ${
       firing.length > 0 &&
       html`
       <${Card} title="${plural(firing.length, "alert is", "alerts are")} firing" aside=${all}>
         <${AlertTable} label="Firing alerts" alerts=${firing.slice(0, MOST_ALERTS)} />
       <//>`
-    }`;
+    }
+    <div class="tiles models">
+      ${ordered.map((model) => html`<${Tile} key=${model.name} model=${model} firing=${of(model)} />`)}
+    </div>`;
 }
 
 /** @param {{models: Model[]}} props */

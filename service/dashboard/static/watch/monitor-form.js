@@ -150,7 +150,7 @@ export function MonitorForm({ model, monitor, others = [], onSaved }) {
   const hasUsual = model.task === "regression";
   return html`
     <${Form} form=${form} submit=${monitor ? "Save changes" : "Add monitor"} onSubmit=${save} confirm=${question}>
-      <div class="fields">
+      <div class=${hasUsual ? "fields wide" : "fields"}>
         <${Field} label="Figure" options=${metricChoices(model)} hint=${needsOutcomes && "It needs outcomes."} ...${bind("metric")} onChange=${choose} />
         <${Field} label=${METRICS[metric].ratio ? "Alert below" : "Alert above"} type="number" min="0" step="any" required=${!hasUsual}
           max=${usualLimit(metric) ? 1 : undefined} placeholder=${hasUsual ? "The usual limit" : undefined} hint=${limitHint(metric)} ...${bind("threshold")} />
@@ -170,7 +170,7 @@ export function MonitorForm({ model, monitor, others = [], onSaved }) {
         <${Field} label="Name" maxlength="200" hint="Optional. Alerts carry it." ...${bind("name")} />
         ${(offered?.webhooks || initial.webhook) && html`<${Field} label="Webhook" type="url" hint="Optional. Alerts are posted to this address." ...${bind("webhook")} />`}
         <${Field} label="Hours of silence to allow" type="number" min="0" step="any" ...${bind("stale_after_hours")}
-          hint="Optional. After so long without a decision, it shows “No data”." />
+          hint="Optional. After so long without a decision, it says so, but raises no alert." />
       </div>
       ${offered && !channels.length && !offered.webhooks && html`<p class="soft small">Alerts will show only here. Whoever runs the service can add channels, such as email or Slack, with FAGTB_CHANNELS.</p>`}
     <//>`;

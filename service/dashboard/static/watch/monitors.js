@@ -3,7 +3,6 @@
 import { useState } from "preact/hooks";
 import {
   Action,
-  Badge,
   Card,
   Code,
   can,
@@ -24,19 +23,11 @@ import {
   Warnings,
 } from "../frame/index.js";
 import { EndedAlerts, EVERY, FiringAlerts, ruleName, scopeName } from "./alerts.js";
+import { MonitorBadges } from "./health.js";
 import { MonitorForm } from "./monitor-form.js";
 
 /** @import { Api } from "../frame/index.js" */
 /** @import { Json, Model } from "../frame/types.js" */
-
-/** @param {Json} monitor */
-function badge({ state, fault, checked_at, caught_up }) {
-  if (state === "firing") return html`<${Badge} status="firing" />`;
-  if (fault) return html`<${Badge} tone="unsure">Cannot do all its work<//>`;
-  if (!checked_at) return html`<${Badge} tone="plain">Waiting for a worker<//>`;
-  if (!caught_up) return html`<${Badge} tone="plain">Reading the log<//>`;
-  return html`<${Badge} status=${state} />`;
-}
 
 /** @param {{model: Model, monitor: Json, onSaved: (saved: Json) => void}} props */
 function Monitor({ model, monitor, onSaved }) {
@@ -74,7 +65,7 @@ function Monitor({ model, monitor, onSaved }) {
     <${Action} class="danger" aria-label="Delete ${title}" confirm=${deleting}
       onClick=${(/** @type {Api} */ api) => api.delete(path`monitors/${id}`)}>Delete<//>`;
   return html`
-    <${Card} title=${html`${title} ${badge(monitor)}`} aside=${can("audit") && actions}
+    <${Card} title=${html`${title} <${MonitorBadges} monitor=${monitor} />`} aside=${can("audit") && actions}
       about=${sentence([name && ruleName(monitor), scopeName(monitor)].filter(Boolean).join(", "))}>
       <p>${summary}</p>
       ${fault && !summary.includes(fault) && html`<${Note} tone="unsure">${sentence(fault)}<//>`}

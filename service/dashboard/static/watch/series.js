@@ -12,6 +12,7 @@ import {
   LineChart,
   limitName,
   METRICS,
+  Note,
   pointOf,
   RATES,
   sentence,
@@ -21,6 +22,7 @@ import { periodName } from "./standing.js";
 
 /** @import { Binding, Column, Content, Group, Json, Report } from "../frame/types.js" */
 
+const FEW_IN_A_PERIOD = 10;
 const INTERVALS = [
   ["", "Automatic"],
   ["hour", "Hour"],
@@ -65,7 +67,11 @@ function Charts({ report, metric, alerts }) {
     ],
     ["Against its limit", (period) => html`<${Badge} status=${period.metrics[metric].verdict} />`],
   ];
+  const isThin = compared.some(
+    (one) => (one.denominators?.[rate] ?? one.rows) < FEW_IN_A_PERIOD * periods.length,
+  );
   return html`
+    ${isThin && html`<${Note} tone="plain">Some groups have under ${FEW_IN_A_PERIOD} rows in a usual ${interval}, so the lines swing by chance. Go by the intervals, or choose fewer groups.<//>`}
     <div class=${compared.length > 4 ? "stack" : "halves"}>
       <div class="stack">
         <div><h3>${title}</h3><p class="soft small">${about}.</p></div>
@@ -88,7 +94,7 @@ export function OverTime({ interval, children, ...shown }) {
   const { series = [], interval: each } = shown.report;
   const about =
     series.length === 1
-      ? `All these decisions fall in one ${each}: ${periodName(each, series[0].start)}.`
+      ? `All these decisions fall in one ${each}: ${periodName(each, series[0].start)}. One that is logged without a time is dated when it arrives.`
       : each && `By ${each}, in UTC, with 95% intervals.`;
   return html`
     <${Card} title="Over time" about=${about} aside=${html`<${Field} label="Period" options=${INTERVALS} ...${interval} />`}>

@@ -1,13 +1,20 @@
 // How a model stands. The home page and the report both ask here, so that they agree.
 
-import { Api, ApiError, day, mainMetric, moment, month, plural } from "../frame/index.js";
-import { estimatedName, isEstimated } from "./filters.js";
+import { Api, ApiError, day, METRICS, mainMetric, moment, month, plural } from "../frame/index.js";
+import { estimatedName, isEstimated, knownColumns } from "./filters.js";
 
 /** @import { Json, Model, Report } from "../frame/types.js" */
 
 export const FEW_ROWS = 30;
 const ROWS_FOR_A_POINT = 100;
 const DAY = 86_400_000;
+/** @type {Record<string, string>} */
+const ALONE = {
+  breach: "is in breach",
+  within: "is within the limit",
+  inconclusive: "is inconclusive",
+  undefined: "cannot be judged",
+};
 
 /** @typedef {{report?: Report, error?: unknown}} Part A refusal of it leaves the rest standing. */
 
@@ -64,6 +71,42 @@ export const periodName = (interval, start) =>
   day(start);
 
 /**
+ * The versions that answer now, where the report pools them with others.
+ * @type {(api: Api, model: Model, query: Json) => Promise<Report[]>}
+ */
+async function readServing(api, model, query) {
+  if (model.versions.length < 2 || query.version || query.role === "shadow") return [];
+  /** @type {Report[]} */
+  const all = (await api.get("fairness/versions", query)).versions;
+  const served = all.filter((one) => one.role === "served" && one.rows);
+  return served.length > 1 ? served.filter((one) => one.deployed) : [];
+}
+
+/**
+ * What the model's other groups show, where the report is by only some of its columns.
+ * @type {(model: Model, query: Json, metric: string) => Promise<string[]>}
+ */
+async function otherGroups(model, query, metric) {
+  const [known, estimated] = [knownColumns(model), estimatedName(model)];
+  const by = query.by?.length ? query.by : known;
+  const found = [];
+  if (known.some((column) => !by.includes(column))) {
+    const { report } = await partOf(
+      new Api().get("fairness", { ...query, by: known, reference: "" }),
+    );
+    if (report?.metrics[metric].verdict === "breach")
+      found.push(`There is a breach by ${known.join(" × ")}.`);
+  }
+  if (estimated && !isEstimated(model, by)) {
+    found.push(
+      `This leaves out ${estimated}, which is known only as probabilities and has its own report.`,
+    );
+  }
+  return found;
+}
+
+/**
+ * `status` replaces the report's own where the total hides a breach that goes on.
  * @param {Api} api
  * @param {Model} model
  * @param {Json} query
@@ -72,28 +115,40 @@ export const periodName = (interval, start) =>
 export async function readStanding(api, model, query, choices = {}) {
   const { metric = mainMetric(model), small = "", interval = "" } = choices;
   const asked = { ...query, min_share: small || (await shareOfFew(query, metric)) };
-  const overTime = await partOf(readSeries(api, asked, interval));
+  const [overTime, serving, others] = await Promise.all([
+    partOf(readSeries(api, asked, interval)),
+    readServing(api, model, asked),
+    otherGroups(model, asked, metric),
+  ]);
   /** @type {Report} */
   const report = overTime.report ?? (await api.get("fairness", asked));
+  const isBreach = (/** @type {Report} */ part) => part.metrics[metric].verdict === "breach";
 
   const reservations = [];
-  /** @type {Json[]} */
+  /** @type {Report[]} */
   const periods = report.series ?? [];
-  const breached = periods.filter((period) => period.metrics[metric].verdict === "breach");
-  if (breached.length && report.metrics[metric].verdict !== "breach") {
+  const breached = periods.filter(isBreach);
+  if (breached.length && !isBreach(report)) {
     const latest = periodName(report.interval, breached.at(-1)?.start);
     reservations.push(
       `There is a breach in ${breached.length} of ${plural(periods.length, report.interval)}, most recently ${latest}.`,
     );
   }
   if (overTime.error) reservations.push("Single periods could not be judged.");
-  const estimated = estimatedName(model);
-  if (estimated && !query.by?.length && !isEstimated(model, [])) {
-    reservations.push(
-      `This leaves out ${estimated}, which is known only as probabilities and has its own report.`,
+  const versions = serving
+    .filter((one) => one.metrics[metric].verdict !== report.metrics[metric].verdict)
+    .map(
+      ({ version, deployed, metrics: { [metric]: own } }) =>
+        `This pools all versions. Version ${version} (${deployed}) alone ${ALONE[own.verdict]}${own.value == null ? "" : `, at ${METRICS[metric].format(own.value)}`}.`,
     );
-  }
-  return { report, asked, reservations, seriesError: overTime.error };
+  const goesOn = !isBreach(report) && [...periods.slice(-1), ...serving].some(isBreach);
+  return {
+    report,
+    asked,
+    status: goesOn ? "breach_now" : undefined,
+    reservations: [...reservations, ...versions, ...others],
+    seriesError: overTime.error,
+  };
 }
 
 /** @param {Json[]} firing A model's alerts. */

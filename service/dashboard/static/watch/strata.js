@@ -54,7 +54,7 @@ export function Strata({ model, report, metric, error, value, onChange }) {
       ${
         (isNumber || edges) &&
         html`
-        <${Field} label="Bands of ${column}" name="bands-${at}" hint="Where to cut, such as 0.8, 0.95" value=${edges}
+        <${Field} label="Bands of ${column}" name="bands-${at}" hint="Where to cut, such as 0.8, 0.95. Without bands, only equal values are alike." value=${edges}
           onChange=${(/** @type {string} */ text) => put(text ? `${column}:${text}` : column)} />`
       }`;
   }
@@ -72,7 +72,11 @@ export function Strata({ model, report, metric, error, value, onChange }) {
       html`<${Estimate} of=${conditional[shown]} format=${format} />`,
     ],
   ];
-  const fault = error && explain(error).rest.replace(/^Given: |, as in given=.*\d/g, "");
+  const fault =
+    error &&
+    explain(error)
+      .rest.replace(/^Given: |, as in given=.*\d|, got \[.*\]/g, "")
+      .replace(/\bbins\b/, "bands");
   const slots = given.length < Math.min(MOST, columns.length) ? [...given, ""] : given;
   return html`
     <${Card} title="Compare like with like"
