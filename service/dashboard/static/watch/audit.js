@@ -112,6 +112,7 @@ function planOf(dataset, values) {
   ]);
   const labels = dataset.columns.find(({ name }) => name === values.decision)?.commonest ?? [];
   const isPositive = (/** @type {Json} */ { value }) => String(value) === values.positive_label;
+  const others = labels.filter((one) => !isPositive(one));
   return {
     fields,
     used,
@@ -121,7 +122,9 @@ function planOf(dataset, values) {
     columns,
     labels,
     positive: labels.find(isPositive),
-    others: labels.filter((one) => !isPositive(one)),
+    others,
+    // The log takes a row without a decision only if it has a score.
+    mayBeUndecided: values.kind === "decisions" && others.length > 1 && Boolean(values.score),
   };
 }
 
@@ -158,17 +161,15 @@ function Contents({ form: { values, bind, set }, dataset, plan }) {
     String(value),
     `${value} (${plural(rows, "row")})`,
   ];
-  const others = plan.others.map(({ value }) => String(value));
+  const rest = plan.mayBeUndecided
+    ? html`
+      <${Checks} label="Values that are no decision" options=${plan.others.map(option)} ...${bind("undecided")}
+        hint="Such as pending or withdrawn. They are read as missing, in every column. The rest count as not selected." />`
+    : html`<${Note} tone="unsure">All other values count as not selected. If some are no decision, such as pending or withdrawn, first take their rows out of the file.<//>`;
   const labels = html`
     <${Radios} label="Decision that selects" required options=${plan.labels.map(option)} ...${bind("positive_label")}
       hint="Usually the favourable one. The report compares how often each group gets it." />
-    ${
-      plan.positive &&
-      others.length > 1 &&
-      html`
-      <${Checks} label="Values that are no decision" options=${plan.others.map(option)} ...${bind("undecided")}
-        hint="Such as pending or withdrawn. They are read as missing, in every column. The rest count as not selected." />`
-    }`;
+    ${plan.positive && plan.others.length > 1 && rest}`;
   const amounts = html`
     <${Check} label="Lower is better, as for a price" ...${bind("lower_is_better")} />
     <div class="fields wide">
@@ -191,10 +192,9 @@ function Roles({ dataset, dropCopy }) {
   const plan = planOf(dataset, values);
   const kept = uploaded.get(dataset.sha256);
   /** @type {string[]} */
-  const undecided =
-    kind === "decisions" && plan.others.length > 1
-      ? values.undecided.filter((/** @type {string} */ one) => one !== values.positive_label)
-      : [];
+  const undecided = plan.mayBeUndecided
+    ? values.undecided.filter((/** @type {string} */ one) => one !== values.positive_label)
+    : [];
 
   function definition() {
     const negative_labels = plan.others
