@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import numpy as np
+import pandas as pd
 from playwright.sync_api import expect
 
 AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
@@ -16,6 +18,17 @@ PATIENCE = 30_000
 _WIDE, _NARROW = {"width": 1280, "height": 860}, {"width": 375, "height": 860}
 _REFUSAL = re.compile(r"Failed to load resource: .*(status of (4\d\d|50[234])|ERR_FAILED)")
 _SLIPS = re.compile(r"\bNaN\b|\[object Object\]|Invalid Date|should match pattern")
+
+
+def decided(rows, rate, **columns):
+    """Rows for a log, of which just this share, evenly spread, is decided "yes"."""
+    selected = np.diff(np.floor(np.arange(rows + 1) * rate + 1e-9)) > 0
+    return pd.DataFrame({"decision": np.where(selected, "yes", "no"), **columns})
+
+
+def mixed(*parts):
+    """One log, in which the parts' rows take turns."""
+    return pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
 
 
 class Screen:
@@ -46,6 +59,26 @@ class Screen:
         """The secret of a new key."""
         reply = self.api.post("/keys", json={"name": name, "scopes": scopes})
         return reply.raise_for_status().json()["key"]
+
+    def log(self, name, rows, **definition):
+        """Declare a model that is served elsewhere, by default one of yes or no by sex, and log."""
+        labels = {"positive_label": "yes", "negative_labels": ["no"]} if "decision" in rows else {}
+        definition = {"sensitive": ["sex"]} | labels | definition
+        self.api.put(f"/models/{name}", json=definition).raise_for_status()
+        self.api.post(f"/models/{name}/log", content=rows.to_csv(index=False)).raise_for_status()
+
+    def choose_file(self, rows, name="rows.csv", label="File"):
+        content = rows.to_csv(index=False).encode()
+        self.field(label).set_input_files({"name": name, "mimeType": "text/csv", "buffer": content})
+
+    def download(self, button):
+        """The text of the file that a button saves."""
+        with self.page.expect_download() as saving:
+            self.button(button).click()
+        return saving.value.path().read_text()
+
+    def unfold(self, title):
+        self.page.locator("summary", has_text=title).click()
 
     def link(self, name):
         return self.page.get_by_role("link", name=name, exact=True)

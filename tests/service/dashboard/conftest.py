@@ -8,11 +8,18 @@ from playwright.sync_api import expect, sync_playwright
 from service.platform.context import open_platform
 from service.platform.settings import Settings
 from tests.support.processes import Server
+from tests.support.receiver import receiving
 from tests.support.screen import AXE, KEY, PATIENCE, Screen
 
 
 @pytest.fixture(scope="session")
-def dashboard(tmp_path_factory):
+def receiver():
+    with receiving() as receiver:
+        yield receiver
+
+
+@pytest.fixture(scope="session")
+def dashboard(tmp_path_factory, receiver):
     """A server with a worker. Its `client` has an admin key."""
     folder = tmp_path_factory.mktemp("dashboard")
     settings = {
@@ -21,9 +28,8 @@ def dashboard(tmp_path_factory):
         "workers": 1,
         "training_threads": 1,
         "monitor_interval_seconds": 0.3,
-        # Nothing listens there; tests only name them.
-        "channels": "risk-team=json://127.0.0.1:9/risk",
-        "webhook_allowlist": "http://127.0.0.1:9/",
+        "channels": f"risk-team=json://127.0.0.1:{receiver.port}/risk",
+        "webhook_allowlist": receiver.url,
     }
     server = Server(folder / "server.log", settings)
     server.client.headers["Authorization"] = f"Bearer {KEY}"
