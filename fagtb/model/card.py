@@ -52,7 +52,10 @@ class Evaluation(Report):
     performance: NotRequired[dict[str, Estimate]]
     by_cut_off: NotRequired[list[CutOff]]
     goal_figures: NotRequired[
-        Annotated[dict[str, Estimate], Field(description="What each goal of a regressor measures.")]
+        Annotated[
+            dict[str, Estimate],
+            Field(description="What each kind of goal measures, among groups large enough."),
+        ]
     ]
     label_deviation: NotRequired[Annotated[float, Field(description="The unit of `mean_gap`.")]]
 

@@ -69,7 +69,7 @@ def goal_concerns(evaluation: Evaluation, goal: Goal | None) -> list[str]:
     """What a goal that holds leaves unequal."""
     if goal is None or evaluation["goal_status"] not in ("confirmed", "met", "near"):
         return []
-    if "goal_figures" in evaluation:
+    if "label_deviation" in evaluation:
         return list(regression_concerns.left_unequal(evaluation, goal))
     own = evaluation["performance"]["selection_rate"]["value"]
 

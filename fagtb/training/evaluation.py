@@ -26,6 +26,10 @@ from fagtb.training.targets import Targets
 _WORST_FIRST = ("breach", "undefined", "inconclusive", "within")
 _NEEDS_GROUPS = "only an average over rows can be estimated from probabilities of groups"
 # Any limit serves, where only the figure is wanted.
+_CLASSIFICATION_GOALS: tuple[Goal, ...] = (
+    {"metric": "p_rule", "min_ratio": 0.8},
+    {"metric": "fpr_fnr", "max_gap": 0.1},
+)
 _REGRESSION_GOALS: tuple[Goal, ...] = (
     {"metric": "mean_gap", "max_gap": 0.1},
     {"metric": "mean_score_ratio", "min_ratio": 0.8},
@@ -60,8 +64,9 @@ class Judged(NamedTuple):
         return regression_status(*rows, goal=goal, **rest)
 
     def goal_figures(self) -> dict[str, Estimate]:
-        """What each goal of a regressor measures, between the groups large enough to judge."""
-        found = (self.standing(goal).figures for goal in _REGRESSION_GOALS)
+        """What each kind of goal measures, between the groups large enough to judge."""
+        goals = _REGRESSION_GOALS if self.targets.are_numbers else _CLASSIFICATION_GOALS
+        found = (self.standing(goal).figures for goal in goals)
         return {name: bare(figure) for figures in found for name, figure in figures.items()}
 
     def measures(self, rows: NDArray[np.intp] | slice = slice(None)) -> dict[str, Measured]:
@@ -97,7 +102,12 @@ def evaluate(
         metrics: Fields = report["metrics"]
         figures = [metrics[name] for name in GOAL_DISPARITIES[goal["metric"]]] if goal else []
         met, verdict = _verdict(figures, single)
-        own = {"by_cut_off": by_cut_off(scores, task.threshold, targets, goal)}
+        # A small group can establish a miss of this goal's own limit, and then it counts.
+        judged_by = {name: bare(figure) for name, figure in standing.figures.items()}
+        own = {
+            "by_cut_off": by_cut_off(scores, task.threshold, targets, goal),
+            "goal_figures": judged.goal_figures() | judged_by,
+        }
     else:
         single = bool(np.ptp(scores) == 0)
         met, verdict = _verdict(list(standing.figures.values()), standing.status == "trivial")

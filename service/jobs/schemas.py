@@ -147,7 +147,7 @@ class Candidate(BaseModel):
     version: int | None = None
     metrics: dict[str, Any] | None = Field(None, description="Held-out figures with intervals.")
     goal_figures: dict[str, Any] | None = Field(
-        None, description="What a regressor's goals measure."
+        None, description="What each kind of goal measures, among groups large enough."
     )
     goal_status: GoalStatus | None = None
     unchecked_groups: list[GroupLabel] = []

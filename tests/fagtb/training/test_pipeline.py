@@ -299,6 +299,9 @@ def test_small_groups_are_named_as_unchecked_until_they_are_merged(train):
     apart = train(table, test, params=SMALL).card["evaluation"]
     assert apart["unchecked_groups"] == [{"sex": "X"}, {"sex": "y"}]
     assert apart["goal_status"] != "confirmed"
+    judged = apart["goal_figures"]["p_rule"]["value"]
+    assert judged > apart["metrics"]["p_rule"]["value"]
+    assert f"the p-rule is {judged:.3f}" in apart["goal_summary"]
 
     rule = {"column": "sex", "merge": {"female": ["x", "Y", "z"]}}
     card = train(table, test, sensitive=[rule], **linear).card
