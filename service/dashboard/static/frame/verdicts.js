@@ -24,7 +24,7 @@ const STATUSES = {
   stable: ["info", "Stable"],
   shifted: ["bad", "Shifted"],
   confirmed: ["good", "Goal confirmed"],
-  confirmed_in_part: ["unsure", "Goal confirmed, but not for every group"],
+  confirmed_in_part: ["unsure", "Goal confirmed, with reservations"],
   met: ["unsure", "Goal met, not confirmed"],
   near: ["unsure", "Goal narrowly missed"],
   missed: ["bad", "Goal missed"],
@@ -150,28 +150,28 @@ export function ReportVerdict({ report, metric, reservations: more, status: wors
  * @param {Json} version With its `goal` and `evaluation`.
  * @returns {string}
  */
-export function goalStatus({ goal, evaluation }) {
+export function goalStatus({ goal, evaluation, warnings }) {
   const { goal_status, goal_met, goal_verdict, unchecked_groups } = evaluation;
-  if (goal_status === "confirmed" && unchecked_groups?.length) return "confirmed_in_part";
+  // A goal can hold by levelling down, or by reading the group, and only the warnings say so.
+  const isQualified = warnings?.length || unchecked_groups?.length || evaluation.probabilities;
+  const confirmed = isQualified ? "confirmed_in_part" : "confirmed";
+  if (goal_status === "confirmed") return confirmed;
   if (goal_status) return goal_status;
   if (!goal) return "no_goal";
   if (goal_status === null || goal_met == null) return "undefined";
   if (!goal_met) return "missed";
-  return goal_verdict === "within" ? "confirmed" : "met";
+  return goal_verdict === "within" ? confirmed : "met";
 }
 
 /** @param {{version: Json, children?: Content}} props The verdict on the goal that was asked. */
 export function GoalVerdict({ version, children }) {
   const { evaluation } = version;
   const status = goalStatus(version);
-  /** @type {string[]} */
-  const unchecked = (evaluation.unchecked_groups ?? []).map(groupName);
   const summary = evaluation.goal_summary ?? standingOf(evaluation).summary;
   usePlaced([summary]);
   return html`
     <${Verdict} status=${status} title=${version.goal && html`${look({ status }).text}: ${goalName(version)}`}>
       <p>${sentence(summary)}</p>
-      ${unchecked.length > 0 && html`<p>Too few held-out rows to judge: ${listed(unchecked)}.</p>`}
       ${children}
     <//>`;
 }
