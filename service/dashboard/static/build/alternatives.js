@@ -26,6 +26,7 @@ import {
   kindOf,
   MEASURES,
   predictsNumbers,
+  withSmallGroups,
 } from "./measures.js";
 
 /** @import { Column, Content, Json, Model } from "../frame/types.js" */
@@ -73,14 +74,21 @@ export function Alternatives({ model, cards, title, about, aside, id = "" }) {
   /** @type {(name: string, measure: Json) => Column<Json>} */
   const column = (name, { title: header, format }) => [
     header,
-    (card) => html`<${Estimate} of=${figureOf(card.evaluation, name)} format=${format} />`,
+    ({ evaluation }) => {
+      const whole = withSmallGroups(evaluation, name);
+      return html`
+        <${Estimate} of=${figureOf(evaluation, name)} format=${format} />
+        ${whole && html`<small>${format(whole.value)} with small groups</small>`}`;
+    },
     "number",
   ];
+  // A status never stands without the figures that it rests on.
+  const shown = new Set([x, ...cards.filter(({ goal }) => goal).flatMap(goalFigures)]);
   /** @type {Column<Json>[]} */
   const columns = [
     ["Version", ({ version }) => html`<${VersionLink} model=${model.name} version=${version} />`],
     ["Made for", made],
-    column(x, FAIRNESS[x]),
+    ...fair.filter((name) => shown.has(name)).map((name) => column(name, FAIRNESS[name])),
     column(y, MEASURES[y]),
     ["Its goal", standing],
     [
@@ -99,7 +107,7 @@ export function Alternatives({ model, cards, title, about, aside, id = "" }) {
             ...pointOf(value, figureOf(evaluation, y)),
             left: low,
             right: high,
-            tag: `Version ${version}`,
+            tag: `Version ${version}${evaluation.goal_status === "trivial" ? " (trivial)" : ""}`,
           },
         ];
   }
@@ -110,12 +118,12 @@ export function Alternatives({ model, cards, title, about, aside, id = "" }) {
     }))
     .filter(({ points }) => points.length);
   const label = id ? `Versions ${listed(cards.map(({ version }) => String(version)))}` : "Versions";
-  const hasSmall =
-    !predictsNumbers(model) && cards.some(({ evaluation }) => evaluation.unchecked_groups?.length);
+  // Cards of earlier releases have only the figures over every group.
+  const hasOlder = cards.some(({ evaluation }) => !evaluation.goal_figures);
   return html`
     <${Card} title=${title} about=${about} aside=${aside}>
       <${Table} label=${label} columns=${columns} rows=${cards} rowKey=${(/** @type {Json} */ card) => card.version} />
-      ${hasSmall && html`<p class="soft small">The ${FAIRNESS[x].title.toLowerCase()} here covers every group. A goal is judged only on those with enough rows.</p>`}
+      ${hasOlder && html`<p class="soft small">For versions from an earlier release, fairness covers even groups that are too small to judge.</p>`}
       ${
         cards.length > 1 &&
         html`

@@ -11,6 +11,7 @@ import {
   GoalVerdict,
   Groups,
   goalName,
+  groupName,
   Heading,
   html,
   Loaded,
@@ -27,11 +28,11 @@ import { Changes } from "./changes.js";
 import { CutOffs } from "./cut-offs.js";
 import { MakeLive, Role } from "./deploying.js";
 import { datasetName, namesOf } from "./fields.js";
-import { goalFigures, kindOf, predictsNumbers } from "./measures.js";
+import { FAIRNESS, FEW_ROWS, figureOf, goalFigures, kindOf, predictsNumbers } from "./measures.js";
 import { History, Inputs, Performance } from "./performance.js";
 
 /** @import { Api } from "../frame/index.js" */
-/** @import { Column, Json, Model } from "../frame/types.js" */
+/** @import { Column, Content, Json, Model } from "../frame/types.js" */
 
 /** @param {{card: Json, dataset: Json | null}} props */
 function Making({ card, dataset }) {
@@ -89,6 +90,21 @@ function Making({ card, dataset }) {
     <//>`;
 }
 
+/** @param {Json} evaluation Ratios to the rate of a handful of people say nothing. */
+function withSoundRatios(evaluation) {
+  /** @type {Json[]} */
+  const groups = evaluation.groups;
+  const reference = groups.find(
+    (one) => groupName(one.group) === groupName(evaluation.reference ?? {}),
+  );
+  if (!reference || reference.rows >= FEW_ROWS) return evaluation;
+  return {
+    ...evaluation,
+    reference: null,
+    groups: groups.map((one) => ({ ...one, impact_ratio: null })),
+  };
+}
+
 /** @param {{model: Model, card: Json, dataset: Json | null}} props */
 function VersionCard({ model, card, dataset }) {
   const { version, evaluation } = card;
@@ -111,15 +127,27 @@ function VersionCard({ model, card, dataset }) {
         <${Action} onClick=${(/** @type {Api} */ api) => api.download(path`models/${model.name}/versions/${version}/onnx`)}>Download ONNX<//>`
       }
     <//>
-    <${GoalVerdict} version=${card} />
+    <${CardVerdict} card=${card} />
     <${OtherWarnings} items=${card.warnings} evaluation=${evaluation} />
-    <${Groups} report=${evaluation} metric=${metric} />
+    <${Groups} report=${withSoundRatios(evaluation)} metric=${metric} />
     <${Changes} changes=${card.changes} />
     <${Performance} card=${card} />
     <${CutOffs} card=${card} />
     <${Inputs} card=${card} />
     <${Disparities} report=${evaluation} judged=${[]} />
     <${Making} card=${card} dataset=${dataset} />`;
+}
+
+/** @param {{card: Json, children?: Content}} props Having no goal must not hide how unequal it is. */
+export function CardVerdict({ card, children }) {
+  const [name] = goalFigures(card);
+  const { title, format } = FAIRNESS[name];
+  const { value, low, high } = figureOf(card.evaluation, name) ?? {};
+  return html`
+    <${GoalVerdict} version=${card}>
+      ${!card.goal && value != null && html`<p>${title}, as measured: <strong>${format(value)}</strong>${low != null && high != null && ` (95% interval ${format(low)} to ${format(high)})`}.</p>`}
+      ${children}
+    <//>`;
 }
 
 /** @param {{items: string[], evaluation?: Json}} props Those that the verdict has not just said. */

@@ -15,11 +15,10 @@ import {
   signed,
   Table,
 } from "../frame/index.js";
-import { baselineName, changeFormat } from "./measures.js";
+import { baselineName, changeFormat, FEW_ROWS } from "./measures.js";
 
 /** @import { Column, Json } from "../frame/types.js" */
 
-const FEW_ROWS = 30;
 const MOST_DRIVERS = 8;
 
 /** @param {{changes?: Json | null, aside?: unknown}} props */
@@ -81,9 +80,9 @@ export function Changes({ changes, aside }) {
   return html`
     <${Card} title=${isPrice ? "Who pays more, and who less" : "Who gains and who loses"} aside=${aside}
       about="Against ${baselineName(baseline)}, on the same rows, with 95% intervals.">
-      <${IntervalChart} label="Changes by group" heading="Group" title="Change in ${rate}" rows=${rows} format=${change} columns=${byGroup} />
+      <div class="crowded"><${IntervalChart} label="Changes by group" heading="Group" title="Change in ${rate}" rows=${rows} format=${change} columns=${byGroup} /></div>
       <div class="roomy"><${Facts} large items=${facts} /></div>
-      <div class="halves">
+      <div class="halves apart">
         ${
           bars.length > 0 &&
           html`

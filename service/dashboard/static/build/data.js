@@ -169,7 +169,8 @@ function Profile({ dataset: { columns, rows, preview } }) {
   function values({ name, commonest, distinct }) {
     const shown = commonest.length
       ? commonest.map(
-          (one) => html`${String(one.value)} <span class="soft">${percent(one.rows / rows)}</span>`,
+          (one) =>
+            html`${String(one.value)} <span class="soft">(${percent(one.rows / rows)})</span>`,
         )
       : preview.flatMap((/** @type {Json} */ row) => (row[name] == null ? [] : String(row[name])));
     const more = (distinct ?? rows) > SHOWN_VALUES;
@@ -178,7 +179,7 @@ function Profile({ dataset: { columns, rows, preview } }) {
   /** @type {Column<DataColumn>[]} */
   const profile = [
     ["Column", (one) => one.name],
-    ["Holds", (one) => TYPES[one.type]],
+    ["Holds", (one) => html`<span class="unbroken">${TYPES[one.type]}</span>`],
     [
       "Missing",
       (one) =>

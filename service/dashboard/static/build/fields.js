@@ -1,6 +1,6 @@
 // Controls and conversions that several forms share.
 
-import { day, Field, html, path, plural } from "../frame/index.js";
+import { day, Field, html, path, plural, Warnings } from "../frame/index.js";
 
 /** @import { Binding, Json, Values } from "../frame/types.js" */
 /** @typedef {Values<any>} Draft */
@@ -61,6 +61,11 @@ export const ModelNameField = (props) => html`
 /** @param {{model: string, version: number}} props */
 export const VersionLink = ({ model, version }) =>
   html`<a class="unbroken" href=${path`#/models/${model}/versions/${version}`}>Version ${version}</a>`;
+
+/** @param {{card: Json}} props For a page that is not about the version itself. */
+export const CardWarnings = ({ card }) =>
+  card.warnings.length > 0 &&
+  html`<div><p class="soft small">On the card of version ${card.version}:</p><${Warnings} items=${card.warnings} folded /></div>`;
 
 /** @type {(numbers: (number | string)[]) => [string, string][]} */
 export const versionChoices = (numbers) =>

@@ -17,6 +17,7 @@ import {
 } from "../frame/index.js";
 import {
   bindEntry,
+  CardWarnings,
   entryOf,
   ModelNameField,
   namesOf,
@@ -51,6 +52,15 @@ const OF_FILE = {
   output: "",
   positive_class: "",
   logits: "",
+};
+/** By the service's names for them, since it is only the job that can find one lacking. */
+export const UNSAID = {
+  features: "Its inputs, in order",
+  output: "The output that is the score",
+  positive_class: "Its class for the favourable value",
+  logits: "Its scores are",
+  categories: "Columns that it takes as codes",
+  positive_label: "Favourable value",
 };
 const SCALES = [
   ["", "Detect"],
@@ -100,16 +110,16 @@ function FileOptions({ form, columns }) {
   const { values, bind } = form;
   return html`
     <div class="fields wide">
-      <${Field} label="Its inputs, in order" type="textarea" hint="One column a line, if the file does not name them." ...${bind("features")} />
-      <${Field} label="The output that is the score" hint="If an ONNX graph has several." ...${bind("output")} />
+      <${Field} label=${UNSAID.features} type="textarea" hint="One column a line, if the file does not name them." ...${bind("features")} />
+      <${Field} label=${UNSAID.output} hint="If an ONNX graph has several." ...${bind("output")} />
       ${
         !isRegression(values) &&
         html`
-        <${Field} label="Its class for the favourable value" hint="Such as 1, if it has other names for them." ...${bind("positive_class")} />
-        <${Field} label="Its scores are" options=${SCALES} ...${bind("logits")} />`
+        <${Field} label=${UNSAID.positive_class} hint="Such as 1, if it has other names for them." ...${bind("positive_class")} />
+        <${Field} label=${UNSAID.logits} options=${SCALES} ...${bind("logits")} />`
       }
     </div>
-    <${Checks} label="Columns that it takes as codes" path="categories" options=${columns} ...${bind("coded")} />
+    <${Checks} label=${UNSAID.categories} path="categories" options=${columns} ...${bind("coded")} />
     <div class="fields wide">
       ${values.coded.map(
         (/** @type {string} */ name) => html`
@@ -153,7 +163,7 @@ function Importing({ dataset, table, models }) {
     card &&
     html`
     <${Note}>This adds a version to ${card.model}, and starts from the outcome and the groups of <${VersionLink} ...${card} />.<//>
-    <${Warnings} items=${card.warnings} folded />`;
+    <${CardWarnings} card=${card} />`;
   return html`
     <${Form} submit="Import" onSubmit=${send}>
       <${Card} title="1. The model">

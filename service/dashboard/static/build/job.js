@@ -2,14 +2,11 @@
 
 import {
   Action,
-  ApiError,
   Badge,
   Card,
   count,
-  explain,
   Facts,
   Field,
-  GoalVerdict,
   goalName,
   Heading,
   html,
@@ -29,11 +26,11 @@ import {
   withQuery,
 } from "../frame/index.js";
 import { Alternatives } from "./alternatives.js";
-import { OtherWarnings } from "./card.js";
+import { CardVerdict, OtherWarnings } from "./card.js";
 import { Changes } from "./changes.js";
 import { described, MakeLive } from "./deploying.js";
 import { datasetName, versionChoices } from "./fields.js";
-import { Progress, titleOf } from "./jobs.js";
+import { failureOf, Progress, titleOf } from "./jobs.js";
 import { unlessAbsent } from "./new-version.js";
 import { Performance } from "./performance.js";
 
@@ -80,12 +77,15 @@ function formOf({ id, kind, model, dataset, request }) {
 }
 
 /** @param {{job: Json}} props */
-const Stopped = ({ job }) => html`
-  <${Verdict} status=${job.status}>
-    ${job.error && html`<p>${explain(new ApiError(422, { detail: job.error })).rest}</p>`}
-    <p>Nothing was added. <a href=${formOf(job)}>Go back to the form</a></p>
-  <//>
-  <${Warnings} items=${job.warnings} />`;
+function Stopped({ job }) {
+  const unfolded = job.error?.includes(" in spec") ? "&open=file" : "";
+  return html`
+    <${Verdict} status=${job.status}>
+      ${job.error && html`<p>${failureOf(job)}</p>`}
+      <p>Nothing was added. <a href=${formOf(job) + unfolded}>Go back to the form</a></p>
+    <//>
+    <${Warnings} items=${job.warnings} />`;
+}
 
 /** @param {{job: Json}} props */
 function Scored({ job }) {
@@ -132,7 +132,7 @@ function Added({ job, model, cards: all }) {
   usePlaced(job.warnings.filter((/** @type {string} */ text) => own && HELD_BACK.test(text)));
   if (!own) return html`<${Deleted} job=${job} />`;
   return html`
-    <${GoalVerdict} version=${own}><${Liveness} job=${job} model=${model} cards=${cards} /><//>
+    <${CardVerdict} card=${own}><${Liveness} job=${job} model=${model} cards=${cards} /><//>
     <${OtherWarnings} items=${job.warnings.filter((/** @type {string} */ text) => !HELD_BACK.test(text))} evaluation=${own.evaluation} />
     ${
       cards.length > 1
@@ -161,7 +161,7 @@ function Compared({ job, model, cards: all }) {
   return html`
     <${Warnings} items=${[...job.warnings, ...warnings]} />
     <${Alternatives} model=${model} cards=${cards} title="On the same ${plural(cards[0].evaluation.rows, "row")}" aside=${html`<${SaveRecord} job=${job} />`}
-      about="Outcome ${cards[0].label}, groups by ${listed(cards[0].evaluation.by)}, with 95% intervals." />
+      about="Outcome ${cards[0].label}, groups by ${listed(cards[0].evaluation.by)}, with 95% intervals. A version that was trained on these rows looks better than it is." />
     ${
       changed.length > 0 &&
       html`

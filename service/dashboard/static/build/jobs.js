@@ -1,9 +1,11 @@
 // The list of jobs.
 
 import {
+  ApiError,
   Badge,
   Card,
   Empty,
+  explain,
   Field,
   goalStatus,
   Heading,
@@ -13,13 +15,13 @@ import {
   moment,
   path,
   plural,
-  sentence,
   Table,
   useLoad,
   usePaged,
   useQuery,
 } from "../frame/index.js";
 import { namesOf } from "./fields.js";
+import { UNSAID } from "./import.js";
 
 /** @import { Column, Json } from "../frame/types.js" */
 
@@ -43,6 +45,16 @@ const STATUSES = [
 export const titleOf = ({ kind, model, request }) =>
   `${request.from_version ? "A new cut-off for" : KINDS[kind]} ${model}`;
 
+/** @param {Json} job Why it failed, in the words of the form. */
+export function failureOf({ error }) {
+  const controls = Object.entries(UNSAID).map(([name, label]) => ({ name, label, paths: [name] }));
+  const { fields, rest } = explain(new ApiError(422, { detail: error }), controls);
+  return [
+    ...Object.entries(fields).map(([name, text]) => `${Object(UNSAID)[name]}: ${text}`),
+    rest,
+  ].join(" ");
+}
+
 /** @param {{value: number, label: string}} props */
 export const Progress = ({ value, label }) =>
   html`<progress value=${value} aria-label=${label}></progress>`;
@@ -51,7 +63,7 @@ export const Progress = ({ value, label }) =>
 function outcome(job) {
   const { finished_at, error, result, comparison, version, candidates, warnings, status } = job;
   if (!finished_at) return html`<${Progress} value=${job.progress} label=${titleOf(job)} />`;
-  if (status !== "succeeded") return sentence(error ?? "Nothing was added");
+  if (status !== "succeeded") return error ? failureOf(job) : "Nothing was added.";
   const made = result
     ? `${plural(result.rows, "row")} scored by version ${version}`
     : comparison.length
@@ -60,16 +72,18 @@ function outcome(job) {
   return html`${made}${warnings.length > 0 && html`<small>${plural(warnings.length, "warning")}</small>`}`;
 }
 
+/** @param {Json} job Never green, since a job holds too little of the card to rule out reservations. */
+function standing(job) {
+  const status = job.goal_status ? goalStatus({ evaluation: job }) : job.status;
+  return html`<${Badge} status=${status} tone=${status === "confirmed" ? "info" : undefined} />`;
+}
+
 /** @type {Column<Json>[]} */
 const COLUMNS = [
   ["Job", (job) => html`<a href=${path`#/jobs/${job.id}`}>${titleOf(job)}</a>`],
-  [
-    "Status",
-    (job) =>
-      html`<${Badge} status=${job.goal_status ? goalStatus({ evaluation: job }) : job.status} />`,
-  ],
+  ["Status", standing],
   ["Result", outcome, "words"],
-  ["Started", (job) => moment(job.created_at)],
+  ["Started", (job) => html`<span class="unbroken">${moment(job.created_at)}</span>`],
 ];
 
 export function JobsPage() {

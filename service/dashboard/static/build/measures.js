@@ -69,21 +69,28 @@ export const fairnessNames = (subject) =>
     ? ["mean_gap", "mean_score_ratio", "ks_distance"]
     : ["p_rule", "fpr_difference", "fnr_difference"];
 
-/** @type {(card: Json) => string[]} The figures that its goal is about, or else the usual one. */
+/** @type {(card: Json) => string[]} Those that its goal is about, the worst first; or else the usual one. */
 export function goalFigures(card) {
   const metric =
     card.goal?.metric ??
     (card.algorithm === "equal_opportunity_linear" ? "fnr" : fairnessNames(card)[0]);
-  return (
-    { fnr: ["fnr_difference"], fpr_fnr: ["fnr_difference", "fpr_difference"] }[String(metric)] ?? [
-      metric,
-    ]
-  );
+  if (metric !== "fpr_fnr") return [metric === "fnr" ? "fnr_difference" : metric];
+  const gap = (/** @type {string} */ name) => figureOf(card.evaluation, name)?.value ?? 0;
+  return ["fnr_difference", "fpr_difference"].sort((a, b) => gap(b) - gap(a));
 }
 
 /** @type {(evaluation: Json, name: string) => Figure | undefined} */
 export const figureOf = (evaluation, name) =>
   evaluation.goal_figures?.[name] ?? evaluation.performance?.[name] ?? evaluation.metrics[name];
+
+/** @type {(evaluation: Json, name: string) => Figure | undefined} Where groups too small to judge change it. */
+export function withSmallGroups(evaluation, name) {
+  const [judged, whole] = [figureOf(evaluation, name), evaluation.metrics[name]];
+  const differs = whole?.value != null && !(Math.abs(whole.value - Number(judged?.value)) < 1e-9);
+  return differs ? whole : undefined;
+}
+
+export const FEW_ROWS = 30;
 
 /** @type {(format: Format) => Format} A change in a percentage is in points. */
 export const changeFormat = (format) => (format === percent ? points : format);

@@ -97,10 +97,11 @@ const deploys = (values, model) =>
   values.deploy[String(model?.deployment.live)] ?? !model?.deployment.live;
 
 /** @type {(values: Json, model?: Model) => Json} */
-export function deployOf(values, model) {
-  const [wanted, live] = [deploys(values, model), model?.deployment.live];
-  return { deploy: wanted || live ? "unless_missed" : false, keep_live: !(wanted && live) };
-}
+export const deployOf = (values, model) => ({
+  deploy: deploys(values, model) && "unless_missed",
+  // A version that went live in the meantime was not on the screen to be replaced.
+  keep_live: !model?.deployment.live,
+});
 
 /**
  * @param {{title: string, about: string, label: string, hint?: string, view: (props: any) => Content}} props

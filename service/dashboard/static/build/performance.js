@@ -22,6 +22,7 @@ import {
   goalFigures,
   MEASURES,
   predictsNumbers,
+  withSmallGroups,
 } from "./measures.js";
 
 /** @import { Column, Json } from "../frame/types.js" */
@@ -65,29 +66,36 @@ export function Performance({ card }) {
     const format = (/** @type {number} */ value) => signed(value, changeFormat(ALL[name].format));
     return html`<${Estimate} of=${cost.paired?.[name] ?? { value: cost.difference[name] }} format=${format} />`;
   }
-  /** @type {(Column<string> | null)[]} */
+  // The baseline's fairness was measured over every group, so it goes beside the same figure.
+  const rows = [...goalFigures(card), ...names].flatMap((name) => {
+    const own = { name, ...ALL[name], figure: figureOf(evaluation, name), isCompared: true };
+    const whole = !predictsNumbers(card) && withSmallGroups(evaluation, name);
+    if (!whole) return own;
+    const about = "Including those with too few rows to judge";
+    return [
+      { ...own, isCompared: false },
+      { ...own, title: `${own.title}, with small groups`, about, figure: whole },
+    ];
+  });
+  /** @type {(Column<Json> | null)[]} */
   const columns = [
-    ["Figure", (name) => html`${ALL[name].title}<small>${ALL[name].about}</small>`],
+    ["Figure", ({ title, about }) => html`${title}<small>${about}</small>`],
     [
-      "This version",
-      (name) => html`<${Estimate} of=${figureOf(evaluation, name)} format=${ALL[name].format} />`,
+      `Version ${card.version}`,
+      (one) => html`<${Estimate} of=${one.figure} format=${one.format} />`,
       "number",
     ],
     cost && [
       typeof changes?.baseline === "number" ? `Version ${changes.baseline}` : "Without a goal",
-      (name) => ALL[name].format(cost.plain[name]),
+      (one) => (one.isCompared ? one.format(cost.plain[one.name]) : "–"),
       "number",
     ],
-    cost && ["Change", change, "number"],
+    cost && ["Change", (one) => (one.isCompared ? change(one.name) : "–"), "number"],
   ];
-  const fair = goalFigures(card).filter((name) => cost?.plain[name] != null);
-  const about = `On ${count(evaluation.rows)} rows that it has not seen${cost ? `, beside ${other}` : ""}, with 95% intervals.`;
-  const small =
-    fair.length > 0 && !predictsNumbers(evaluation) && evaluation.unchecked_groups?.length > 0;
+  const about = `On ${count(evaluation.rows)} rows${cost ? `, beside ${other}` : ""}, with 95% intervals.${card.training_rows ? "" : " If it was trained on them, these figures are too good."}`;
   return html`
-    <${Card} title=${cost && card.goal && changes?.baseline === "plain" ? "Performance, and what fairness cost" : "Performance"}
-      about="${about}${small ? " Fairness here covers even the groups that are too small for the verdict." : ""}">
-      <${Table} label="Performance" columns=${columns} rows=${[...fair, ...names]} />
+    <${Card} title=${cost && card.goal && changes?.baseline === "plain" ? "Performance, and what fairness cost" : "Performance"} about=${about}>
+      <${Table} label="Performance" columns=${columns} rows=${rows} />
       <${ByGroup} card=${card} />
     <//>`;
 }

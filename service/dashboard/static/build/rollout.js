@@ -102,11 +102,12 @@ function Since({ model, since }) {
       (one) =>
         one.rows
           ? html`<${Badge} status=${standingOf(one).status} /><small><a href=${report(one)}>Limit: ${limitName(metric, one.metrics[metric].threshold)}; see the report</a></small>`
-          : "No records yet",
+          : "No record scored yet",
     ],
   ];
   const table = (/** @type {Json} */ { versions }) => html`
-    <${Table} label="Since the rollout began" columns=${columns} rows=${versions} rowKey=${(/** @type {Json} */ one) => `${one.version} ${one.role}`} />`;
+    <${Table} label="Since the rollout began" columns=${columns} rows=${versions} rowKey=${(/** @type {Json} */ one) => `${one.version} ${one.role}`} />
+    <${Warnings} items=${state.warnings} />`;
   return html`<${Card} title="Since this rollout began" about="From the log, with 95% intervals."><${Loaded} state=${state}>${table}<//><//>`;
 }
 

@@ -17,6 +17,7 @@ import {
   Warnings,
 } from "../frame/index.js";
 import {
+  CardWarnings,
   DatasetField,
   ModelNameField,
   namesOf,
@@ -158,7 +159,7 @@ function Inherited({ card, dataset }) {
       ${lacking.length > 0 && html` <strong>This table lacks its inputs ${listed(lacking)}.</strong>`}
       ${!card.goal && !card.origin && card.settings.params.adversary_weight > 0 && html` <strong>It had an adversary's weight in place of a goal: choose a goal to keep that weight.</strong>`}
     <//>
-    <${Warnings} items=${card.warnings} folded />`;
+    <${CardWarnings} card=${card} />`;
 }
 
 /** @param {{dataset: Dataset, table: Content, datasets: Json[], models: Model[]}} props */

@@ -34,9 +34,11 @@ function Answer({
   const side =
     card?.threshold != null &&
     `${score >= card.threshold ? "At or above" : "Below"} the cut-off of ${decimal(card.threshold)}`;
+  const isFavourable = String(decision) === String(card?.positive_label);
+  const meaning = card && `The ${isFavourable ? "favourable" : "adverse"} value of ${card.label}`;
   const unit = card?.exposure && `For each unit of ${card.exposure}`;
   const items = [
-    decision != null && ["Decision", html`${String(decision)}<small>${card?.label}</small>`],
+    decision != null && ["Decision", html`${String(decision)}<small>${meaning}</small>`],
     [
       decision == null ? "Prediction" : "Score",
       html`${(decision == null ? amount : decimal)(score)}<small>${side || unit}</small>`,

@@ -13,23 +13,26 @@ import {
   useForm,
   useLoad,
   useQuery,
-  Warnings,
   withQuery,
 } from "../frame/index.js";
 import { Calling } from "./calling.js";
-import { ModelNameField, versionChoices } from "./fields.js";
+import { CardWarnings, ModelNameField, versionChoices } from "./fields.js";
 import { Trial } from "./trial.js";
 
 /** @import { Json, Model } from "../frame/types.js" */
+
+/** @param {number[]} range */
+function middleOf([low, high]) {
+  const middle = Number(((low + high) / 2).toPrecision(2));
+  return Number.isInteger(low) && Number.isInteger(high) ? Math.round(middle) : middle;
+}
 
 /** @param {Json[]} inputs */
 const madeUp = (inputs) =>
   Object.fromEntries(
     inputs.map(({ name, type, categories, range = [0, 0] }) => [
       name,
-      type === "number"
-        ? Number(((range[0] + range[1]) / 2).toPrecision(2))
-        : (categories?.[0] ?? "text"),
+      type === "number" ? middleOf(range) : (categories?.[0] ?? "text"),
     ]),
   );
 
@@ -61,7 +64,7 @@ export function UseTab({ model: { name, versions, deployment } }) {
         ? html`<${Trial} name=${name} version=${String(card.version)} inputs=${card.input_schema} card=${card}>${choice}<//>`
         : html`<${Note}>Trying a record needs a key with the scope predict.<//>`
     }
-    <${Warnings} items=${card.warnings} folded />
+    <${CardWarnings} card=${card} />
     ${
       can("train") &&
       html`

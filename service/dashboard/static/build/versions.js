@@ -112,7 +112,7 @@ function Versions({ model, cards, datasets }) {
     return html`
       <${Alternatives} key=${card.version} id=${sets.length > 1 ? `-${card.version}` : ""} model=${model} cards=${set}
         title="${card.label}, by ${listed(sensitiveNames(/** @type {Model} */ (card)))}, from ${file}"
-        about="Judged on ${count(card.evaluation.rows)} rows that training did not see, with 95% intervals." />`;
+        about="Judged on ${count(card.evaluation.rows)} rows, with 95% intervals." />`;
   }
   const last = sets[0]?.at(-1);
   const about =

@@ -38,7 +38,7 @@ const PHRASES = [
   [/^Field required/, "Fill this in"],
   [/^(List|Dictionary) should have at least 1 item.*/, "Choose at least one"],
   [/^String should have at least 1 character.*/, "Fill this in"],
-  [/, unable to parse [^,]*| after validation/, ""],
+  [/, unable to parse [^,]*|, got a number with a fractional part| after validation/, ""],
   [/a valid integer/, "a whole number"],
   [/a valid (number|date)(time)?/, "a $1"],
   [/greater than or equal to/, "at least"],
@@ -50,7 +50,15 @@ const PHRASES = [
 // A path may hold the names of a union's members, such as "function-after[check(), Binned]".
 const PATH = String.raw`[a-z_](?:[\w.-]|\[[^:;]*\])*(?:, '[^']*')?`;
 const BETWEEN_FAULTS = new RegExp(`; (?=${PATH}: )`);
+// The service's names for fields. What is in quotes is the user's own text.
+const NAMES = /'[^']*'|\b[a-z_]+ in spec\b|`?\b[a-z]+(?:[_.][a-z]+)+\b`?/g;
 const FAULT = new RegExp(`^(${PATH}): (.*)$`, "s");
+
+/** @param {string} message An estimator's faults come as "params: a=0: …; b=1: …". */
+const withPaths = (message) =>
+  message.startsWith("params: ")
+    ? message.replace(/(?:^params: |(?<=; ))(\w+)=[^:;]*: /g, "params.$1: ")
+    : message;
 
 /**
  * The control that a path speaks of: the one whose own path covers most of it.
@@ -75,9 +83,8 @@ function controlAt(path, controls) {
 function reworded(text, controls, own) {
   if (text.startsWith("String should match pattern")) return sentence(own?.rule ?? WRONG_FORM);
   const plain = PHRASES.reduce((so, [phrase, better]) => so.replace(phrase, better), text);
-  // What is in quotes is the user's own text.
-  const named = plain.replace(/'[^']*'|`?\b[a-z]+(?:[_.][a-z]+)+\b`?/g, (word) => {
-    const name = word.replaceAll("`", "");
+  const named = plain.replace(NAMES, (word) => {
+    const name = word.replace(/`| in spec/g, "");
     const control = controls.find(({ paths }) =>
       paths.some((one) => `.${one}`.endsWith(`.${name}`)),
     );
@@ -102,11 +109,13 @@ export function explain(error, controls = []) {
   if (BY_STATUS[error.status] || !error.message) {
     return { fields: {}, rest: BY_STATUS[error.status] ?? `The service answered ${error.status}.` };
   }
-  const faults = error.message.split(BETWEEN_FAULTS).map((fault) => {
-    const [, path = "", text = fault] = fault.match(FAULT) ?? [];
-    const first = path || (fault.match(/^[a-z]+(_[a-z]+)+/)?.[0] ?? "");
-    return { path, text, control: controlAt(first, controls) };
-  });
+  const faults = withPaths(error.message)
+    .split(BETWEEN_FAULTS)
+    .map((fault) => {
+      const [, path = "", text = fault] = fault.match(FAULT) ?? [];
+      const first = path || (fault.match(/^[a-z]+(_[a-z]+)+/)?.[0] ?? "");
+      return { path, text, control: controlAt(first, controls) };
+    });
   /** @type {Record<string, string>} */
   const fields = {};
   const rest = new Set();
