@@ -17,6 +17,7 @@ BENCHMARKS = (
     "job_scaling",
     "fairness_speed",
     "causes",
+    "causes_speed",
     "monitor_simulation",
     "log_streaming",
     "reading",

@@ -11,7 +11,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks.fairness_speed import MOST_GROWTH, RESULTS, fill_log, request_seconds
+from benchmarks.fairness_speed import RESULTS, fill_log, request_seconds
 from service.platform import clock
 from service.platform.context import open_platform
 from service.platform.settings import Settings
@@ -66,7 +66,6 @@ def main():
     print("| --- | --- | --- | --- |")
     for title, (few, many) in seconds.items():
         print(f"| {title} | {1000 * few:,.0f} | {1000 * many:,.0f} | {many / few:.2f} |")
-    print(f"\nThe target is a ratio of at most {MOST_GROWTH}.")
     if not quick:
         RESULTS.mkdir(exist_ok=True)
         results = {"rows": [small, large], "seconds": seconds}
