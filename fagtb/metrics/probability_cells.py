@@ -87,7 +87,8 @@ def probability_cells(
 
 @dataclass(frozen=True)
 class ProbabilityCounts:
-    """Cells as arrays. `areas` is -1 for rows without probabilities.
+    """Cells as arrays. `areas` is -1 for rows without probabilities, and `blank_area` for rows
+    that have them but no area.
 
     `sums[cell, line]` is the upper triangle of a sum of ppᵀ. `squares` is the same with each row's
     weight squared, and equals `sums` when a weight stands for repeated rows. Exposure weights the
@@ -101,6 +102,7 @@ class ProbabilityCounts:
     outcomes: NDArray[np.intp]
     sums: Floats
     squares: Floats
+    blank_area: int | None
     unexposed: "ProbabilityCounts | None" = None
 
     @classmethod
@@ -124,7 +126,7 @@ class ProbabilityCounts:
         if regression and table.shape[1] <= OUTCOME:
             table = np.concatenate([table, np.zeros_like(table)], axis=1)
         areas, decisions, outcomes = np.array(keys, dtype=np.intp).reshape(-1, 3).T
-        return cls(column, tuple(names), areas, decisions, outcomes, table, table)
+        return cls(column, tuple(names), areas, decisions, outcomes, table, table, places.get(""))
 
     @classmethod
     def from_rows(cls, rows: Rows, groups: GroupProbabilities) -> "ProbabilityCounts":
@@ -134,16 +136,24 @@ class ProbabilityCounts:
         if not rows.weights_are_counts or rows.exposure is not None:
             squares = _sum_rows(groups.matrix, groups.areas, rows, 2)[1]
         areas, decisions, outcomes = keys.T
-        known = areas >= 0
+        known, blank = areas >= 0, 0 if np.any(areas == 0) else None
         areas[known] = np.unique(areas[known], return_inverse=True)[1]
         unexposed = None
         if rows.exposure is not None:
             unexposed = cls.from_rows(replace(rows, exposure=None), groups)
-        return cls(groups.name, groups.names, areas, decisions, outcomes, sums, squares, unexposed)
+        cells = areas, decisions, outcomes, sums, squares
+        return cls(groups.name, groups.names, *cells, blank, unexposed)
 
     @property
     def area_count(self) -> int:
         return int(self.areas.max(initial=-1)) + 1
+
+    @property
+    def share_without_area(self) -> float:
+        if self.blank_area is None:
+            return 0.0
+        rows = self.by_area((self.unexposed or self).sums[:, ROWS]).sum(axis=(1, 2))
+        return float(rows[self.blank_area] / max(rows.sum(), 1e-300))
 
     def by_area(self, lines: Floats, chosen: NDArray[np.bool_] | bool = True) -> Floats:
         """One line of the chosen cells, summed into a full matrix for each area."""

@@ -25,6 +25,10 @@ _NO_AREAS = (
     "The probabilities were not made from where people live. If they were, give the area: "
     "without it the estimate can be far off."
 )
+_BLANK_AREAS = (
+    "The rows that have no area, {:.2g}% of them, all come from one. If they do not, the estimate "
+    "is biased."
+)
 
 
 def report_from_probability_cells(
@@ -74,10 +78,14 @@ def probability_report(
     where = " in each area" if within_areas else ""
     decisions = "" if options.regression else "decisions, "
     assumes = [_CALIBRATED.format(where), _UNRELATED.format(where, decisions)]
+    if not within_areas:
+        assumes.append(_NO_AREAS)
+    elif blank := counts.share_without_area:
+        assumes.append(_BLANK_AREAS.format(min(100 * blank, 99)))
     report["probabilities"] = {
         "estimator": "linear",
         "areas": counts.area_count if within_areas else 0,
-        "assumes": assumes if within_areas else [*assumes, _NO_AREAS],
+        "assumes": assumes,
     }
     return report
 

@@ -36,6 +36,16 @@ def test_the_known_answer():
     assert "give the area" in report["probabilities"]["assumes"][-1]
 
 
+def test_rows_without_an_area_are_counted_in_what_is_assumed():
+    def assumed(areas):
+        report = fairness_report([0, 1] * 20, sensitive_features=two([0.9, 0.2] * 20, areas))
+        return report["probabilities"]["assumes"][2:]
+
+    assert assumed(["north"] * 30 + ["south"] * 10) == []
+    (blank,) = assumed(["north"] * 30 + [None] * 10)
+    assert blank.startswith("The rows that have no area, 25% of them")
+
+
 @pytest.mark.parametrize("kind", ["labels", "weights", "amounts"])
 def test_certain_probabilities_give_the_report_of_known_groups(sample, kind):
     random = np.random.default_rng(1)
