@@ -31,7 +31,7 @@ def test_an_alert_is_raised_answered_and_closed_and_a_past_one_tells_nobody(scre
     page, name, verdict = screen.page, "paged", screen.region("Verdict")
     screen.log(name, pd.concat([gap(400, 0.2, "2024-01-10"), gap(2500, 0.6, "2024-02-10")]))
 
-    screen.open(f"models/{name}/monitors", key=screen.key("audit", name="Ada"))
+    screen.open(f"models/{name}/monitors", key=screen.key("audit", name="Noor"))
     expect(screen.field("With the decisions already logged")).to_be_checked()
     screen.field("Name").fill(MARKUP)
     screen.field("risk-team").check()
@@ -62,7 +62,7 @@ def test_an_alert_is_raised_answered_and_closed_and_a_past_one_tells_nobody(scre
     expect(screen.region("Messages")).to_contain_text("Trying again")
     screen.field("Note").fill(MARKUP)
     screen.button("Acknowledge").click()
-    expect(card(screen, "Acknowledged")).to_contain_text("Ada, on")
+    expect(card(screen, "Acknowledged")).to_contain_text("Noor, on")
     screen.look("alert")
     screen.link("See the report").click()
     expect(verdict).to_contain_text(re.compile("Breach.*1 alert is firing.*only decisions from"))

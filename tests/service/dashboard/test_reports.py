@@ -33,11 +33,18 @@ def test_filters_are_picked_from_lists_kept_in_the_link_and_obeyed_by_the_downlo
     expect(headline(screen)).to_have_text("Breach")
     screen.unfold("Search for segments")
     expect(screen.region("Unfair segments")).to_contain_text("North")
+    expect(verdict).to_contain_text("The search found 1 unfair segment.")
     screen.field("Alike in").select_option("site")
     expect(verdict).to_contain_text("There is a breach among cases alike in site: North.")
     screen.unfold("Each stratum")
     expect(screen.region("Strata").locator("tbody tr")).to_contain_text(["North", MARKUP])
     screen.look("report")
+
+    screen.unfold("Reference, small groups and limit")
+    screen.field("Limit").fill("0.5")
+    expect(headline(screen)).to_have_text("Within, with reservations")
+    pooled = screen.region("Pooled disparities").get_by_role("row", name="p-rule")
+    expect(pooled).to_contain_text("Inconclusive")
 
     screen.button("Reset").click()
     screen.field("site").select_option(label=f"{MARKUP} (1,200)")
@@ -53,7 +60,6 @@ def test_filters_are_picked_from_lists_kept_in_the_link_and_obeyed_by_the_downlo
     assert "<img" not in screen.download("Download the audit")
     expect(screen.link("Causes and drift")).to_have_attribute("href", re.compile("last=2024-05-31"))
 
-    screen.unfold("Reference, small groups and limit")
     screen.field("Figure").select_option("demographic_parity_difference")
     screen.field("Limit").fill("5")
     expect(page.get_by_role("alert")).to_have_text(
@@ -92,6 +98,11 @@ def test_a_handful_of_people_is_not_the_headline_and_no_choice_of_groups_hides_a
     screen.look("intersections")
     screen.field("Small groups to leave out").select_option("None")
     expect(screen.region("Disparities").get_by_role("row", name="p-rule")).to_contain_text("0.000")
+
+    screen.unfold("Set here")
+    screen.page.emulate_media(media="print")
+    expect(screen.page.get_by_text("reference B / M; groups left out: none")).to_be_visible()
+    screen.page.emulate_media(media="screen")
 
     screen.field("Groups").and_(screen.page.locator("select")).select_option(label="sex")
     expect(headline(screen)).to_have_text("Within, with reservations")
@@ -154,6 +165,6 @@ def test_a_served_model_shows_its_causes_and_the_live_version_beside_the_total(s
     screen.field("Decided by").select_option(label="Version 2")
     expect(headline(screen)).to_have_text("Breach")
     screen.follow("Look for the cause")
-    expect(screen.region("Verdict")).to_contain_text(re.compile("Shifted.*600 dec.*credit_score"))
+    expect(screen.region("Verdict")).to_contain_text(re.compile("Shifted.*600 dec.*score .for fem"))
     expect(screen.region("Causes").locator("tbody tr").first).to_contain_text("credit_score")
     expect(screen.region("Drift of inputs").locator("tbody tr").first).to_contain_text("female")

@@ -72,7 +72,10 @@ export const groupName = (group) =>
 
 /** @param {string} value A group's value, which may be a band such as ">=45". */
 export const bandName = (value) =>
-  value.replace(/^>=\s*(-?[\d.]+)$/, "$1 and over").replace(/^<\s*(-?[\d.]+)$/, "under $1");
+  value
+    .replace(/^>=\s*(-?[\d.]+)$/, "$1 and over")
+    .replace(/^<\s*(-?[\d.]+)$/, "under $1")
+    .replace(/^\[(-?[\d.]+), (-?[\d.]+)\)$/, "$1 to under $2");
 
 /** @type {(model: Pick<Model, "sensitive">) => string[]} Of a model, or of a version's card. */
 export const sensitiveNames = ({ sensitive }) =>

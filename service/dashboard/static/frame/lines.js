@@ -34,7 +34,8 @@ import { Estimate } from "./verdicts.js";
  * @property {Series[]} series
  * @property {Axis} x
  * @property {Axis} y
- * @property {{value: number, name: string} | null} [limit] A level line.
+ * @property {{value: number, name: string, floor?: boolean} | null} [limit] A level line. A floor
+ *   is named below it, clear of the values that keep to it.
  * @property {{value: number, name: string}[]} [marks] Upright lines, such as when a gap began.
  * @property {boolean} [joined] False for a scatter.
  */
@@ -159,7 +160,7 @@ const annotations = ({ limit, marks = [] }, named) => ({
     }
     if (limit) {
       stroke(colour("ink"), [4, 4], area.left, y(limit.value), area.right, y(limit.value));
-      if (named) write(limit.name, area.left, y(limit.value));
+      if (named) write(limit.name, area.left, y(limit.value) + (limit.floor ? 22 : 0));
     }
     for (const { value, name } of marks) {
       if (x(value) < area.left || x(value) > area.right) continue;

@@ -13,10 +13,9 @@ const FEW_ROWS = 30;
 const MOST_STRATA = 50;
 
 /**
- * @param {{label: string, figures: Json, names: string[], judged?: string[], hiding?: string[]}} props
- *   The figures of `hiding` have a breach in some part, and so are never green.
+ * @param {{label: string, figures: Json, names: string[], judged?: string[]}} props
  */
-function DisparityTable({ label, figures, names, judged = names, hiding = [] }) {
+function DisparityTable({ label, figures, names, judged = names }) {
   /** @param {string} name */
   function between(name) {
     const { lowest, highest } = figures[name];
@@ -24,8 +23,7 @@ function DisparityTable({ label, figures, names, judged = names, hiding = [] }) 
   }
   /** @param {string} name */
   function verdict(name) {
-    const { verdict: own, threshold } = figures[name];
-    const status = own === "within" && hiding.includes(name) ? "qualified" : own;
+    const { verdict: status, threshold } = figures[name];
     if (!judged.includes(name)) return html`<span class="soft">–</span>`;
     return html`<${Badge} status=${status} /><small>Limit: ${limitName(name, threshold)}</small>`;
   }
@@ -177,7 +175,6 @@ export function Conditional({ report, metric = mainMetric(report) }) {
     [title, (one) => html`<${Estimate} of=${one[shown]} format=${format} />`, "number"],
     ["Against its limit", (one) => html`<${Badge} status=${one[shown].verdict} />`],
   ];
-  const hiding = names.filter((name) => breachedStrata(report, name).length);
   const strata = [...new Set([...breachedStrata(report, shown), ...conditional.strata])].slice(
     0,
     MOST_STRATA,
@@ -186,7 +183,7 @@ export function Conditional({ report, metric = mainMetric(report) }) {
   const about = `Groups are compared within each of ${plural(conditional.strata_count, "stratum", "strata")}, and the results pooled by Mantel and Haenszel's weights. This covers ${percent(conditional.compared_share)} of the rows.`;
   return html`
     <${Card} title="Among cases alike in ${listed(conditional.given)}" about=${about}>
-      <${DisparityTable} label="Pooled disparities" figures=${conditional} names=${names} hiding=${hiding} />
+      <${DisparityTable} label="Pooled disparities" figures=${conditional} names=${names} />
       <${Note}>
         A gap that shrinks here goes with ${listed(conditional.given)}. That justifies it only if this is a
         ${" "}legitimate ground for the decision, and no stand-in for the group.

@@ -137,10 +137,11 @@ export function standingOf(report, metric = mainMetric(report), more = []) {
 /** @param {{report: Report, metric?: string, reservations?: string[], status?: string, children?: Content}} props */
 export function ReportVerdict({ report, metric, reservations: more, status: worse, children }) {
   const { status, summary, reservations } = standingOf(report, metric, more);
+  const list =
+    reservations.length > 0 && html`<ul>${reservations.map((text) => html`<li>${text}</li>`)}</ul>`;
   return html`
     <${Verdict} status=${worse ?? status}>
-      <p>${summary}</p>
-      ${reservations.length > 0 && html`<ul>${reservations.map((text) => html`<li>${text}</li>`)}</ul>`}
+      ${worse ? html`${list}<p>All rows together: ${summary}</p>` : html`<p>${summary}</p>${list}`}
       ${children}
     <//>`;
 }

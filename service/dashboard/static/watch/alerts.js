@@ -64,7 +64,9 @@ export const failedDeliveries = ({ deliveries }) =>
 export function sizeOf({ metric, ratio, gap }) {
   const { ratio: isRatio, rate, format } = METRICS[metric];
   if (isRatio) return ratio == null ? null : ["Ratio", decimal(ratio)];
-  return gap == null ? null : ["Gap", (rate.startsWith("mean") ? RATES[rate].format : format)(gap)];
+  if (gap == null) return null;
+  // A standardized limit is in other units than this gap.
+  return rate.startsWith("mean") ? ["Gap in means", RATES[rate].format(gap)] : ["Gap", format(gap)];
 }
 
 /** @param {Json} alert */

@@ -153,7 +153,7 @@ export function CausesTab({ model }) {
   function content({ empty, since, query: asked }) {
     if (empty) {
       const filtered = Object.values({ ...rows, role: values.role }).some((value) => value.length);
-      return html`<${NoDecisions} model=${model} filtered=${filtered} />`;
+      return html`<${Warnings} items=${state.warnings} /><${NoDecisions} model=${model} filtered=${filtered} />`;
     }
     if (!asked) {
       const why =
@@ -164,7 +164,8 @@ export function CausesTab({ model }) {
     }
     return html`
       ${since && html`<p class="soft">Decisions from ${timeName(since)} on are compared with those before.${values.since ? "" : " Choose a first day to divide them elsewhere."}</p>`}
-      <${Findings} model=${model} query=${asked} />`;
+      <${Findings} model=${model} query=${asked} />
+      <${Warnings} items=${state.warnings} />`;
   }
   const choices = [
     ...(trained ? [["training", "Training rows"]] : []),

@@ -25,39 +25,37 @@ const baselineOf = ({ baseline, version }) =>
     ? `the rows that version ${version} was judged on in training`
     : "the earlier decisions";
 
-/** @type {(drift: Json, input: string, verdict: string) => Json[]} The groups for which an input stands so. */
-const groupsWhere = ({ groups }, input, verdict) =>
+/** @type {(drift: Json, input: string, ...verdicts: string[]) => Json[]} The groups for which an input stands so. */
+const groupsWhere = ({ groups }, input, ...verdicts) =>
   groups.flatMap((/** @type {Json} */ { group, inputs }) =>
     inputs
-      .filter((/** @type {Json} */ one) => one.input === input && one.verdict === verdict)
+      .filter((/** @type {Json} */ one) => one.input === input && verdicts.includes(one.verdict))
       .map((/** @type {Json} */ one) => ({ ...one, group })),
   );
 
-/** @type {(drift: Json, verdict: string) => string[]} Names all that has this verdict. */
-function having(drift, verdict) {
+/** @type {(drift: Json, ...verdicts: string[]) => string[]} Names all that has one of these verdicts. */
+function having(drift, ...verdicts) {
+  const has = (/** @type {Json} */ shift) => verdicts.includes(shift.verdict);
   /** @type {Json[][]} */
   const [groups, inputs] = [drift.groups, drift.inputs];
-  const scores = groups
-    .filter((one) => one.scores.verdict === verdict)
-    .map((one) => groupName(one.group));
+  const scores = groups.filter((one) => has(one.scores)).map((one) => groupName(one.group));
   const named = inputs.flatMap((one) => {
-    if (one.verdict === verdict) return [one.input];
-    const some = groupsWhere(drift, one.input, verdict).map(({ group }) => groupName(group));
-    return some.length ? [`${one.input} (for ${listed(some, 3)})`] : [];
+    const some = groupsWhere(drift, one.input, ...verdicts).map(({ group }) => groupName(group));
+    if (some.length && some.length < groups.length)
+      return [`${one.input} (for ${listed(some, 3)})`];
+    return some.length || has(one) ? [one.input] : [];
   });
   return [
-    drift.scores.verdict === verdict && "The scores of all rows together.",
+    has(drift.scores) && "The scores of all rows together.",
     scores.length > 0 && `The scores of ${listed(scores)}.`,
-    drift.group_mix.verdict === verdict && "The mix of groups.",
+    has(drift.group_mix) && "The mix of groups.",
     named.length > 0 && `${named.length > 1 ? "The inputs" : "The input"} ${listed(named)}.`,
   ].filter((text) => text !== false);
 }
 
 /** @param {{drift: Json, others: boolean}} props With `others`, the filters let in other versions too. */
 export function DriftVerdict({ drift, others }) {
-  const [shifted, unsure, unknown] = ["shifted", "inconclusive", "undefined"].map((one) =>
-    having(drift, one),
-  );
+  const [shifted, unsure] = [having(drift, "shifted"), having(drift, "inconclusive", "undefined")];
   const list = (/** @type {string[]} */ texts) =>
     html`<ul>${texts.map((text) => html`<li>${text}</li>`)}</ul>`;
   const leftOut =
@@ -66,10 +64,10 @@ export function DriftVerdict({ drift, others }) {
   if (shifted.length) {
     return html`<${Verdict} status="shifted"><p>${sides} These have shifted beyond chance:</p>${list(shifted)}<//>`;
   }
-  if (unsure.length || unknown.length) {
+  if (unsure.length) {
     return html`
       <${Verdict} status="inconclusive" title="No clear shift">
-        <p>${sides} These cannot be shown to be stable:</p>${list([...new Set([...unsure, ...unknown])])}
+        <p>${sides} These cannot be shown to be stable:</p>${list(unsure)}
       <//>`;
   }
   return html`
@@ -93,7 +91,7 @@ export function Drift({ drift }) {
     { ...drift.scores, name: "All rows together", id: "" },
   ];
   const cancels = groups.some((one) => one.scores.verdict === "shifted");
-  /** @type {(shift: Json, hides: boolean) => unknown} A total is not green above a group that has shifted. */
+  /** @type {(shift: Json, hides: boolean) => unknown} A total is not stable above a group that has shifted. */
   const badge = ({ verdict }, hides) =>
     hides && verdict !== "shifted"
       ? html`<${Badge} tone="bad">Shifted in a group<//>`
@@ -108,7 +106,9 @@ export function Drift({ drift }) {
   /** @param {Json} shift */
   const finding = (shift) => html`
     <p>${shift.summary}</p>
-    ${moved(shift).map((one) => html`<p><strong>${groupName(one.group)}:</strong> ${one.summary}</p>`)}`;
+    ${moved(shift)
+      .filter((one) => !shift.summary.includes(one.summary))
+      .map((one) => html`<p><strong>${groupName(one.group)}:</strong> ${one.summary}</p>`)}`;
   const inputColumns = [
     ["Input", (/** @type {Json} */ shift) => shift.input],
     ["Status", (/** @type {Json} */ shift) => badge(shift, moved(shift).length > 0)],

@@ -1,5 +1,6 @@
 // A model's fairness, from the decisions that it has logged.
 
+import { useState } from "preact/hooks";
 import {
   Action,
   Card,
@@ -20,6 +21,7 @@ import {
   metricsOf,
   Note,
   path,
+  plural,
   points,
   ReportVerdict,
   useLoad,
@@ -80,7 +82,7 @@ function Comparison({ model, metric, report, filters: { bind, values } }) {
     values.lower && "lower is better",
   ].filter(Boolean);
   const title = chosen.length
-    ? `Set here: ${chosen.join("; ")}`
+    ? html`<span class="chosen">Set here: ${chosen.join("; ")}</span>`
     : "Reference, small groups and limit";
   return html`
     <${Fold} name="comparison" title=${title}>
@@ -176,6 +178,7 @@ export function FairnessTab({ model }) {
   const every = given.length || interval === "hour" ? 0 : 30_000;
   const state = useLoad(load, [query, metric, small, interval, given], { every });
   const firing = useFiring(model.name);
+  const [unfair, setUnfair] = useState(0);
 
   /** @param {NonNullable<Awaited<ReturnType<typeof load>>>} data */
   function content(data) {
@@ -191,6 +194,7 @@ export function FairnessTab({ model }) {
       ...alertReservations(alerts),
       ...unread,
       ...data.reservations,
+      ...(unfair ? [`The search found ${plural(unfair, "unfair segment")}.`] : []),
       ...monitorReservations(data.monitors),
     ];
     const hasGap = status || alerts.length > 0 || report.metrics[metric].verdict === "breach";
@@ -215,12 +219,12 @@ export function FairnessTab({ model }) {
       <//>
       <${Warnings} items=${state.warnings} />
       <${Groups} report=${report} metric=${metric} />
-      <${OverTime} report=${report} metric=${metric} alerts=${alerts} interval=${bind("interval")}>
+      <${OverTime} report=${report} metric=${metric} alerts=${alerts} interval=${bind("interval")} isExternal=${model.kind === "external"}>
         <${Failure} error=${seriesError} />
       <//>
       <${Disparities} report=${report} />
       <${Strata} model=${model} report=${report} metric=${metric} error=${strata.error} ...${bind("given")} />
-      <${SegmentSearch} model=${model} report=${report} metric=${metric} query=${scope} />
+      <${SegmentSearch} model=${model} report=${report} metric=${metric} query=${scope} onFound=${setUnfair} />
       <${Scores} model=${model} report=${report} query=${scope} />
       <${Audit} query=${{ ...asked, given: report.conditional && given }} />`;
   }

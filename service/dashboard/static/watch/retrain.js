@@ -69,7 +69,7 @@ export function RetrainTab({ model }) {
     onChange: (/** @type {string} */ value) => set({ [name]: value, made: "" }),
   });
   const fields = html`
-    <div class="fields">
+    <div class="fields wide">
       <${Day} label="First day" ...${field("since")} />
       <${Day} label="Last day" ...${field("last")} />
       ${model.versions.length > 0 && html`<${Field} label="Columns and settings of" options=${model.versions.map((one) => [one, `Version ${one}`])} ...${field("like")} />`}

@@ -1,5 +1,6 @@
 // The search for parts of the log in which groups are treated unequally.
 
+import { useLayoutEffect } from "preact/hooks";
 import {
   Card,
   count,
@@ -19,9 +20,14 @@ import {
 
 /** @import { Json, Model, Report } from "../frame/types.js" */
 
-/** @param {{query: Json}} props */
-function Found({ query }) {
+/** @param {{query: Json, onFound: (segments: number) => void}} props */
+function Found({ query, onFound }) {
   const state = useLoad((api) => api.get("fairness/segments", query), [query], { costly: true });
+  const unfair = state.data?.segments.length ?? 0;
+  useLayoutEffect(() => {
+    onFound(unfair);
+    return () => onFound(0);
+  }, [unfair]);
   /** @type {(at: number) => (segment: Json) => unknown} */
   const end =
     (at) =>
@@ -53,8 +59,8 @@ function Found({ query }) {
   return html`<${Loaded} state=${state}>${content}<//>`;
 }
 
-/** @param {{model: Model, report: Report, metric: string, query: Json}} props */
-export function SegmentSearch({ model, report, metric, query }) {
+/** @param {{model: Model, report: Report, metric: string, query: Json, onFound: (segments: number) => void}} props */
+export function SegmentSearch({ model, report, metric, query, onFound }) {
   const hasColumns = model.kind === "trained" || model.segments.length + model.features.length > 0;
   if (!hasColumns || !report.decided || report.probabilities) return null;
   const searched = METRICS[metric].rate === "mean_score" ? "p_rule" : metric;
@@ -62,6 +68,6 @@ export function SegmentSearch({ model, report, metric, query }) {
   return html`
     <${Card} title="Unfair segments"
       about="A fair total can hide an unfair part. What the search finds is confirmed on rows that it did not use.">
-      <${Fold} name="segments" title="Search for segments"><${Found} query=${{ ...query, metric: searched, threshold }} /><//>
+      <${Fold} name="segments" title="Search for segments"><${Found} query=${{ ...query, metric: searched, threshold }} onFound=${onFound} /><//>
     <//>`;
 }

@@ -77,7 +77,7 @@ function Charts({ report, metric, alerts }) {
         <div><h3>${title}</h3><p class="soft small">${about}.</p></div>
         <${LineChart} label="${title} by ${interval}" table=${false} x=${x} y=${{ title, format, min: 0 }} marks=${marks}
           series=${[{ name: title, points: line((period) => period.metrics[metric]) }]}
-          limit=${threshold != null ? { value: threshold, name: `Limit: ${limitName(metric, threshold)}` } : null} />
+          limit=${threshold != null ? { value: threshold, name: `Limit: ${limitName(metric, threshold)}`, floor: METRICS[metric].ratio } : null} />
         <${Fold} name="periods" title="Each ${interval} as a table">
           <${Table} label="Periods" columns=${columns} rows=${periods} rowKey=${(/** @type {Report} */ one) => one.start} />
         <//>
@@ -89,12 +89,12 @@ function Charts({ report, metric, alerts }) {
     </div>`;
 }
 
-/** @param {{report: Report, metric: string, alerts: Json[], interval: Binding, children: Content}} props */
-export function OverTime({ interval, children, ...shown }) {
+/** @param {{report: Report, metric: string, alerts: Json[], interval: Binding, isExternal: boolean, children: Content}} props */
+export function OverTime({ interval, isExternal, children, ...shown }) {
   const { series = [], interval: each } = shown.report;
   const about =
     series.length === 1
-      ? `All these decisions fall in one ${each}: ${periodName(each, series[0].start)}. One that is logged without a time is dated when it arrives.`
+      ? `All these decisions fall in one ${each}: ${periodName(each, series[0].start)}.${isExternal ? " One that is logged without a time is dated when it arrives." : ""}`
       : each && `By ${each}, in UTC, with 95% intervals.`;
   return html`
     <${Card} title="Over time" about=${about} aside=${html`<${Field} label="Period" options=${INTERVALS} ...${interval} />`}>
