@@ -161,6 +161,9 @@ def test_a_search_for_fair_prices_shows_its_alternatives(screen):
     choice(screen, GROUPS, "sex").check()
     screen.field("Ratio of means").check()
     screen.page.get_by_label("Also train for other limits").check()
+    screen.field("Other limits").fill("95")
+    screen.button("Train").click()
+    expect(screen.field("Other limits")).to_have_accessible_description(re.compile("from 0 to 1"))
     screen.field("Other limits").fill("0.95")
     unfold(screen, "Loss and tuning")
     screen.field("Loss").select_option("gamma")
@@ -201,20 +204,28 @@ def test_groups_can_be_probabilities(screen):
     expect(screen.main).to_contain_text("Nobody's group is known")
 
 
-def test_a_job_is_found_cancelled_and_deleted(screen):
-    dataset = upload(screen.api, make_lending(500, random_state=2))
-    job = submit(screen.api, lending_job(dataset, model="endless", params=ENDLESS))
+def test_a_cancelled_job_leads_back_to_its_form_and_can_be_deleted(screen):
+    dataset = upload(screen.api, make_lending(500, random_state=2), name="waiting.csv")
+    ahead = submit(screen.api, lending_job(dataset, params=ENDLESS))
     try:
-        screen.open("jobs?model=endless")
-        screen.follow("Training endless")
-        screen.look("running")
+        screen.open(f"train?dataset={dataset}")
+        screen.field("Column to predict").select_option("approved")
+        screen.field("Favourable value").select_option("yes")
+        choice(screen, GROUPS, "sex").check()
+        screen.button("Train").click()
+        expect(screen.main).to_contain_text("Waiting for its turn")
+        screen.look("waiting")
         screen.button("Cancel").click()
         screen.confirm("Cancel the job")
         expect(screen.region("Verdict")).to_contain_text("Cancelled")
     finally:
         # The other tests share the one worker.
-        screen.api.post(f"/jobs/{job}/cancel")
+        screen.api.post(f"/jobs/{ahead}/cancel")
+    screen.follow("Go back to the form")
+    expect(choice(screen, GROUPS, "sex")).to_be_checked()
+    screen.open("jobs?model=waiting")
+    screen.follow("Training waiting")
     screen.button("Delete").click()
     screen.confirm("Delete the job")
     expect(screen.page.locator("h1")).to_have_text("Jobs")
-    assert screen.api.get(f"/jobs/{job}").status_code == 404
+    assert screen.api.get("/jobs?model=waiting").json()["items"] == []

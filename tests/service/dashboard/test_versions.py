@@ -63,7 +63,7 @@ def test_an_incumbent_is_imported_compared_recut_and_exported(screen, platform, 
     page.get_by_text("Make a version with another cut-off").click()
     screen.field("Lowest score that is selected").fill("0.3")
     screen.button("Make the version").click()
-    expect(screen.main).to_contain_text("Against version 2", **JOB)
+    expect(screen.main).to_contain_text("Version 3 against version 2", **JOB)
     assert screen.api.get(f"/models/{name}/versions/3").json()["threshold"] == 0.3
 
 

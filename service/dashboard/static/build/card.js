@@ -130,7 +130,7 @@ function VersionCard({ model, card, dataset }) {
     <${CardVerdict} card=${card} />
     <${OtherWarnings} items=${card.warnings} evaluation=${evaluation} />
     <${Groups} report=${withSoundRatios(evaluation)} metric=${metric} />
-    <${Changes} changes=${card.changes} />
+    <${Changes} card=${card} />
     <${Performance} card=${card} />
     <${CutOffs} card=${card} />
     <${Inputs} card=${card} />

@@ -21,8 +21,8 @@ import { baselineName, changeFormat, FEW_ROWS } from "./measures.js";
 
 const MOST_DRIVERS = 8;
 
-/** @param {{changes?: Json | null, aside?: unknown}} props */
-export function Changes({ changes, aside }) {
+/** @param {{card: Json}} props */
+export function Changes({ card: { version, changes } }) {
   if (!changes) return null;
   const {
     baseline,
@@ -78,8 +78,8 @@ export function Changes({ changes, aside }) {
   ];
   const rate = isNumber ? "mean score" : "selection rate";
   return html`
-    <${Card} title=${isPrice ? "Who pays more, and who less" : "Who gains and who loses"} aside=${aside}
-      about="Against ${baselineName(baseline)}, on the same rows, with 95% intervals.">
+    <${Card} title=${isPrice ? "Who pays more, and who less" : "Who gains and who loses"}
+      about="Version ${version} against ${baselineName(baseline)}, on the same rows, with 95% intervals.">
       <div class="crowded"><${IntervalChart} label="Changes by group" heading="Group" title="Change in ${rate}" rows=${rows} format=${change} columns=${byGroup} /></div>
       <div class="roomy"><${Facts} large items=${facts} /></div>
       <div class="halves apart">

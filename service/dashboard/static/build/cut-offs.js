@@ -8,6 +8,7 @@ import {
   Estimate,
   Fold,
   Form,
+  goalStatus,
   html,
   LineChart,
   navigate,
@@ -86,7 +87,8 @@ export function CutOffs({ card }) {
     ...names.map(column),
     card.goal && [
       "The goal there",
-      (cut) => html`<${Badge} status=${cut.goal_status ?? "undefined"} />`,
+      (cut) =>
+        html`<${Badge} status=${goalStatus({ ...card, evaluation: { ...card.evaluation, goal_status: cut.goal_status } })} />`,
     ],
   ];
   const limit = card.goal && { value: card.goal.min_ratio ?? card.goal.max_gap, name: "Goal" };

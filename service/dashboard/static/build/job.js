@@ -140,20 +140,24 @@ function Added({ job, model, cards: all }) {
           about="Each is a version, judged on the same ${plural(own.evaluation.rows, "row")}, with 95% intervals." />`
         : html`<${Performance} card=${own} />`
     }
-    <${Changes} changes=${own.changes} />`;
+    <${Changes} card=${own} />`;
 }
 
 /** @param {Finished} props */
 function Compared({ job, model, cards: all }) {
   /** @type {Json[]} */
-  const cards = job.comparison.map((/** @type {Json} */ entry) => ({
-    ...all.find(({ version }) => version === entry.version),
-    ...entry,
-  }));
+  const cards = job.comparison.map((/** @type {Json} */ entry) => {
+    const card = all.find(({ version }) => version === entry.version);
+    // What its card warns of, such as reading the group, holds on these rows too.
+    const lasting = card?.warnings.filter(
+      (/** @type {string} */ text) => text !== card.evaluation.goal_summary,
+    );
+    return { ...card, ...entry, warnings: [...new Set([...entry.warnings, ...(lasting ?? [])])] };
+  });
   const changed = cards.filter(({ changes }) => changes);
   const { values, bind } = useQuery({ version: String(changed.at(-1)?.version) });
   const shown = cards.find(({ version }) => String(version) === values.version);
-  const warnings = cards.flatMap(({ version, warnings: own }) =>
+  const warnings = job.comparison.flatMap((/** @type {Json} */ { version, warnings: own }) =>
     own.map((/** @type {string} */ text) => `Version ${version}: ${text}`),
   );
   if (cards.some((card) => !card.model || card.created_at > job.created_at))
@@ -167,7 +171,7 @@ function Compared({ job, model, cards: all }) {
       html`
       <div class="fields wide"><${Field} label="Look closer at" options=${versionChoices(changed.map(({ version }) => version))} ...${bind("version")} /></div>`
     }
-    ${shown && html`<${Changes} changes=${shown.changes} /><${Performance} card=${shown} />`}`;
+    ${shown && html`<${Changes} card=${shown} /><${Performance} card=${shown} />`}`;
 }
 
 /** @param {{job: Json}} props */

@@ -85,8 +85,12 @@ function searchOf(values, inputs) {
   const { limit } = chosenGoal(values);
   const goals = numbersOf(values.frontierGoals).map((goal) => numberOf(goal, limit?.scale));
   const isFrontier = Boolean(limit) && values.frontier;
-  if (isFrontier && !goals.every(Number.isFinite))
-    throw new FieldError("frontierGoals", "The other limits must be numbers, with commas between");
+  const fits = (/** @type {number} */ goal) => goal >= 0 && goal <= Number(limit?.max);
+  if (isFrontier && !numbersOf(values.frontierGoals).every(fits))
+    throw new FieldError(
+      "frontierGoals",
+      `Give numbers from 0 to ${limit?.max}, with commas between`,
+    );
   const without = inputs.filter((name) => values.without.includes(name));
   return {
     frontier: isFrontier && (goals.length ? goals : true),
