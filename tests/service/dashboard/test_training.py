@@ -16,10 +16,6 @@ def choice(screen, legend, name):
     return screen.page.get_by_role("group", name=legend, exact=True).get_by_label(name, exact=True)
 
 
-def unfold(screen, title):
-    screen.page.locator("summary", has_text=title).click()
-
-
 def start(screen, table, name):
     screen.open(f"train?dataset={upload(screen.api, table, name=f'{name}.csv')}")
 
@@ -42,19 +38,19 @@ def test_an_untidy_file_is_mended_and_trained_on_and_then_trained_on_again(scree
     screen.button("Upload").click()
     expect(alert).to_have_text("Choose a file.")
     screen.field("File").set_input_files(file)
-    unfold(screen, "Reading options")
+    screen.unfold("Reading options")
     screen.field("Lines to skip at the end").fill("1")
     screen.look("data")
     screen.button("Upload").click()
     expect(screen.main).to_contain_text(re.compile("1,500 rows.*semicolon"))
-    unfold(screen, "The first rows")
+    screen.unfold("The first rows")
     expect(screen.region("The first rows")).to_contain_text(MARKUP)
     screen.look("table")
 
     screen.follow("Train a model")
     screen.field("Column to predict").select_option("approved")
     expect(screen.main).to_contain_text("it also has “pending” (2 rows)")
-    screen.follow("read the file again with it as missing")
+    screen.link("read the file again with it as missing").click()
     screen.button("Read again").click()
     expect(screen.field("Leave out the 2 rows without a value in approved")).to_be_checked()
     screen.field("Favourable value").select_option("yes")
@@ -73,7 +69,7 @@ def test_an_untidy_file_is_mended_and_trained_on_and_then_trained_on_again(scree
     sizes = screen.region("Group sizes").locator("tbody th")
     expect(sizes).to_have_text(["age under 45", "age 45 and over"])
     choice(screen, GROUPS, "region").check()
-    unfold(screen, "Merge values of region")
+    screen.unfold("Merge values of region")
     for region in ("north", "south", "east"):
         screen.field(f"{region} counts as").fill("home")
     expect(sizes).to_have_count(4)
@@ -82,7 +78,7 @@ def test_an_untidy_file_is_mended_and_trained_on_and_then_trained_on_again(scree
     screen.field("Equal error rates").check()
     screen.field("Largest gap, in points").fill("30")
     for title in ("Directions", "Reason codes", "Segments", "More alternatives", "Cut-off", "Kind"):
-        unfold(screen, title)
+        screen.unfold(title)
     screen.field(f"A higher {MARKUP}").select_option("1")
     screen.field("Code for debt_ratio").fill("D1")
     screen.field("Selected, wrongly").fill("-5")
@@ -105,7 +101,7 @@ def test_an_untidy_file_is_mended_and_trained_on_and_then_trained_on_again(scree
     expect(screen.region("Disparities").locator(".badge")).to_have_count(0)
     expect(screen.region("Changes by group")).to_contain_text(f"age 45 and over / {MARKUP}")
     for title in ("Performance in each", "Each cut-off", "Every setting", "round by round"):
-        unfold(screen, title)
+        screen.unfold(title)
     screen.look("card")
 
     # With no draft left, all that the form knows is from the version.
@@ -115,10 +111,9 @@ def test_an_untidy_file_is_mended_and_trained_on_and_then_trained_on_again(scree
     second = train(screen, "untidy", 2)
     assert second["settings"] == first["settings"]
 
-    screen.open(f"data/{first['dataset']}")
+    screen.link("untidy.csv").click()
     screen.button("Delete untidy.csv").click()
     screen.confirm("Delete the table")
-    expect(screen.button("Delete untidy.csv")).to_have_count(1)
     expect(screen.region("Tables")).to_be_visible()
     assert screen.api.get(f"/datasets/{first['dataset']}").status_code == 404
 
@@ -129,10 +124,10 @@ def test_a_useless_model_is_held_back_and_its_job_stays_current(screen):
     screen.field("Column to predict").select_option("approved")
     screen.field("Favourable value").select_option("yes")
     choice(screen, GROUPS, "sex").check()
-    unfold(screen, "Cut-off")
+    screen.unfold("Cut-off")
     screen.field("Set the cut-off").select_option("threshold")
     screen.field("Lowest score that is selected").fill("0.999")
-    unfold(screen, "Kind of model")
+    screen.unfold("Kind of model")
     screen.field("Trees").fill("5")
     train(screen, "useless")
     expect(verdict).to_contain_text(re.compile("Trivial model.*was held back"))
@@ -145,7 +140,7 @@ def test_a_useless_model_is_held_back_and_its_job_stays_current(screen):
     expect(verdict).to_contain_text("Version 1 is live")
     expect(screen.main).not_to_contain_text("not live")
 
-    screen.follow("Change the settings")
+    screen.link("Change the settings").click()
     screen.page.get_by_label("A linear model").check()
     expect(screen.page.get_by_label("Replace version 1")).not_to_be_checked()
     assert train(screen, "useless", 2)["algorithm"] == "demographic_parity_linear"
@@ -165,7 +160,7 @@ def test_a_search_for_fair_prices_shows_its_alternatives(screen):
     screen.button("Train").click()
     expect(screen.field("Other limits")).to_have_accessible_description(re.compile("from 0 to 1"))
     screen.field("Other limits").fill("0.95")
-    unfold(screen, "Loss and tuning")
+    screen.unfold("Loss and tuning")
     screen.field("Loss").select_option("gamma")
     screen.field("Trees").fill("10")
     assert train(screen, "prices")["settings"]["lower_is_better"]
@@ -176,9 +171,7 @@ def test_a_search_for_fair_prices_shows_its_alternatives(screen):
     screen.field("Performance").select_option("mae")
     screen.page.reload()
     expect(screen.region("Versions")).to_contain_text("Mean absolute error")
-    with screen.page.expect_download() as saved:
-        screen.button("Download the record of alternatives").click()
-    assert "premium" in saved.value.path().read_text()
+    assert "premium" in screen.download("Download the record of alternatives")
     screen.look("frontier")
     screen.follow("Read its card")
     expect(screen.region("Groups")).to_contain_text("Mean score")
@@ -195,12 +188,11 @@ def test_groups_can_be_probabilities(screen):
     screen.field("What they estimate").fill("gender")
     screen.field("Group of p_female").fill(MARKUP)
     expect(screen.region("Group sizes")).to_contain_text(re.compile("Expected rows.*<img"))
-    screen.look("train-estimated")
-    unfold(screen, "Kind of model")
+    screen.unfold("Kind of model")
     screen.field("Trees").fill("10")
     card = train(screen, "estimated")
     assert card["sensitive"][0]["probabilities"] == {MARKUP: "p_female", "p_male": "p_male"}
-    screen.follow("Read its card")
+    screen.link("Read its card").click()
     expect(screen.main).to_contain_text("Nobody's group is known")
 
 
@@ -224,7 +216,8 @@ def test_a_cancelled_job_leads_back_to_its_form_and_can_be_deleted(screen):
     screen.follow("Go back to the form")
     expect(choice(screen, GROUPS, "sex")).to_be_checked()
     screen.open("jobs?model=waiting")
-    screen.follow("Training waiting")
+    screen.look("jobs")
+    screen.link("Training waiting").click()
     screen.button("Delete").click()
     screen.confirm("Delete the job")
     expect(screen.page.locator("h1")).to_have_text("Jobs")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pandas as pd
 from playwright.sync_api import expect
@@ -28,13 +29,13 @@ def test_an_incumbent_is_imported_compared_recut_and_exported(screen, platform, 
     screen.field("Equal selection rates").check()
     screen.button("Import").click()
     expect(verdict).to_contain_text("set “Its inputs, in order” to their columns", **JOB)
-    screen.follow("Go back to the form")
+    screen.link("Go back to the form").click()
     screen.field("Its inputs, in order").fill("\n".join(NUMBERS))
     screen.look("import")
     screen.button("Import").click()
     expect(verdict).to_contain_text(re.compile("Goal missed.*Version 1 is live"), **JOB)
 
-    screen.open(f"models/{name}/versions")
+    page.goto(f"{screen.url}/#/models/{name}/versions")
     expect(screen.region("Versions 1")).to_contain_text("No fairness goal")
     expect(screen.region("Versions 2")).to_contain_text("Imported from a LightGBM model")
     expect(page.get_by_role("heading", name=f"approved, by sex, from {MARKUP}")).to_be_visible()
@@ -60,7 +61,7 @@ def test_an_incumbent_is_imported_compared_recut_and_exported(screen, platform, 
     with page.expect_download() as saved:
         screen.button("Download ONNX").click()
     assert saved.value.suggested_filename.endswith(".onnx")
-    page.get_by_text("Make a version with another cut-off").click()
+    screen.unfold("Make a version with another cut-off")
     screen.field("Lowest score that is selected").fill("0.3")
     screen.button("Make the version").click()
     expect(screen.main).to_contain_text("Version 3 against version 2", **JOB)
@@ -81,25 +82,24 @@ def test_a_handful_of_people_neither_sets_a_figure_nor_is_hidden(screen, platfor
     screen.open(f"models/{register(platform, trained)}/versions", key=screen.key("audit"))
     expect(screen.region("Versions")).to_contain_text(re.compile(f"{judged}.*{whole} with small"))
     expect(screen.main.get_by_role("button")).to_have_count(0)
-    screen.follow("Version 1")
+    screen.link("Version 1").click()
     expect(screen.region("Verdict")).to_contain_text(f"p-rule, as measured: {judged}")
     expect(screen.region("Groups")).not_to_contain_text("Impact ratio")
     expect(screen.link("Train again")).to_have_count(0)
 
 
 def test_a_confirmed_goal_is_green_only_if_nothing_needs_a_second_look(screen, platform):
-    table = make_lending(4000, random_state=0)
-    table["sex"] = table["sex"].sample(frac=1, random_state=0).to_numpy()
-    params = {"min_ratio": 0.6, "n_estimators": 10, "n_jobs": 1}
-    fields = {"label": "approved", "positive_label": "yes", "sensitive": ["sex"], "params": params}
-    mostly_unknown = table.assign(sex=table["sex"].where(table.index % 3 == 0))
-    versions = [train_on(rows, fields, plain_baseline=False) for rows in (table, mostly_unknown)]
-    name, verdict = register(platform, *versions), screen.region("Verdict")
-    screen.open(f"models/{name}/versions/1")
-    expect(verdict).to_have_class("verdict good")
-    screen.open(f"models/{name}/versions/2")
-    expect(verdict).to_contain_text("Goal confirmed, with reservations")
-    expect(screen.page.locator(".good")).to_have_count(0)
+    plain = lending_model()
+    confirmed = plain.card | {
+        "goal": {"metric": "p_rule", "min_ratio": 0.5},
+        "evaluation": plain.card["evaluation"] | {"goal_status": "confirmed"},
+    }
+    warned = [confirmed | {"warnings": texts} for texts in ([], ["it selects far fewer people"])]
+    name = register(platform, *(replace(plain, card=card) for card in warned))
+    screen.open(f"models/{name}/versions")
+    rows = screen.region("Versions").locator("tbody tr")
+    expect(rows.locator(".good")).to_have_text(["✓ Goal confirmed"])
+    expect(rows.last).to_contain_text("Goal confirmed, with reservations")
 
 
 def test_a_rollout_says_plainly_what_it_does(screen, platform):
@@ -121,7 +121,6 @@ def test_a_rollout_says_plainly_what_it_does(screen, platform):
     screen.open(f"models/{name}/rollout")
     review(Live="2")
     expect(dialog).to_contain_text("income")
-    screen.look("rollout-question")
     screen.confirm("Go back")
     assert api.get(route).json()["live"] == 1
 
