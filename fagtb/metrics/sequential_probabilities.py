@@ -71,11 +71,13 @@ class ProbabilityTest(SequentialTest):
         measured = np.concatenate([self._waiting_values, measured])
         probabilities = np.concatenate([self._waiting_probabilities, probabilities])
         areas = np.concatenate([self._waiting_codes, areas])
-        changes, start, groups = [], 0, GroupProbabilities(probabilities, areas)
+        changes, start = [], 0
         while size := self._block_size(areas[start:]):
             block, start = slice(start, start + size), start + size
             was_firing = self._in_breach.any()
-            self._play_block(groups[block], measured[block])
+            # Areas are numbered within the block, so that sums do not depend on when we looked.
+            groups = GroupProbabilities(probabilities[block], areas[block])
+            self._play_block(groups, measured[block])
             if self._in_breach.any() != was_firing:
                 time = None if times is None else float(times[start - held - 1])
                 changes.append(self._transition(time))

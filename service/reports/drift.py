@@ -59,7 +59,7 @@ def input_gauges(connection: Connection, scope: Scope) -> list[tuple[str, GroupL
         shifts = _inputs_since_training(card, now)
     elif scope.since is not None and scope.until is not None:
         earlier = replace(scope, since=2 * scope.since - scope.until, until=scope.since)
-        shifts = _inputs_between(connection, earlier, scope, groups)
+        shifts = _inputs_between(connection, earlier, scope, groups, _ROWS_FOR_A_GAUGE)
     else:
         return []
     labels = [{}, *(dict(zip(scope.columns, group, strict=True)) for group in groups)]
@@ -74,15 +74,20 @@ def input_gauges(connection: Connection, scope: Scope) -> list[tuple[str, GroupL
 def shifted_inputs(
     connection: Connection, scope: Scope, baseline: Scope | None, pair: Sequence[GroupLabel]
 ) -> list[AlertCause]:
-    """The inputs that have clearly shifted for either group, the clearest first."""
+    """The inputs that have moved beyond chance for either group, the clearest first.
+
+    An alert can come before a slow shift has reached the threshold of a drift report.
+    """
     keys = [group_key(label.values()) for label in pair]
     groups = [g for g in dict.fromkeys(scope.groups.values()) if g and group_key(g) in keys]
-    shifts = _inputs_between(connection, baseline, scope, groups) if baseline else []
+    shifts = (
+        _inputs_between(connection, baseline, scope, groups, _ROWS_PER_GROUP) if baseline else []
+    )
     found: dict[str, AlertCause] = {}
     for name in (whole["input"] for whole in (shifts[0] if shifts else ())):
         for group, some in zip(groups, shifts[1:], strict=True):
             shift = next(each for each in some if each["input"] == name)
-            if shift["verdict"] == "shifted":
+            if shift.get("low"):
                 who = group_name(dict(zip(scope.columns, group, strict=True)))
                 found.setdefault(name, {"input": name, "summary": f"For {who}, {shift['summary']}"})
     return list(found.values())
@@ -229,9 +234,9 @@ def _inputs_since_training(card: Card, now: GroupSample) -> Shifts:
 
 
 def _inputs_between(
-    connection: Connection, baseline: Scope, scope: Scope, groups: Sequence[Group]
+    connection: Connection, baseline: Scope, scope: Scope, groups: Sequence[Group], rows: int
 ) -> Shifts:
-    samples = (GroupSample(connection, s, groups, _ROWS_FOR_A_GAUGE) for s in (baseline, scope))
+    samples = (GroupSample(connection, s, groups, rows) for s in (baseline, scope))
     return _compare_samples(connection, *samples)
 
 

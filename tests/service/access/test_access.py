@@ -17,6 +17,7 @@ SCOPES = [
     (r"GET /whoami", {"predict", "train", "audit", "read"}),
     (r"\w+ /v2.*|POST /models/\{name\}/(predict|outcomes|log)", {"predict"}),
     (r"GET /(fairness|monitors|alerts|events|metrics|models/\{name\}/values).*", {"audit", "read"}),
+    (r"GET /channels", {"audit", "read"}),
     (r"\w+ /(monitors|alerts).*|GET .*/predictions.*", {"audit"}),
     (r"GET /models.*", {"train", "audit", "read"}),
     (r"\w+ /(datasets|jobs|models).*", {"train"}),

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fagtb import load_model
+from fagtb import InputError, load_model
 from fagtb.datasets import make_lending, make_pricing
 from fagtb.model.archive import read_model
 from tests.service.cli.test_train_and_predict import ROLES, SMALL, run
@@ -63,4 +63,5 @@ def test_a_price_is_trained_and_predicted_for_groups_known_as_probabilities(tmp_
     assert inputs == set(table) - {"premium", "p_female", "p_male"}
     assert np.allclose(pd.read_csv(scored)["score"], loaded.score(table))
     table.assign(p_male=1).to_csv(file, index=False)
-    assert "must sum to 1" in run("train", file, *flags, "-o", model, status=2).stderr
+    with pytest.raises(InputError, match="must sum to 1"):
+        run("train", file, *flags, "-o", model)

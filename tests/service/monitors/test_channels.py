@@ -122,7 +122,7 @@ def test_slack_teams_pagerduty_and_mail_hear_of_both_ends_as_text(
     assert alert["resolution"] in second.get_content()
 
     pager.statuses = [202]
-    long = alert | {"summary": "x" * 2000}
+    long = alert | {"state": "firing", "summary": "x" * 2000}
     assert notify("pager", long, bench.platform.settings) is None
     assert len(json.loads(pager.requests[-1].body)["payload"]["summary"]) <= 1024
 

@@ -14,7 +14,9 @@ RARE = {"prediction_id": "rare", "sex": "Zoroastrian", "decision": 0}
 
 def kept(bench):
     with bench.platform.database.read() as connection:
-        return str([connection.execute(select(t)).all() for t in (monitors, alerts, deliveries)])
+        tables = (connection.execute(select(t)).all() for t in (monitors, alerts, deliveries))
+        # A row's own repr cuts long values short.
+        return str([tuple(row) for rows in tables for row in rows])
 
 
 def test_erasing_the_only_person_of_a_group(site, open_bench, receiver):

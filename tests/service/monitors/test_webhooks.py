@@ -13,7 +13,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from fagtb.errors import InputError
 from service.monitors.addresses import check_webhook
 from service.monitors.runner import evaluate_monitors, run_monitoring
-from service.monitors.schemas import AlertEvent
+from service.monitors.schemas import CAUSES_PENDING, AlertEvent
 from service.monitors.signatures import new_secret
 from service.monitors.webhooks import RETRY_DELAYS, send_due_webhooks
 from service.platform import clock
@@ -102,7 +102,9 @@ def test_firing_and_resolving_are_signed_and_sent_in_order(site, open_bench, rec
     assert [event["type"] for event in events] == ["alert.firing", "alert.firing", "alert.resolved"]
     first, second = (delivery["id"] for delivery in deliveries(bench))
     assert [each.headers["webhook-id"] for each in receiver.requests] == [first, first, second]
-    assert AlertEvent(**events[2]["data"]) == AlertEvent(**bench.alerts()[0])
+    # It ended in the step that raised it, before its causes were sought.
+    stored = bench.alerts()[0] | {"causes_reason": CAUSES_PENDING}
+    assert AlertEvent(**events[2]["data"]) == AlertEvent(**stored)
     with pytest.raises(WebhookVerificationError):
         Webhook(new_secret()).verify(receiver.requests[0].body, dict(receiver.requests[0].headers))
     assert "/fairness" not in bench.api.get("/events").raise_for_status().text

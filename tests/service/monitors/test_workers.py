@@ -78,9 +78,9 @@ def test_one_failing_monitor_does_not_stop_the_others(sqlite_site, open_bench, m
     name = model_with(bench.api, drawn(200, a=0.5, b=0.5))
     broken, sound = bench.watch(name), bench.watch(name)
 
-    def take_step(platform, monitor_id, marks):
+    def take_step(platform, monitor_id, *rest):
         assert monitor_id != broken["id"]
-        return evaluation.take_step(platform, monitor_id, marks)
+        return evaluation.take_step(platform, monitor_id, *rest)
 
     monkeypatch.setattr("service.monitors.runner.take_step", take_step)
     assert (bench.look(sound)["rows"], bench.look(broken)["checked_at"]) == (200, None)

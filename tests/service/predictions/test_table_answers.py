@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from fagtb.scoring.scorer import Model, Scorer
+from fagtb.scoring.scorer import Model
 from service.log.media import accepted_format
 from tests.support.models import lending_model, lending_records, register
 from tests.support.variants import regression_model
@@ -36,7 +36,7 @@ def test_a_table_holds_what_json_does(api, platform):
     guarded = expected.assign(prediction_id="'" + expected["prediction_id"])
     pd.testing.assert_frame_equal(as_csv, guarded)
     pd.testing.assert_frame_equal(explained[list(expected)], expected)
-    local = Model(Scorer.of(lending_model()), None).explain(pd.DataFrame(records))
+    local = Model(lending_model()).explain(pd.DataFrame(records))
     served = explained.drop(columns=["prediction_id", "version"])
     pd.testing.assert_frame_equal(served.fillna(""), local.fillna(""), check_dtype=False)
 
