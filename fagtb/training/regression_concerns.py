@@ -86,7 +86,7 @@ def _performance(cost: FairnessCost, changes: Changes, against: str) -> Iterator
         elif -fall >= _FIT_RISE and changes["baseline"] == "plain":
             yield (
                 "the plain model fits worse than this one, so the cost of fairness is understated; "
-                "raise n_estimators, or leave it out"
+                "it may have stopped too soon, so set a larger n_estimators"
             )
     level = paired["mean_score"]
     if _is_sure(level) and _worsening(level["value"], changes) >= _OVERALL_MOVE:
