@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from fagtb.errors import InputError, show
 
-FORMAT = 2
+FORMAT = 3
 _MANIFEST = "manifest.json"
 _UNSAFE_KEY = re.compile(r"(^|/)\.{0,2}(/|$)|[\\:\x00-\x1f]")
 # What zipfile raises for bytes that it cannot make sense of.

@@ -11,11 +11,14 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fagtb import FAGTBClassifier
+from sklearn.linear_model import LogisticRegression
+
+from fagtb import Client, FAGTBClassifier
 from fagtb.datasets import make_lending
 from service.backup.archive import FORMAT
-from tests.compatibility.stored import ask_classifier, ask_model_file, ask_service
+from tests.compatibility.stored import ask_classifier, ask_downloads, ask_model_file, ask_service
 from tests.compatibility.surface import command_facts, openapi_document, python_facts
+from tests.support.foreign import fit_lightgbm, fit_pipeline
 from tests.support.log import erase, send
 from tests.support.processes import Process, Server, run_fagtb, wait_for
 
@@ -53,6 +56,8 @@ def record_stored_data(folder, scratch):
             stack.callback(process.kill)
             process.start()
         server.client.headers["Authorization"] = f"Bearer {key}"
+        with Client(server.url, key) as client:
+            _fill_other_kinds(client, folder)
         _fill(server.client, table.head(60), (scratch / "train.csv").read_bytes())
         worker.terminate()
         _fagtb("backup", folder / "backup.zip", data_dir=data)
@@ -61,6 +66,7 @@ def record_stored_data(folder, scratch):
         database.execute("VACUUM")
     shutil.make_archive(folder / "data-folder", "zip", data)
     answers = {"classifier": ask_classifier(folder), "model file": ask_model_file(folder)}
+    answers["downloads"] = ask_downloads(folder)
     _write_json(folder / "answers.json", {"key": key, "service": service, **answers})
 
 
@@ -85,6 +91,31 @@ def _fill(api, rows, training_file):
     for monitor in ({"model": "hiring"}, {"model": "loans", "metric": "fnr_difference"}):
         api.post("/monitors", json=monitor).raise_for_status()
     wait_for(lambda: all(monitor["caught_up"] for monitor in api.get("/monitors").json()["items"]))
+
+
+def _fill_other_kinds(client, folder):
+    """Imported models, a regression, groups known as probabilities, and a dataset from the log."""
+    table = make_lending(600, random_state=1)
+    chance = (table["sex"] == "female") * 0.8 + table.index % 3 / 10
+    table = table.assign(p_female=chance, p_male=1 - chance)
+    known = client.upload(table.drop(columns=["p_female", "p_male"]))
+    roles = {"label": "approved", "positive_label": "yes", "sensitive": ["sex"]}
+    client.push("incumbent", fit_pipeline(LogisticRegression()), known, **roles)
+    client.push("incumbent", fit_lightgbm(), known, **roles)
+    client.deploy("incumbent", live=1, shadow=2, note="Trees may do better")
+    prices = {"algorithm": "fagtb_regressor", "label": "loan_amount", "sensitive": ["sex"]}
+    client.train("prices", known, params=PARAMS, exclude=["approved"], deploy=True, **prices)
+    sex = {"name": "sex", "probabilities": {"female": "p_female", "male": "p_male"}}
+    roles["sensitive"] = [sex | {"area": "region"}]
+    client.train("overdrafts", table.drop(columns="sex"), params=PARAMS, deploy=True, **roles)
+
+    labels = {"incumbent": "approved", "prices": "loan_amount", "overdrafts": "approved"}
+    for model, label in labels.items():
+        answers = client.predict(model, table.head(200).drop(columns=label))
+        client.outcomes(model, answers[["prediction_id"]].assign(outcome=table[label]))
+        client.add_monitor(model)
+        client.pull(model, 1, path=folder / f"{model}-1.fagtb")
+    client.dataset_from_log("incumbent")
 
 
 def _fagtb(*arguments, **settings):

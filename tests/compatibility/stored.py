@@ -5,7 +5,7 @@ import json
 import pandas as pd
 from typer.testing import CliRunner
 
-from fagtb import FAGTBClassifier
+from fagtb import FAGTBClassifier, load_model
 from service.cli import app
 
 # Sentences may be reworded; the figures beside them may not change.
@@ -16,9 +16,14 @@ def ask_service(api, folder):
     records = json.loads(pd.read_csv(folder / "rows.csv").to_json(orient="records"))
     paths = ["/keys", "/events", "/datasets", "/jobs", "/models", "/monitors", "/alerts"]
     paths += ["/models/loans/versions/1", "/models/loans/deployment"]
-    for model in ("loans", "hiring"):
+    models = {model["name"]: model["kind"] for model in api.get("/models").json()["items"]}
+    for model in models:
         paths += [f"/fairness?model={model}", f"/models/{model}/predictions?limit=4"]
     answers = {path: api.get(path) for path in paths}
+    for model in (name for name, kind in models.items() if kind == "trained"):
+        answers[f"the versions of {model}"] = api.get(f"/models/{model}/versions")
+        trial = f"/models/{model}/predict?log=false"
+        answers[f"a trial of {model}"] = api.post(trial, json={"records": records})
     repeats = [record | {"prediction_id": f"p{at}"} for at, record in enumerate(records)]
     answers["a repeat"] = api.post("/models/loans/predict?explain=true", json={"records": repeats})
     answers["a trial"] = api.post("/models/loans/predict?log=false", json={"records": repeats})
@@ -42,6 +47,12 @@ def ask_model_file(folder):
     done = CliRunner().invoke(app, ["predict", *paths, "--explain", "--format", "json"])
     assert done.exit_code == 0, done.output
     return _figures(json.loads(done.stdout))
+
+
+def ask_downloads(folder):
+    """The versions that were downloaded, of kinds that earlier formats did not have."""
+    rows = pd.read_csv(folder / "rows.csv")
+    return {path.name: load_model(path).score(rows).tolist() for path in folder.glob("*-1.fagtb")}
 
 
 def _figures(value):

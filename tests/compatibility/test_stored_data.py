@@ -10,7 +10,7 @@ from service.backup.archive import FORMAT
 from service.backup.restoring import restore_backup
 from service.monitors.runner import run_monitoring
 from service.platform.settings import Settings
-from tests.compatibility.stored import ask_classifier, ask_model_file, ask_service
+from tests.compatibility.stored import ask_classifier, ask_downloads, ask_model_file, ask_service
 from tests.support.log import assert_counts_match_rows, send
 
 
@@ -53,8 +53,8 @@ def assert_service_goes_on(site, folder, answers):
     send(api, "loans", "outcomes", [{"prediction_id": "p1", "outcome": "yes"}])
     run_monitoring(platform)
     assert counted() == before + 300
-    for model in ("loans", "hiring"):
-        assert_counts_match_rows(platform, model)
+    for model in api.get("/models").json()["items"]:
+        assert_counts_match_rows(platform, model["name"])
 
 
 def test_a_data_folder(sqlite_site, folder, answers):
@@ -73,3 +73,4 @@ def test_a_saved_classifier(folder, answers):
 
 def test_a_model_file(folder, answers):
     assert_holds(ask_model_file(folder), answers["model file"])
+    assert_holds(ask_downloads(folder), answers.get("downloads", {}))
