@@ -1,7 +1,8 @@
 """Record what later releases must keep: `python -m tests.compatibility.record`.
 
-Snapshots are replaced, so run it after an addition. A format's stored data is made only while its
-folder is absent, since data that a release has written must never be made again.
+Run it before a release that adds to the surface: each run adds a folder of snapshots. A format's
+stored data is made only while its folder is absent, since data that a release has written must
+never be made again.
 """
 
 import json
@@ -17,7 +18,12 @@ from fagtb import Client, FAGTBClassifier
 from fagtb.datasets import make_lending
 from service.backup.archive import FORMAT
 from tests.compatibility.stored import ask_classifier, ask_downloads, ask_model_file, ask_service
-from tests.compatibility.surface import command_facts, openapi_document, python_facts
+from tests.compatibility.surface import (
+    command_facts,
+    openapi_document,
+    python_facts,
+    snapshot_folders,
+)
 from tests.support.foreign import fit_lightgbm, fit_pipeline
 from tests.support.log import erase, send
 from tests.support.processes import Process, Server, run_fagtb, wait_for
@@ -27,8 +33,8 @@ PARAMS = {"n_estimators": 8, "num_leaves": 4, "random_state": 0, "n_jobs": 1}
 
 
 def record_snapshots():
-    folder = HERE / "snapshots"
-    folder.mkdir(exist_ok=True)
+    folder = HERE / "snapshots" / str(len(snapshot_folders()) + 1)
+    folder.mkdir()
     _write_json(folder / "openapi.json", openapi_document())
     for name, facts in (("python", python_facts()), ("commands", command_facts())):
         (folder / f"{name}.txt").write_text("".join(f"{fact}\n" for fact in sorted(facts)))

@@ -20,11 +20,11 @@ def ask_service(api, folder):
     for model in models:
         paths += [f"/fairness?model={model}", f"/models/{model}/predictions?limit=4"]
     answers = {path: api.get(path) for path in paths}
+    repeats = [record | {"prediction_id": f"p{at}"} for at, record in enumerate(records)]
     for model in (name for name, kind in models.items() if kind == "trained"):
         answers[f"the versions of {model}"] = api.get(f"/models/{model}/versions")
         trial = f"/models/{model}/predict?log=false"
-        answers[f"a trial of {model}"] = api.post(trial, json={"records": records})
-    repeats = [record | {"prediction_id": f"p{at}"} for at, record in enumerate(records)]
+        answers[f"a trial of {model}"] = api.post(trial, json={"records": repeats})
     answers["a repeat"] = api.post("/models/loans/predict?explain=true", json={"records": repeats})
     answers["a trial"] = api.post("/models/loans/predict?log=false", json={"records": repeats})
     retry = {"records": [{"prediction_id": "erased", "decision": 1}]}

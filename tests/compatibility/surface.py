@@ -8,6 +8,7 @@ import importlib
 import inspect
 import json
 from enum import EnumType
+from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 import typer
@@ -31,6 +32,12 @@ def breaks(old, new):
     gone = (fact for fact in old - new if _DEMAND not in fact)
     demands = (f for f in new - old if _DEMAND in f and f.partition(_DEMAND)[0] in existed)
     return sorted([*(f"gone: {fact}" for fact in gone), *(f"new: {fact}" for fact in demands)])
+
+
+def snapshot_folders():
+    """The first release's, and a numbered one within it for each later release."""
+    first = Path(__file__).parent / "snapshots"
+    return [first, *sorted(filter(Path.is_dir, first.iterdir()))]
 
 
 def openapi_document():

@@ -1,8 +1,7 @@
-"""Nothing in the snapshots may be removed or changed. `record.py` brings additions into them."""
+"""Nothing in the snapshots may be removed or changed. `record.py` adds those of a new release."""
 
 import copy
 import json
-from pathlib import Path
 
 import pytest
 
@@ -13,19 +12,23 @@ from tests.compatibility.surface import (
     object_facts,
     openapi_document,
     python_facts,
+    snapshot_folders,
 )
 
-SNAPSHOTS = Path(__file__).parent / "snapshots"
-DOCUMENT = json.loads((SNAPSHOTS / "openapi.json").read_text())
+RELEASES = snapshot_folders()
+DOCUMENT = json.loads((RELEASES[0] / "openapi.json").read_text())
 
 
-def test_the_http_interface_is_kept():
-    assert breaks(http_facts(DOCUMENT), http_facts(openapi_document())) == []
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_the_http_interface_is_kept(release):
+    document = json.loads((release / "openapi.json").read_text())
+    assert breaks(http_facts(document), http_facts(openapi_document())) == []
 
 
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 @pytest.mark.parametrize(("name", "facts"), [("python", python_facts), ("commands", command_facts)])
-def test_the_library_and_the_command_line_are_kept(name, facts):
-    assert breaks(set((SNAPSHOTS / f"{name}.txt").read_text().splitlines()), facts()) == []
+def test_the_library_and_the_command_line_are_kept(release, name, facts):
+    assert breaks(set((release / f"{name}.txt").read_text().splitlines()), facts()) == []
 
 
 @pytest.mark.parametrize(
