@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from fagtb.errors import InputError, show
-from fagtb.figures import GroupLabel, Segment, SegmentSearch
+from fagtb.figures import DisparityName, GroupLabel, Segment, SegmentSearch
 from fagtb.metrics.conditions import BinnedFeature, Condition
 from fagtb.metrics.counts import Group, number_groups
 from fagtb.metrics.disparities import with_verdict
@@ -97,7 +97,7 @@ def find_segments(
         for candidate in candidates
     )
     return {
-        "metric": rule.metric,
+        "metric": cast("DisparityName", rule.metric),
         "threshold": rule.limit,
         "search_rows": len(search_rows),
         "confirmation_rows": len(confirm_rows),

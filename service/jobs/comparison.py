@@ -1,5 +1,7 @@
 """Comparison jobs: versions of one model, judged on the same rows."""
 
+from collections.abc import Sequence
+
 from fagtb.errors import InputError, show
 from fagtb.model.features import Feature
 from fagtb.training.roles import resolve
@@ -53,7 +55,7 @@ def plan_comparison(platform: Platform, request: ComparisonRequest) -> NewJob:
             )
     columns = [column.name for column in dataset.columns]
     spec.check_task()
-    needed = {
+    needed: dict[str, Sequence[str | None]] = {
         "label": [spec.label],
         "sensitive": spec.group_columns,
         "area": [spec.probabilities.area if spec.probabilities else None],

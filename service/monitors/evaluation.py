@@ -56,7 +56,7 @@ from service.platform.context import Platform
 from service.platform.database import OUTAGES
 from service.platform.json_logging import describe_crash
 from service.registry.store import model_by_id, model_name
-from service.reports.fairness import whole_report
+from service.reports.counting import whole_report
 
 logger = logging.getLogger(__name__)
 

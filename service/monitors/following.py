@@ -24,7 +24,7 @@ from service.log.query.scope import Scope
 from service.log.room import read_overflow
 from service.monitors.schemas import micros
 from service.platform import clock
-from service.reports.fairness import whole_report
+from service.reports.counting import whole_report
 
 # Every pair of groups takes a share of the test's allowance, so many tiny ones would slow it.
 SMALLEST_GROUP = 20

@@ -43,7 +43,7 @@ class _Kept(NamedTuple):
 class GaugeCache:
     def __init__(self, measure: Callable[[Connection, Scope], Iterable[Sample]]) -> None:
         self._measure, self._lock = measure, threading.Lock()
-        self._kept: dict[tuple[object, ...], _Kept] = {}
+        self._kept: dict[tuple[str, int, int | None], _Kept] = {}
 
     def samples(self, connection: Connection, windows: Sequence[Window]) -> list[Sample]:
         """One scrape refreshes as many models as it has time for, the oldest first."""

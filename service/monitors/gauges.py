@@ -40,8 +40,8 @@ from service.registry.deployments import current_deployment
 from service.registry.model import Model
 from service.registry.schemas import ShadowCause
 from service.registry.store import all_models
+from service.reports.counting import whole_report
 from service.reports.drift import input_gauges
-from service.reports.fairness import whole_report
 
 logger = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from service.platform.exceptions import NotFound
 from service.registry.deployments import current_deployment
 from service.registry.model import Model
 from service.registry.versions import get_stored_model, version_numbers
-from service.reports.fairness import whole_report
+from service.reports.counting import whole_report
 
 RULE_FIELDS = set(MonitorRule.model_fields)
 _GAPS_IN_OWN_UNITS = ("mean_score_difference", "mean_error_difference")
@@ -58,7 +58,8 @@ def _with_regression_defaults(
     """Without a metric, the rule is a report's, or the model's goal where that is looser."""
     card = _card(connection, scope)
     goal = card.get("goal") or {}
-    fields = {"score_range": None, "threshold": None, "metric": "standardized_mean_difference"}
+    fields: dict[str, Any] = dict.fromkeys(("score_range", "threshold"))
+    fields["metric"] = "standardized_mean_difference"
     if "min_ratio" in goal and "metric" not in given:
         least = min(goal["min_ratio"], ReportOptions.min_ratio)
         fields |= {"metric": "mean_score_ratio", "threshold": least}
@@ -67,7 +68,7 @@ def _with_regression_defaults(
         fields["score_range"] = None
     is_open = fields["threshold"] is None and fields["score_range"] is None
     if is_open and fields["metric"] in _GAPS_IN_OWN_UNITS:
-        report = card.get("evaluation") or whole_report(connection, scope)
+        report: Fields = card.get("evaluation") or whole_report(connection, scope)
         figure = report["metrics"][fields["metric"]]
         if figure["value"] is not None:
             fields["threshold"] = float(f"{figure['threshold']:.3g}")

@@ -69,7 +69,7 @@ def search_segments(platform: Platform, query: SegmentQuery) -> SegmentReport:
     groups = [None if (group := scope.groups[n]) in refused else group for n in cohort_ids]
 
     found = find_segments(features, groups, scope.columns, decisions, outcomes=outcomes, rule=rule)
-    if reason := report["metrics"][rule.metric].get("reason"):
+    if reason := report["metrics"][query.metric].get("reason"):
         found["summary"] = f"Nothing could be searched: {reason}."
     elif not features:
         found["summary"] = (

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ TRAINING_ROWS, TRAFFIC_ROWS = 10_000, 5_000
 DAYS, DRIFTING_DAYS = 30, 10
 _ROWS_PER_DAY, _DRIFT = 600, 0.7
 _TABLE_NAME, _RETRAINING_NAME = "lending (synthetic).csv", "demo-fair's log (synthetic)"
-_COLUMNS = {"positive_label": "yes", "sensitive": ["sex"], "segments": ["region"]}
+_COLUMNS: dict[str, Any] = {"positive_label": "yes", "sensitive": ["sex"], "segments": ["region"]}
 _MONITOR = {"name": "Four-fifths ratio"}
 _WAIT_SECONDS, _MOST_BATCHES = 120, 10
 
