@@ -2,6 +2,7 @@
 
 import re
 
+import pandas as pd
 from playwright.sync_api import expect
 
 from fagtb.datasets import make_lending, make_pricing
@@ -177,6 +178,32 @@ def test_a_search_for_fair_prices_shows_its_alternatives(screen):
     expect(screen.region("Groups")).to_contain_text("Mean score")
 
 
+def test_claims_on_a_workbook_s_second_sheet_are_modelled_per_unit_of_exposure(screen, tmp_path):
+    table = make_pricing(600, random_state=0).drop(columns=["premium", "claim_cost"])
+    with pd.ExcelWriter(file := tmp_path / "claims.xlsx") as workbook:
+        table.head(3).to_excel(workbook, sheet_name="Example", index=False)
+        table.to_excel(workbook, sheet_name="Policies", index=False)
+    screen.open("data")
+    screen.field("File").set_input_files(file)
+    screen.unfold("Reading options")
+    screen.field("Sheet").fill("Policies")
+    screen.button("Upload").click()
+    expect(screen.main).to_contain_text("600 rows")
+
+    screen.link("Train a model").click()
+    screen.field("A number").check()
+    screen.field("Column to predict").select_option("claims")
+    screen.field("Better for the person").select_option("true")
+    screen.field("Exposure").select_option("exposure")
+    choice(screen, GROUPS, "sex").check()
+    screen.unfold("Loss and tuning")
+    screen.field("Loss").select_option("poisson")
+    screen.field("Trees").fill("10")
+    card = train(screen, "claims")
+    assert card["exposure"] == "exposure"
+    assert "exposure" not in [each["name"] for each in card["input_schema"]]
+
+
 def test_groups_can_be_probabilities(screen):
     table = with_probabilities(make_lending(1200, random_state=0)).drop(columns="sex")
     start(screen, table, "estimated")
@@ -187,11 +214,16 @@ def test_groups_can_be_probabilities(screen):
         choice(screen, "Columns of probabilities", column).check()
     screen.field("What they estimate").fill("gender")
     screen.field("Group of p_female").fill(MARKUP)
+    screen.field("Area").select_option("region")
+    screen.unfold("Segments and weights")
+    screen.field("Weight of each row").select_option("hours_per_week")
     expect(screen.region("Group sizes")).to_contain_text(re.compile("Expected rows.*<img"))
     screen.unfold("Kind of model")
     screen.field("Trees").fill("10")
     card = train(screen, "estimated")
     assert card["sensitive"][0]["probabilities"] == {MARKUP: "p_female", "p_male": "p_male"}
+    assert card["sensitive"][0]["area"] == "region"
+    assert card["settings"]["sample_weight"] == "hours_per_week"
     screen.link("Read its card").click()
     expect(screen.main).to_contain_text("Nobody's group is known")
 
