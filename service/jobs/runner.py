@@ -9,10 +9,11 @@ from sqlalchemy import Connection
 from fagtb.errors import FagtbError
 from service.jobs.comparison import compare_unit
 from service.jobs.importing import import_unit
-from service.jobs.lease import Lease, LeaseLost, take_unit
+from service.jobs.lease import TRANSIENT_ERRORS, Lease, LeaseLost, take_unit
 from service.jobs.scoring import score_unit
 from service.jobs.store import Json
 from service.jobs.training import fit_unit, register_fits
+from service.platform.cleanup import clean_up_files
 from service.platform.context import Platform
 from service.platform.json_logging import describe_crash
 
@@ -47,6 +48,9 @@ def run_unit(platform: Platform, worker_id: str, unit_id: str) -> None:
         logger.warning("unit %s failed with %s", unit_id, type(error).__name__)
     else:
         logger.info("finished unit %s", unit_id)
+    # An uploaded model, or what a failed job left, need not wait for the next sweep.
+    with suppress(*TRANSIENT_ERRORS):
+        clean_up_files(platform)
 
 
 def _candidate(lease: Lease) -> str:
