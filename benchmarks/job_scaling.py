@@ -15,7 +15,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from fagtb.training import pipeline
+from fagtb.training import describing, pipeline
 from fagtb.training.spec import TrainingSpec
 
 RESULTS = Path(__file__).parent / "results"
@@ -35,9 +35,9 @@ def timed_job(table, params, **roles):
     spec, comparing = TrainingSpec(**roles, params=params), []
 
     def timed(function):
-        def call(*arguments):
+        def call(*arguments, **keywords):
             start = time.perf_counter()
-            result = function(*arguments)
+            result = function(*arguments, **keywords)
             comparing.append(time.perf_counter() - start)
             return result
 
@@ -46,7 +46,7 @@ def timed_job(table, params, **roles):
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         table.to_parquet(path := Path(folder) / "table")
         for name in ("evaluate", "fairness_cost", "changes"):
-            stack.enter_context(patch.object(pipeline, name, timed(getattr(pipeline, name))))
+            stack.enter_context(patch.object(describing, name, timed(getattr(describing, name))))
         start = time.perf_counter()
         pipeline.train_model(path, spec)
         seconds = time.perf_counter() - start

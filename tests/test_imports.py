@@ -21,6 +21,12 @@ def test_help_loads_nothing_heavy():
     assert loaded.isdisjoint({"numpy", "pandas", "pyarrow", "fastapi", "sqlalchemy", "torch"})
 
 
+def test_the_api_starts_without_the_table_libraries():
+    code = "import sys, service.app; print(*sys.modules)"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert {"fastapi", "pandas", "pyarrow"} & set(run.stdout.split()) == {"fastapi"}
+
+
 def test_the_client_loads_no_training_library_and_no_service():
     code = "import sys; from fagtb import Client; Client().close(); print(*sys.modules)"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)

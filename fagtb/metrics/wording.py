@@ -1,5 +1,6 @@
 """Figures and verdicts in plain words, the same wherever they are shown."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -54,6 +55,15 @@ def formatter(figure: str) -> Callable[[float], str]:
 
 
 @lru_cache(maxsize=16)
+def amounts(*values: float) -> list[str]:
+    """With as many decimals as tell them apart, and three figures at least."""
+    largest, apart = max(map(abs, values)), max(values) - min(values)
+    if not 1e-6 < largest < 1e15:
+        return [f"{value:.3g}" for value in values]
+    step = max(min(largest / 100, apart / 10 or largest), largest / 1e6)
+    return [f"{value:,.{max(-math.floor(math.log10(step)), 0)}f}" for value in values]
+
+
 def describe_limit(rate: str, is_ratio: bool, threshold: float) -> str:
     if is_ratio:
         return f"the minimum of {threshold:g}"

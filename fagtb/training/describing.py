@@ -92,7 +92,7 @@ def describe(
         "evaluation": evaluate(
             scores, model.task, held_out.targets, goal, filled.get("confidence"), spec.valuation
         ),
-        "proxies": find_proxies(inputs.assign(**groups), [*groups], checked.features, estimated),
+        "proxies": find_proxies(inputs.copy().assign(**groups), [*groups], checked.features, estimated),
         "importance": permutation_importance(score, model.terms, encoder, scored.columns, judged),
         "history": {},
         "reference": score_reference(scores, held_out.targets),

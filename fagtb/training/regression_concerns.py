@@ -1,10 +1,10 @@
 """The concerns about a model that predicts a number. Sizes are in deviations of its scores."""
 
-import math
 from collections.abc import Iterator
 
 from fagtb.figures import Fields
 from fagtb.metrics.counts import group_name
+from fagtb.metrics.wording import amounts
 from fagtb.model.card import Changes, Evaluation, FairnessCost, Goal
 from fagtb.training.comparison import LEAST_CHANGE
 from fagtb.training.goal_wording import found
@@ -51,15 +51,6 @@ def _errors(evaluation: Evaluation, gap: Fields) -> str:
         error = means[name]["value"] or 0.0
         parts.append(f"{amounts(abs(error))[0]} too {'high' if error > 0 else 'low'} for {name}")
     return f"on average the score is {' and '.join(parts)}"
-
-
-def amounts(*values: float) -> list[str]:
-    """With as many decimals as tell them apart, and three figures at least."""
-    largest, apart = max(map(abs, values)), max(values) - min(values)
-    if not 1e-6 < largest < 1e15:
-        return [f"{value:.3g}" for value in values]
-    step = max(min(largest / 100, apart / 10 or largest), largest / 1e6)
-    return [f"{value:,.{max(-math.floor(math.log10(step)), 0)}f}" for value in values]
 
 
 def _worsening(move: float, changes: Changes) -> float:

@@ -8,10 +8,10 @@ from rich.table import Table
 
 from fagtb.figures import Fields, Report
 from fagtb.metrics.counts import group_name
+from fagtb.metrics.wording import amounts
 from fagtb.model.card import Card, Changes, Evaluation, FairnessCost
 from fagtb.training.concerns import baseline_name
 from fagtb.training.goal_wording import MEASURES, TITLES
-from fagtb.training.regression_concerns import amounts
 from service.cli.report_tables import figure_table, plain_text, report_tables
 
 _INPUTS_SHOWN, _DRIVERS_SHOWN = 10, 5

@@ -8,8 +8,8 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Te
 
 from fagtb.figures import Fields
 from fagtb.metrics.counts import group_name
+from fagtb.metrics.wording import amounts
 from fagtb.training.goal_wording import MEASURES, TITLES, goal_text
-from fagtb.training.regression_concerns import amounts
 from fagtb.training.spec import TrainingSpec
 from fagtb.values import value_text
 from fagtb.version import __version__
