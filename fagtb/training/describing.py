@@ -73,7 +73,8 @@ def describe(
     filled = {name: v for name, v in spec.checked_params().items() if name not in REPEATED_PARAMS}
     settings = spec.with_params(filled).model_dump(mode="json")
     sample = training.sample(SAMPLE_ROWS)
-    inputs = sample.inputs.astype(dict.fromkeys(checked.codes, "category"))
+    # The copy joins the columns' blocks, or pandas warns about wide tables.
+    inputs = sample.inputs.astype(dict.fromkeys(checked.codes, "category")).copy()
     groups, estimated = sample.targets.group_table(), sample.targets.probabilities
     card: Card = {
         "algorithm": spec.algorithm,
@@ -92,7 +93,7 @@ def describe(
         "evaluation": evaluate(
             scores, model.task, held_out.targets, goal, filled.get("confidence"), spec.valuation
         ),
-        "proxies": find_proxies(inputs.copy().assign(**groups), [*groups], checked.features, estimated),
+        "proxies": find_proxies(inputs.assign(**groups), [*groups], checked.features, estimated),
         "importance": permutation_importance(score, model.terms, encoder, scored.columns, judged),
         "history": {},
         "reference": score_reference(scores, held_out.targets),
