@@ -89,7 +89,9 @@ def shifted_inputs(
             shift = next(each for each in some if each["input"] == name)
             if shift.get("low"):
                 who = group_name(dict(zip(scope.columns, group, strict=True)))
-                found.setdefault(name, {"input": name, "summary": f"For {who}, {shift['summary']}"})
+                # The last sentence judges it by that threshold.
+                summary = f"For {who}, {shift['summary'].rpartition('. ')[0]}."
+                found.setdefault(name, {"input": name, "summary": summary})
     return list(found.values())
 
 

@@ -54,6 +54,7 @@ def test_the_demo_and_the_walk_through(demo):
     [unfixed] = get("/alerts", model="demo-month")["items"]
     assert unfixed["state"] == "firing"
     assert unfixed["causes"][0]["input"] in SHIFTED
+    assert re.fullmatch(r"For female, .*% in this window\.", unfixed["causes"][0]["summary"])
     assert "in use" in run_fagtb("demo", port=demo.settings["port"]).stderr
 
     [script] = re.findall(r"```bash\n(API=.*?)```", PAGE.read_text(), re.DOTALL)
