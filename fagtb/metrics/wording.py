@@ -54,7 +54,6 @@ def formatter(figure: str) -> Callable[[float], str]:
     return "{:.1%}".format
 
 
-@lru_cache(maxsize=16)
 def amounts(*values: float) -> list[str]:
     """With as many decimals as tell them apart, and three figures at least."""
     largest, apart = max(map(abs, values)), max(values) - min(values)
@@ -64,6 +63,7 @@ def amounts(*values: float) -> list[str]:
     return [f"{value:,.{max(-math.floor(math.log10(step)), 0)}f}" for value in values]
 
 
+@lru_cache(maxsize=16)
 def describe_limit(rate: str, is_ratio: bool, threshold: float) -> str:
     if is_ratio:
         return f"the minimum of {threshold:g}"
