@@ -21,6 +21,11 @@ def start(screen, table, name):
     screen.open(f"train?dataset={upload(screen.api, table, name=f'{name}.csv')}")
 
 
+def predict_approval(screen):
+    screen.field("Column to predict").select_option("approved")
+    screen.field("Favourable value").select_option("yes")
+
+
 def train(screen, name, version=1):
     """The card of the version that the form makes."""
     screen.button("Train").click()
@@ -122,8 +127,7 @@ def test_an_untidy_file_is_mended_and_trained_on_and_then_trained_on_again(scree
 def test_a_useless_model_is_held_back_and_its_job_stays_current(screen):
     verdict = screen.region("Verdict")
     start(screen, make_lending(800, random_state=1), "useless")
-    screen.field("Column to predict").select_option("approved")
-    screen.field("Favourable value").select_option("yes")
+    predict_approval(screen)
     choice(screen, GROUPS, "sex").check()
     screen.unfold("Cut-off")
     screen.field("Set the cut-off").select_option("threshold")
@@ -207,8 +211,7 @@ def test_claims_on_a_workbook_s_second_sheet_are_modelled_per_unit_of_exposure(s
 def test_groups_can_be_probabilities(screen):
     table = with_probabilities(make_lending(1200, random_state=0)).drop(columns="sex")
     start(screen, table, "estimated")
-    screen.field("Column to predict").select_option("approved")
-    screen.field("Favourable value").select_option("yes")
+    predict_approval(screen)
     screen.page.get_by_label("Groups are known only as probabilities").check()
     for column in ("p_female", "p_male"):
         choice(screen, "Columns of probabilities", column).check()
@@ -233,8 +236,7 @@ def test_a_cancelled_job_leads_back_to_its_form_and_can_be_deleted(screen):
     ahead = submit(screen.api, lending_job(dataset, params=ENDLESS))
     try:
         screen.open(f"train?dataset={dataset}")
-        screen.field("Column to predict").select_option("approved")
-        screen.field("Favourable value").select_option("yes")
+        predict_approval(screen)
         choice(screen, GROUPS, "sex").check()
         screen.button("Train").click()
         expect(screen.main).to_contain_text("Waiting for its turn")

@@ -7,6 +7,7 @@ import {
   count,
   Disparities,
   Facts,
+  FEW_ROWS,
   Fold,
   GoalVerdict,
   Groups,
@@ -28,7 +29,7 @@ import { Changes } from "./changes.js";
 import { CutOffs } from "./cut-offs.js";
 import { MakeLive, Role } from "./deploying.js";
 import { datasetName, namesOf } from "./fields.js";
-import { FAIRNESS, FEW_ROWS, figureOf, goalFigures, kindOf, predictsNumbers } from "./measures.js";
+import { FAIRNESS, figureOf, goalFigures, kindOf, predictsNumbers } from "./measures.js";
 import { History, Inputs, Performance } from "./performance.js";
 
 /** @import { Api } from "../frame/index.js" */

@@ -7,6 +7,7 @@ import {
   count,
   decimal,
   Facts,
+  FEW_ROWS,
   groupName,
   html,
   IntervalChart,
@@ -15,7 +16,7 @@ import {
   signed,
   Table,
 } from "../frame/index.js";
-import { baselineName, changeFormat, FEW_ROWS } from "./measures.js";
+import { baselineName, changeFormat } from "./measures.js";
 
 /** @import { Column, Json } from "../frame/types.js" */
 

@@ -90,8 +90,6 @@ export function withSmallGroups(evaluation, name) {
   return differs ? whole : undefined;
 }
 
-export const FEW_ROWS = 30;
-
 /** @type {(format: Format) => Format} A change in a percentage is in points. */
 export const changeFormat = (format) => (format === percent ? points : format);
 

@@ -9,7 +9,7 @@ import { Badge, breachedStrata, Estimate } from "./verdicts.js";
 
 /** @import { Column, Content, Group, Json, Report } from "./types.js" */
 
-const FEW_ROWS = 30;
+export const FEW_ROWS = 30;
 const MOST_STRATA = 50;
 
 /**

@@ -9,6 +9,7 @@ import {
   Disparities,
   Empty,
   Failure,
+  FEW_ROWS,
   Field,
   Fold,
   Groups,
@@ -34,7 +35,7 @@ import { monitorReservations } from "./health.js";
 import { Scores } from "./scores.js";
 import { SegmentSearch } from "./segments.js";
 import { OverTime } from "./series.js";
-import { alertReservations, FEW_ROWS, partOf, readStanding } from "./standing.js";
+import { alertReservations, partOf, readStanding } from "./standing.js";
 import { Strata } from "./strata.js";
 
 /** @import { Api } from "../frame/index.js" */

@@ -1,11 +1,20 @@
 // How a model stands. The home page and the report both ask here, so that they agree.
 
-import { Api, ApiError, day, METRICS, mainMetric, moment, month, plural } from "../frame/index.js";
+import {
+  Api,
+  ApiError,
+  day,
+  FEW_ROWS,
+  METRICS,
+  mainMetric,
+  moment,
+  month,
+  plural,
+} from "../frame/index.js";
 import { estimatedName, isEstimated, knownColumns } from "./filters.js";
 
 /** @import { Json, Model, Report } from "../frame/types.js" */
 
-export const FEW_ROWS = 30;
 const ROWS_FOR_A_POINT = 100;
 const DAY = 86_400_000;
 /** @type {Record<string, string>} */
